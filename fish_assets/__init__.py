@@ -1,0 +1,1 @@
+"""Fisheries forecasts and analyses from raw files, as Dagster assets."""

@@ -1,0 +1,3 @@
+from fish_assets.cli import main
+
+main()

@@ -1,0 +1,120 @@
+"""The `fish-assets` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import os
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fish_assets.errors import UserError
+
+app = typer.Typer(
+    help="Fisheries forecasts and analyses from raw files, as Dagster assets.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+DEMO_FOLDER = Path("demo")
+ProjectArgument = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file, or its folder.")]
+StoreOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--store", metavar="DIR", help="Where output goes. Default: store/ beside the project file."
+    ),
+]
+
+
+@app.command()
+def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = DEMO_FOLDER) -> None:
+    """Simulate inputs, run every system, and print where the report is."""
+    from fish_assets.cli.run import run_project
+    from fish_assets.simulate import write_demo
+
+    run_project(write_demo(folder))
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write a commented fish.toml."""
+    file = folder / "fish.toml"
+    if file.exists():
+        raise UserError(f"{file} already exists, and was left as it is.")
+    folder.mkdir(parents=True, exist_ok=True)
+    file.write_bytes((files(__name__) / "fish.toml").read_bytes())
+    print(f"Wrote {file}. Point it at your files, then: fish-assets run {file}")
+
+
+@app.command()
+def run(
+    project: ProjectArgument,
+    systems: Annotated[
+        list[str] | None, typer.Argument(metavar="[SYSTEM...]", help="Default: all that the project sets up.")
+    ] = None,
+    store: StoreOption = None,
+    models: Annotated[
+        str | None, typer.Option(metavar="a,b|all", help="Models to train beside auto and the baselines.")
+    ] = None,
+    first: Annotated[
+        str | None, typer.Option("--from", metavar="D", help="Make no partition before this month or day.")
+    ] = None,
+    last: Annotated[
+        str | None, typer.Option("--to", metavar="D", help="Make no partition after this month or day.")
+    ] = None,
+    issue: Annotated[
+        str | None,
+        typer.Option(metavar="D", help="Forecast from what was known at the start of this month or day."),
+    ] = None,
+) -> None:
+    """Materialize whatever is missing or out of date."""
+    from fish_assets.cli.run import run_project
+
+    run_project(project, systems or (), store, models, first, last, issue)
+
+
+@app.command()
+def ui(
+    project: Annotated[Path | None, typer.Argument(metavar="[PROJECT]", help="Default: the demo.")] = None,
+    store: StoreOption = None,
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+) -> None:
+    """Serve Dagster's UI and daemon on this machine only."""
+    from fish_assets.cli.ui import dagster_dev_command
+    from fish_assets.simulate import write_demo
+
+    command, environment = dagster_dev_command(project or write_demo(DEMO_FOLDER), store, port)
+    print(f"Starting Dagster at http://127.0.0.1:{port} (Ctrl-C stops it)", flush=True)
+    if os.name == "posix":
+        os.execve(command[0], command, environment)  # so that signals reach Dagster itself
+    raise typer.Exit(subprocess.call(command, env=environment))
+
+
+@app.command()
+def inspect(
+    kind: Annotated[str, typer.Argument(metavar="KIND", help="catch, sst, chl, ssh or sss.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="key=value", help="A key of this source's table in a project."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write the accepted rows here.")
+    ] = None,
+) -> None:
+    """Read one file as `run` would, and say how it was understood."""
+    from fish_assets.cli.inspect import inspect_file
+
+    inspect_file(kind, file, settings or [], out)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="fish-assets")
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,105 @@
+"""`fish-assets inspect`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fish_assets.errors import UserError
+from fish_assets.project import parse_settings
+from fish_assets.project.base import Source, suggest
+from fish_assets.project.grounds import CatchSource, OceanSource
+from fish_assets.sources.catch import merge_catch, read_catch
+from fish_assets.sources.ocean import read_ocean
+from fish_assets.sources.ocean_fields import FIELDS
+from fish_assets.sources.reading import Reading
+from fish_assets.store import replacing
+from fish_assets.store.formats import write_csv
+
+LISTED_REJECTS = 5
+
+
+def _catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl.DataFrame]:
+    for records in read_catch(path, reading, source):
+        yield merge_catch(records, source.cell_degrees)[0]
+
+
+def _ocean(kind: str, path: Path, reading: Reading, source: OceanSource) -> Iterator[pl.DataFrame]:
+    for points in read_ocean(path, reading, source, kind):
+        yield points.drop_nulls("value")
+
+
+KINDS: dict[str, tuple[str, type[Source], Callable[..., Iterator[pl.DataFrame]]]] = {
+    "catch": ("catch", CatchSource, _catch),
+    **{kind: (f"ocean.{kind}", OceanSource, partial(_ocean, kind)) for kind in FIELDS},
+}
+"""For each kind: its table in a project, that table's settings, and the reader."""
+
+
+def _as_table(assignments: Iterable[str]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UserError(f"--set {assignment}: write it as key=value.")
+        name, _, inner = key.strip().partition(".")
+        value = value.strip().strip("\"'")
+        outer = table.get(name)
+        table[name] = {**(outer if isinstance(outer, dict) else {}), inner: value} if inner else value
+    return table
+
+
+def inspect_file(kind: str, path: Path, assignments: list[str], out: Path | None) -> None:
+    if kind not in KINDS:
+        raise UserError(f"There is no kind '{kind}'. {suggest(kind, list(KINDS))}")
+    if not path.exists():
+        raise UserError(f"There is no file {path}.")
+    if out and out.exists() and (out.is_dir() or out.samefile(path)):
+        raise UserError(
+            f"--out {out} is {'a folder' if out.is_dir() else 'the input file'}. Name another file."
+        )
+    table, settings, read = KINDS[kind]
+    source, reading = parse_settings(settings, _as_table(assignments), "--set", Path.cwd()), Reading(table)
+
+    rows, extremes = 0, []
+    with ExitStack() as stack:
+        stream = stack.enter_context(stack.enter_context(replacing(out)).open("wb")) if out else None
+        for batch in filter(len, read(path, reading, source)):
+            if stream:
+                write_csv(batch, stream, header=not rows)
+            rows += batch.height
+            extremes += [batch.min(), batch.max()]
+        _print_account(path, reading, source)
+        if not rows:
+            raise UserError(f"{path.name} has no usable rows.")
+    print(f"{rows:,} rows{f' written to {out}' if out else ''}:")
+    for column in pl.concat(extremes):
+        print(
+            f"  {column.name}: "
+            + ("blank" if column.min() is None else f"{_short(column.min())} to {_short(column.max())}")
+        )
+
+
+def _short(value: object) -> str:
+    return f"{value:.8g}" if isinstance(value, float) else str(value)
+
+
+def _print_account(path: Path, reading: Reading, source: Source) -> None:
+    print(path.name)
+    for note in reading.notes:
+        print(f"  {note}")
+    print(
+        f"{reading.accepted:,} accepted, {reading.rejected.total():,} rejected, {reading.skipped.total():,} left out"
+    )
+    for reason, count in chain(reading.rejected.most_common(), reading.skipped.most_common()):
+        rows = reading.rejects.filter(reason=reason)["row"].sort().head(LISTED_REJECTS)
+        where = (
+            f" (row {', '.join(map(str, rows))}{', ...' if count > len(rows) else ''})" if len(rows) else ""
+        )
+        print(f"  {count:,} {'rejected' if reason in reading.rejected else 'left out'}: {reason}{where}")
+    if reading.accepted and reading.rejected_share > source.max_rejected_share:
+        print(f"`run` would stop here: {reading.rejected_share:.0%} rejected is past max_rejected_share.")

@@ -1,0 +1,36 @@
+"""`fish-assets ui`."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
+from fish_assets.definitions import PROJECT_VARIABLE, STORE_VARIABLE, build_definitions
+from fish_assets.defs.instance import dagster_home, open_instance
+from fish_assets.errors import UserError
+from fish_assets.project import load_project, project_file
+from fish_assets.store import store_for
+
+LOOPBACK = "127.0.0.1"
+
+
+def dagster_dev_command(path: Path, store_folder: Path | None, port: int) -> tuple[list[str], dict[str, str]]:
+    """The command and its environment. Mistakes are caught here, where they get a plain message."""
+    store = store_for(path, store_folder)
+    build_definitions(load_project(path), store)
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError:
+        raise UserError(f"Port {port} is in use. Choose another with --port.") from None
+    with open_instance(store):  # creates the databases, which the server and daemon would race to do
+        pass
+    target = ["--module-name", "fish_assets.definitions", "--attribute", "defs"]
+    address = ["--host", LOOPBACK, "--port", str(port)]
+    quiet = ["--log-level", "error", "--code-server-log-level", "error"]
+    environment = os.environ | {
+        PROJECT_VARIABLE: str(project_file(path)),
+        STORE_VARIABLE: str(store.root),
+        "DAGSTER_HOME": str(dagster_home(store)),
+        "PYTHONWARNINGS": "ignore",
+    }
+    return [sys.executable, "-m", "dagster", "dev", *target, *address, *quiet], environment

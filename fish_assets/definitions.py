@@ -1,0 +1,34 @@
+"""The one factory from a project to Dagster definitions, and `defs`, which Dagster's own commands load."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+
+from fish_assets.defs.catalog import assets_for, dagster_asset, resources
+from fish_assets.defs.scope import Scope
+from fish_assets.project import Project, load_project, project_file
+from fish_assets.store import Store, store_for
+
+PROJECT_VARIABLE, STORE_VARIABLE = "FISH_ASSETS_PROJECT", "FISH_ASSETS_STORE"
+
+
+def build_definitions(project: Project, store: Store) -> dg.Definitions:
+    """Opens no input file: partitions start at the project's `start`, or where the store's manifest does."""
+    scope = Scope(project, store)
+    return dg.Definitions(
+        assets=[dagster_asset(asset, scope) for asset in assets_for(project)],
+        resources=resources(project),
+        executor=dg.in_process_executor,  # a process for each step would import the libraries anew
+    )
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    if named := os.environ.get(PROJECT_VARIABLE):
+        file = project_file(Path(named))
+    else:
+        from fish_assets.simulate import write_demo
+
+        file = write_demo(Path("demo"))
+    return build_definitions(load_project(file), store_for(file, os.environ.get(STORE_VARIABLE)))

@@ -1,0 +1,253 @@
+"""The grounds models, their scores, and the forecast."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fish_assets.defs.cards import model_card
+from fish_assets.defs.declare import Asset, Output, asset, every
+from fish_assets.defs.ground_samples import (
+    classed_months,
+    ground_samples,
+    holdout,
+    holdout_settings,
+    onehot_cubes,
+    onehot_ranges,
+    settings_of,
+    training_and_holdout_months,
+)
+from fish_assets.defs.monthly import cpue, ocean_months, ocean_on_cells, study_grid
+from fish_assets.defs.report import labelled, title_of
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.errors import NotEnoughData, UserError
+from fish_assets.grounds import schemas
+from fish_assets.grounds.backtest import LEADS, backtest
+from fish_assets.grounds.cpue import class_index
+from fish_assets.grounds.cubes import Codes, scaled_inputs
+from fish_assets.grounds.forecast import ServedModel, fit_served_model, forecast_as_cf, issue_forecast
+from fish_assets.grounds.forecasters import as_prediction
+from fish_assets.grounds.history import History
+from fish_assets.grounds.nowcasts import NOWCASTS, Task, chosen_nowcasts
+from fish_assets.grounds.scores import score_predictions
+from fish_assets.periods import shift, steps_between, today
+from fish_assets.project import Project
+from fish_assets.quality.schema import SCORES, Rule
+
+
+def _ocean_delays(project: Project) -> dict[str, int]:
+    return {kind: source.delay_months for kind, source in project.ocean.given().items()}
+
+
+def _forecast_settings(scope: Scope) -> dict[str, Any]:
+    project = scope.project
+    return (
+        settings_of(project).pick("box", "catch_delay_months")
+        | project.catch.pick("cell_degrees")
+        | project.pick("seed", "simulated")
+        | {"ocean_delays": _ocean_delays(project)}
+    )
+
+
+def _history(step: Step, last_month: str, more_cells: np.ndarray | None = None) -> History:
+    samples, ocean = step.table(ground_samples), step.table(ocean_on_cells)
+    return History(
+        samples, ocean, _ocean_delays(step.project), study_grid(step.project), last_month, more_cells
+    )
+
+
+def _as_json(table: pd.DataFrame) -> list[dict]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+@asset(
+    "grounds",
+    schemas.TEST_PREDICTIONS,
+    trains=True,
+    needs=[every(ground_samples), every(ocean_on_cells, lambda scope, _: scope.records(ground_samples))],
+    settings=lambda scope: _forecast_settings(scope) | holdout_settings(scope),
+)
+def ground_backtest(step: Step) -> Output:
+    """Forecasts of the holdout and of every later month by `auto` and the baselines, from what was known then."""
+    history = _history(step, classed_months(step.scope)[-1])
+    delay = settings_of(step.project).catch_delay_months
+    predictions, validation = backtest(history, delay, *holdout(step.scope), step.project.seed)
+    return Output(predictions, {"card.json": model_card(step, "auto", "cpu", _as_json(validation))})
+
+
+def _nowcast_asset(model: str) -> Asset:
+    def settings(scope: Scope) -> dict[str, Any]:
+        own = settings_of(scope.project).pick("box", "optimizer", "max_epochs")
+        return (
+            own
+            | holdout_settings(scope)
+            | scope.project.pick("seed", "simulated")
+            | scope.project.compute.pick("precision")
+        )
+
+    @asset(
+        "grounds",
+        schemas.TEST_PREDICTIONS,
+        trains=True,
+        settings=settings,
+        name=f"ground_nowcast_{model}",
+        description=f"The paper's model `{model}`, trained before the holdout, and its nowcasts of the holdout.",
+        when=lambda project: project.grounds is not None and model in chosen_nowcasts(project.grounds.models),
+        needs=[
+            every(ground_samples, training_and_holdout_months),
+            every(onehot_cubes, training_and_holdout_months),
+            every(onehot_ranges),
+        ],
+    )
+    def nowcast(step: Step) -> Output:
+        if step.picked(onehot_cubes) != step.picked(ground_samples):
+            raise NotEnoughData("onehot_cubes is not materialized for every month that ground_samples is.")
+        settings, samples, ranges = (
+            settings_of(step.project),
+            step.table(ground_samples),
+            step.table(onehot_ranges),
+        )
+        is_test = samples["month"] >= holdout(step.scope)[0]
+        codes = Codes.from_cubes(step.cubes(onehot_cubes))
+        if len(codes.months) != len(samples):
+            raise UserError("onehot_cubes is older than ground_samples. Materialize it first.")
+        scaled, labels = scaled_inputs(samples, ranges, settings.box), class_index(samples["class"][~is_test])
+        device = "cpu" if model == "naive_bayes" else step.use_device()
+        made = NOWCASTS[model](
+            Task(codes, scaled, labels, settings.optimizer, settings.max_epochs, step.project.seed)
+        )
+        tested = (
+            samples[is_test]
+            .rename(columns={"class": "observed"})
+            .reset_index()
+            .join(as_prediction(made.probabilities))
+        )
+        scores = {"holdout_accuracy": float((tested["predicted"] == tested["observed"]).mean())}
+        card = model_card(step, model, device, scores, input_ranges=_as_json(ranges), **made.details)
+        return Output(
+            tested.assign(model=model, kind="nowcast", protocol="holdout", lead=np.nan, expected_cpue=np.nan),
+            {"card.json": card, **made.files},
+            measures=scores | {"training_rows": len(labels)},
+            notes=[f"trained on {device}"],
+        )
+
+    return nowcast
+
+
+nowcasts = [_nowcast_asset(model) for model in NOWCASTS]
+
+
+def issue_month(scope: Scope) -> str:
+    """The month asked for, or else the first in which all the data is known."""
+    now = today(scope.project.timezone)[:7]
+    if scope.request.issue:
+        if scope.request.issue[:7] > now:
+            raise UserError(f"--issue {scope.request.issue} is in the future.")
+        return scope.request.issue[:7]
+    delay = settings_of(scope.project).catch_delay_months
+    ocean = [month for month in ocean_months(scope) if scope.request.covers(month)]
+    return min(
+        max([shift(classed_months(scope)[-1], delay), *(shift(month, 1) for month in ocean[-1:])]), now
+    )
+
+
+def _known_catch(scope: Scope, issue: str) -> list[str]:
+    months = classed_months(scope)
+    newest = shift(issue, -settings_of(scope.project).catch_delay_months)
+    if newest < months[0]:
+        raise NotEnoughData(
+            f"A forecast issued in {issue} sees catch up to {newest}, but it starts in {months[0]}."
+        )
+    return [month for month in months if month <= newest]
+
+
+def _known_ocean(scope: Scope, issue: str) -> list[str]:
+    return [month for month in scope.records(ocean_on_cells) if month < issue]
+
+
+def refit_month(scope: Scope, issue: str) -> str:
+    """The month of the fit that serves `issue`. Refits fall on fixed months: with 12, on each January."""
+    settings = settings_of(scope.project)
+    _known_catch(scope, issue)
+    refit = shift(issue, -(steps_between("2000-01", issue) % settings.retrain_every))
+    return max(refit, shift(classed_months(scope)[0], settings.catch_delay_months))
+
+
+@asset(
+    "grounds",
+    schemas.SKILL,
+    grain="month",
+    per_issue=True,
+    trains=True,
+    settings=_forecast_settings,
+    keys=lambda scope: [refit_month(scope, issue_month(scope))],
+    needs=[every(ground_samples, _known_catch), every(ocean_on_cells, _known_ocean)],
+    rules=[
+        Rule(
+            "validation_rows",
+            "the history is too short to validate on, so climatology is served",
+            low=1,
+            blocking=False,
+        )
+    ],
+)
+def ground_model(step: Step) -> Output:
+    """The served model: chosen by rolling validation, then fitted on all that was known in this month."""
+    model = fit_served_model(_history(step, step.key), step.key, step.project.seed)
+    card = model_card(step, "auto", "cpu", _as_json(model.validation))
+    return Output(
+        model.validation,
+        {"card.json": card, **model.files()},
+        {"validation_rows": model.validation["n"].min()},
+    )
+
+
+@asset(
+    "grounds",
+    schemas.FORECAST,
+    grain="month",
+    per_issue=True,
+    issued=True,
+    settings=_forecast_settings,
+    keys=lambda scope: [issue_month(scope)],
+    needs=[
+        every(ground_model, lambda scope, issue: [refit_month(scope, issue)]),
+        every(ground_samples, _known_catch),
+        every(cpue, _known_catch),
+        every(ocean_on_cells, _known_ocean),
+    ],
+)
+def ground_forecast(step: Step) -> Output:
+    """Classes, probabilities and expected CPUE for the month of issue and the two after it."""
+    fished = step.table(cpue)
+    cells = study_grid(step.project).locate(fished["lat"], fished["lon"])
+    history = _history(step, shift(step.key, max(LEADS) - 1), cells)
+    model = ServedModel.load(step.folder(ground_model), step.table(ground_model))
+    forecast = issue_forecast(model, history, step.key, step.project.seed)
+    note = f"from catch to {step.picked(ground_samples)[-1]}, for {forecast['month'].min()} to {forecast['month'].max()}"
+    return Output(forecast, measures={"unverified_rows": forecast["unverified"].sum()}, notes=[note])
+
+
+@asset(
+    "grounds",
+    SCORES,
+    exports="grounds",
+    when=lambda project: project.grounds is not None,
+    needs=[
+        *map(every, [ground_backtest, *nowcasts]),
+        every(ground_forecast, lambda scope, _: [issue_month(scope)]),
+    ],
+    settings=lambda scope: (
+        _forecast_settings(scope) | scope.project.pick("name") | scope.project.catch.pick("species")
+    ),
+)
+def grounds_results(step: Step) -> Output:
+    """Scores, test predictions and the forecast, as the files that a user takes away."""
+    project, forecast = step.project, step.table(ground_forecast)
+    tested = [step.table(one) for one in (ground_backtest, *nowcasts) if step.picked(one)]
+    predictions = pd.concat(tested, ignore_index=True).astype({"lead": "Int64"})
+    scores, confusion = score_predictions(predictions)
+    tables = {"scores": scores, "confusion": confusion, "test_predictions": predictions, "forecast": forecast}
+    title = title_of(project, f"fishing-ground forecast of {project.catch.species}")
+    files = {f"{name}.csv": labelled(table, project) for name, table in tables.items()}
+    return Output(scores, {**files, "forecast.nc": forecast_as_cf(forecast, study_grid(project), title)})

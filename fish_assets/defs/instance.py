@@ -1,0 +1,49 @@
+"""A project's Dagster instance: under its store, unless the user has set DAGSTER_HOME."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+
+from fish_assets.errors import UserError
+from fish_assets.store import Store, replacing
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def instance_config() -> str:
+    # The wheel carries the file inside the package; a checkout has it at the top.
+    places = (root / "dagster_home" / "dagster.yaml" for root in (_PACKAGE, _PACKAGE.parent))
+    return next(place for place in places if place.exists()).read_text(encoding="utf-8")
+
+
+def dagster_home(store: Store) -> Path:
+    """The instance's folder, given our configuration unless the user's own folder already has one."""
+    own = os.environ.get("DAGSTER_HOME")
+    home = Path(own).expanduser() if own else store.root / "dagster"
+    if own and not (home.is_absolute() and home.is_dir()):
+        raise UserError(
+            f"DAGSTER_HOME is {own}, which is not the absolute path of a folder. Create or unset it."
+        )
+    config = home / "dagster.yaml"
+    if not config.exists() or (not own and config.read_text(encoding="utf-8") != instance_config()):
+        with replacing(config) as draft:
+            draft.write_text(instance_config(), encoding="utf-8")
+    return home
+
+
+@contextmanager
+def open_instance(store: Store) -> Iterator[dg.DagsterInstance]:
+    store.create()
+    before = os.environ.get("DAGSTER_HOME")
+    os.environ["DAGSTER_HOME"] = str(dagster_home(store))
+    try:
+        with dg.DagsterInstance.get() as instance:
+            yield instance
+    finally:
+        if before is None:
+            del os.environ["DAGSTER_HOME"]
+        else:
+            os.environ["DAGSTER_HOME"] = before

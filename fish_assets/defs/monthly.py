@@ -1,0 +1,196 @@
+"""The monthly sources, which `grounds` and `habitat` share: catch, catch rates and the ocean on their cells."""
+
+from functools import partial
+
+import polars as pl
+
+from fish_assets.defs.declare import Output, asset, parts, same
+from fish_assets.defs.ingest import ingest_asset, read_part, source_files_of
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.errors import UserError
+from fish_assets.geo.box import Box
+from fish_assets.geo.grid import Grid
+from fish_assets.grounds import schemas
+from fish_assets.grounds.cpue import catch_rates
+from fish_assets.grounds.ocean_cells import choose_parts, monthly_mean, on_cells, part_of
+from fish_assets.periods import span, today
+from fish_assets.project import Project
+from fish_assets.project.base import TableSource, suggest
+from fish_assets.quality.schema import Rule
+from fish_assets.sources import ocean
+from fish_assets.sources.catch import merge_catch, read_catch
+from fish_assets.sources.files import TABLE_SUFFIXES
+from fish_assets.store.ingest import Feed
+
+# Where the partitions start until a first ingest shows where the data does.
+FALLBACK_START = "1950-01"
+MAX_CELLS = 50_000
+TABLE_SETTINGS = [key for key in TableSource.model_fields if key not in ("files", "max_rejected_share")]
+
+
+def study_area(project: Project) -> Box:
+    assert project.grounds
+    return project.grounds.box
+
+
+def study_grid(project: Project) -> Grid:
+    grid = Grid(study_area(project), project.catch.cell_degrees)
+    if not 0 < (cells := grid.shape[0] * grid.shape[1]) <= MAX_CELLS:
+        raise UserError(
+            f"The box ({grid.box}) holds {cells:,} cells of {grid.cell_degrees:g} degrees. "
+            f"It must hold from 1 to {MAX_CELLS:,}."
+        )
+    return grid
+
+
+def _catch_feeds(project: Project) -> list[Feed]:
+    source = project.catch
+    settings = source.pick(*TABLE_SETTINGS, "species", "cell_degrees")
+    return [
+        Feed("catch", source, TABLE_SUFFIXES, partial(read_catch, source=source), pl.col("month"), settings)
+    ]
+
+
+def _ocean_feeds(project: Project) -> list[Feed]:
+    if not project.ocean.given():
+        return []
+    area = study_area(project).padded(project.catch.cell_degrees / 2)
+    return [
+        Feed(
+            f"ocean.{kind}",
+            source,
+            ocean.SUFFIXES,
+            partial(ocean.read_ocean, source=source, kind=kind, area=area),
+            part_of(kind, ocean.is_typical(source)),
+            source.pick(*TABLE_SETTINGS, "variable", "units", "climatology") | {"area": area.model_dump()},
+        )
+        for kind, source in project.ocean.given().items()
+    ]
+
+
+catch_files = ingest_asset("catch_files", "The catch files, each split by month once.", _catch_feeds)
+ocean_files = ingest_asset(
+    "ocean_files", "The ocean files, each cut to the area and split by month once.", _ocean_feeds
+)
+
+
+def first_month(scope: Scope) -> str:
+    start = scope.project.grounds.start if scope.project.grounds else None
+    return start or min(scope.parts(catch_files), default=FALLBACK_START)
+
+
+def catch_months(scope: Scope) -> list[str]:
+    found = scope.parts(catch_files)
+    if not found:
+        raise UserError("The catch files hold no published catch.")
+    if first_month(scope) > max(found):
+        raise UserError(
+            f"start is {first_month(scope)}, but the catch runs from {min(found)} to {max(found)}."
+        )
+    return scope.once("catch months", lambda: span(first_month(scope), max(found)))
+
+
+def ocean_months(scope: Scope) -> list[str]:
+    """From the first month to the newest of any source. Refuses a field that misses the catch's period."""
+    months = catch_months(scope)
+    newest = months[-1]
+    for kind in scope.project.ocean.given():
+        own = [part.split("/")[1] for part in scope.parts(ocean_files) if part.startswith(f"{kind}/")]
+        dated = [month for month in own if not month.startswith("typical")]
+        if dated and len(dated) == len(own) and (max(dated) < months[0] or min(dated) > months[-1]):
+            raise UserError(
+                f"[ocean.{kind}] covers {min(dated)} to {max(dated)}, which misses the period needed: "
+                f"{months[0]} to {months[-1]}. If it is meant as a typical year, set climatology = true."
+            )
+        newest = max([newest, *dated])
+    return span(months[0], min(newest, today(scope.project.timezone)[:7]))
+
+
+@asset(
+    "catch",
+    schemas.CATCH,
+    grain="month",
+    keys=catch_months,
+    needs=[parts(catch_files)],
+    settings=lambda scope: scope.project.catch.pick("cell_degrees"),
+    rules=[
+        Rule(
+            "conflicting_records", "files disagree, and the one listed last was taken", high=0, blocking=False
+        )
+    ],
+)
+def raw_catch(step: Step) -> Output:
+    """Hooks and catch by cell and species, merged from all files without double counting."""
+    if not step.picked(catch_files):
+        return Output(schemas.CATCH.dtypes.to_frame())
+    cells, conflicts = merge_catch(read_part(step, catch_files, step.key), step.project.catch.cell_degrees)
+    return Output(
+        cells, measures={"conflicting_records": conflicts}, sources=source_files_of(step, catch_files)
+    )
+
+
+@asset(
+    "catch",
+    schemas.CPUE,
+    grain="month",
+    keys=catch_months,
+    needs=[same(raw_catch)],
+    settings=lambda scope: (
+        scope.project.catch.pick("species") | {"box": study_area(scope.project).model_dump()}
+    ),
+)
+def cpue(step: Step) -> Output:
+    """Fish of the chosen species per 1,000 hooks, for each fished cell of the study area."""
+    return Output(catch_rates(step.table(raw_catch), step.project.catch.species, study_area(step.project)))
+
+
+def explain_missing_catch(scope: Scope) -> UserError:
+    """Why no month has a catch rate: the species, the box, or counts that are absent."""
+    wanted, box = scope.project.catch.species, study_area(scope.project)
+    catch = scope.store.table(raw_catch.name).collect()
+    if wanted not in (species := sorted(catch["species"].unique())):
+        return UserError(f"The catch has no species '{wanted}'. {suggest(wanted, species)}")
+    catch = catch.filter(species=wanted)
+    if catch.filter(box.holds(pl.col("lat"), pl.col("lon"))).is_empty():
+        lon, lat = (f"{catch[axis].min()!s} to {catch[axis].max()!s}" for axis in ("lon", "lat"))
+        return UserError(f"The catch covers longitude {lon}, latitude {lat}, which misses the box: {box}.")
+    return UserError(
+        f"No month has fish counts (catch_n) of {wanted} that differ between three cells of the box."
+    )
+
+
+@asset(
+    "ocean",
+    schemas.OCEAN_POINTS,
+    grain="month",
+    keys=ocean_months,
+    when=ocean_files.when,
+    needs=[
+        parts(
+            ocean_files,
+            lambda scope, month: choose_parts(scope.project.ocean.given(), month, scope.parts(ocean_files)),
+        )
+    ],
+)
+def raw_ocean(step: Step) -> Output:
+    """Each field's mean for the month on its own grid. A climatology stands in where the files have no month."""
+    pieces = ((part, read_part(step, ocean_files, part)) for part in step.picked(ocean_files))
+    return Output(monthly_mean(step.key, pieces), sources=source_files_of(step, ocean_files))
+
+
+@asset(
+    "ocean",
+    schemas.OCEAN_CELLS,
+    grain="month",
+    keys=ocean_months,
+    when=ocean_files.when,
+    needs=[same(raw_ocean)],
+    settings=lambda scope: (
+        scope.project.catch.pick("cell_degrees") | {"box": study_area(scope.project).model_dump()}
+    ),
+)
+def ocean_on_cells(step: Step) -> Output:
+    """Each field at the centre of each cell, with a flag where a sea mean or a climatology stands in."""
+    cells = on_cells(step.key, step.polars(raw_ocean), study_grid(step.project))
+    filled = cells.select(pl.selectors.ends_with("_filled").is_not_null().sum()).sum_horizontal().item()
+    return Output(cells, measures={"filled_values": filled})

@@ -1,0 +1,131 @@
+"""Bring a project up to date, asset by asset: each is planned once its inputs are in place."""
+
+import time
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from fish_assets.defs.catalog import assets_for, dagster_asset, resources
+from fish_assets.defs.declare import Asset
+from fish_assets.defs.instance import open_instance
+from fish_assets.defs.planner import plan
+from fish_assets.defs.scope import Request, Scope
+from fish_assets.errors import NotEnoughData, UserError
+from fish_assets.learning.device import activate
+from fish_assets.periods import consecutive_runs
+from fish_assets.progress import console
+from fish_assets.project import Project
+from fish_assets.store import Store
+from fish_assets.store.hashing import fingerprint
+
+_OWNER_TAG = "fish-assets/run-command"
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def run(
+    project: Project, store: Store, systems: Sequence[str] = (), request: Request | None = None
+) -> dict[str, list[str]]:
+    """Materialize what is missing or out of date. Returns the partitions made, by asset."""
+    request = request or Request()
+    assets = assets_for(project, systems)
+    if project.compute.device == "gpu":
+        activate(project.compute.device, project.compute.precision)  # refuse now, not after the ingest
+    store.create()
+    made: dict[str, list[str]] = {}
+    waiting: set[Asset] = set()
+    with _one_run_at_a_time(store), ExitStack() as stack:
+        instance = cache(lambda: _recovered(stack.enter_context(open_instance(store)), store))
+        scope = Scope(project, store, request)
+        for asset in assets:
+            if any(need.asset in waiting and not need.optional for need in asset.needs):
+                waiting.add(asset)
+                continue
+            try:
+                todo = plan(asset, scope)
+                store.retire(asset.name, todo.retired)
+                if todo.stale:
+                    _materialize(asset, todo.stale, scope, instance())
+                    made[asset.name] = todo.stale
+            except NotEnoughData as error:
+                if not (request.first or request.last):
+                    raise
+                console.print(f"  {asset.name}: left for a wider window. {error}")
+                waiting.add(asset)
+                continue
+            if todo.stale or todo.retired:
+                scope = Scope(project, store, request)
+    return made
+
+
+@contextmanager
+def _one_run_at_a_time(store: Store) -> Iterator[None]:
+    lock = FileLock(store.root / "run.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        console.print("Waiting for another run on this store to end.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _recovered(instance: dg.DagsterInstance, store: Store) -> dg.DagsterInstance:
+    """We hold the store's lock, so an unfinished run of this command was killed. It may hold a pool slot."""
+    unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+    for dead in instance.get_runs(dg.RunsFilter(statuses=unfinished, tags=_owner(store))):
+        instance.report_run_failed(dead, "The process that ran it ended.")
+        instance.event_log_storage.free_concurrency_slots_for_run(dead.run_id)
+    return instance
+
+
+def _owner(store: Store) -> dict[str, str]:
+    return {_OWNER_TAG: fingerprint(str(store.root))}
+
+
+def _materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.DagsterInstance) -> None:
+    started = time.perf_counter()
+    extent = f" {keys[0]}" if len(keys) == 1 else f" {keys[0]} to {keys[-1]} ({len(keys)} {asset.grain}s)"
+    console.print(f"  {asset.name}{extent if asset.grain else ''}")
+    definition = dagster_asset(asset, scope)
+    # Upstream assets are described too, so that Dagster knows their partitions.
+    upstream = {
+        need.asset: dagster_asset(need.asset, scope) for need in asset.needs if need.asset.when(scope.project)
+    }
+    for first, last in consecutive_runs(keys):
+        tags = _owner(scope.store)
+        if asset.grain and first != last:
+            tags |= {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+        try:
+            with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+                dg.materialize(
+                    [definition, *upstream.values()],
+                    selection=[definition],
+                    instance=instance,
+                    resources=resources(scope.project),
+                    partition_key=first if asset.grain and first == last else None,
+                    run_config=_QUIET,
+                    tags=tags,
+                )
+        except dg.Failure as failure:
+            if isinstance(failure.__cause__, UserError):
+                raise failure.__cause__ from None
+            raise
+    records = scope.store.records(asset.name)
+    for warning, count in Counter(text for key in keys for text in records[key].warnings).items():
+        example = next(records[key] for key in keys if warning in records[key].warnings)
+        where = (
+            f" in {count} {asset.grain}{'s' * (count > 1)}, first {example.partition}" if asset.grain else ""
+        )
+        console.print(f"    warning{where}: {warning}", style="yellow")
+    if asset.grain is None or asset.per_issue:
+        for note in records[keys[-1]].notes[:10]:
+            console.print(f"    {note}")
+    if (seconds := time.perf_counter() - started) > 10:
+        console.print(f"    {seconds:.0f} s")

@@ -1,0 +1,107 @@
+"""What an asset sees: the project, the store's records, and the inputs that its recipe names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+import polars as pl
+import xarray as xr
+
+from fish_assets.defs.declare import Asset
+from fish_assets.project import Project
+from fish_assets.store import CUBE, TABLE, Store
+from fish_assets.store.records import WHOLE, Recipe, Record
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The dates that a command gave, each a month or a day."""
+
+    first: str | None = None
+    last: str | None = None
+    issue: str | None = None
+
+    def covers(self, key: str) -> bool:
+        """Whether a month or day overlaps the window from `first` to `last`."""
+        after_first = self.first is None or key >= self.first[: len(key)]
+        return after_first and (self.last is None or key[: len(self.last)] <= self.last)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A project and one view of its store. Records are read once, so a step sees its inputs stand still."""
+
+    project: Project
+    store: Store
+    request: Request = Request()
+    _memo: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    def once(self, key: object, find: Callable[[], T]) -> T:
+        if key not in self._memo:
+            self._memo[key] = find()
+        return self._memo[key]
+
+    def records(self, asset: Asset) -> dict[str, Record]:
+        return self.once(asset, lambda: self.store.records(asset.name) if asset.when(self.project) else {})
+
+    def parts(self, asset: Asset) -> dict[str, str]:
+        records = self.records(asset)
+        return records[WHOLE].parts if records else {}
+
+    def recipe(self, asset: Asset, key: str) -> Recipe:
+        """What a partition would be made from now."""
+        inputs: dict[str, dict[str, str]] = {}
+        for need in asset.needs:
+            if need.asset.when(self.project):
+                published = self.parts(need.asset) if need.by_part else self._versions(need.asset)
+                picked = {name: published[name] for name in need.pick(self, key) if name in published}
+                inputs.setdefault(need.asset.name, {}).update(picked)
+        settings = self.once((asset, "settings"), lambda: asset.settings(self))
+        return Recipe.model_construct(code_version=asset.code_version, settings=settings, inputs=inputs)
+
+    def _versions(self, asset: Asset) -> dict[str, str]:
+        records = self.records(asset)
+        return self.once((asset, "versions"), lambda: {key: found.version for key, found in records.items()})
+
+
+@dataclass(frozen=True)
+class Step:
+    """The making of one partition. It can read only what its recipe lists, so the lineage is complete."""
+
+    scope: Scope
+    key: str
+    recipe: Recipe
+    use_device: Callable[[], str]
+    """Sets up the device that networks train on, and names it."""
+
+    @property
+    def project(self) -> Project:
+        return self.scope.project
+
+    def picked(self, upstream: Asset) -> list[str]:
+        """The partitions, or parts, of `upstream` that this step reads."""
+        return list(self.recipe.inputs.get(upstream.name, ()))
+
+    def folders(self, upstream: Asset) -> list[Path]:
+        records = self.scope.records(upstream)
+        return [self.scope.store.path(records[key]) for key in self.picked(upstream)]
+
+    def folder(self, upstream: Asset) -> Path:
+        [folder] = self.folders(upstream)
+        return folder
+
+    def polars(self, upstream: Asset, name: str = TABLE) -> pl.DataFrame:
+        files = [folder / name for folder in self.folders(upstream)]
+        return pl.read_parquet(files, glob=False) if files else upstream.schema.dtypes.to_frame()
+
+    def table(self, upstream: Asset, name: str = TABLE) -> pd.DataFrame:
+        return self.polars(upstream, name).to_pandas()
+
+    def cubes(self, upstream: Asset) -> list[xr.Dataset]:
+        return [
+            xr.open_zarr(folder / CUBE, consolidated=False, chunks=None) for folder in self.folders(upstream)
+        ]

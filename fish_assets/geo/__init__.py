@@ -1,0 +1,1 @@
+"""Boxes, grids, coastlines and regridding. Longitude is wrapped here and nowhere else."""

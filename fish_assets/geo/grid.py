@@ -1,0 +1,67 @@
+"""A regular grid of cells over a box."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from fish_assets.geo.box import Box, cell_index, wrap_longitude
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells whose centres lie in `box`. Cell edges are multiples of `cell_degrees`."""
+
+    box: Box
+    cell_degrees: float
+
+    def _centres(self, low: float, high: float) -> np.ndarray:
+        half = self.cell_degrees / 2
+        first, last = -cell_index(half - low, self.cell_degrees), cell_index(high - half, self.cell_degrees)
+        return np.round((np.arange(first, last + 1) + 0.5) * self.cell_degrees, 6)
+
+    @cached_property
+    def lats(self) -> np.ndarray:
+        """Row centres, south to north."""
+        return self._centres(self.box.south, self.box.north)
+
+    @cached_property
+    def lons(self) -> np.ndarray:
+        """Column centres, west to east. They pass 180 where the box does."""
+        return self._centres(self.box.west, self.box.west + self.box.width)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.lats), len(self.lons)
+
+    def points(self) -> tuple[np.ndarray, np.ndarray]:
+        """Latitude and wrapped longitude of every cell, row by row."""
+        lon, lat = np.meshgrid(np.round(wrap_longitude(self.lons), 6), self.lats)
+        return lat.ravel(), lon.ravel()
+
+    def locate(self, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        """Each point's place in `points()`, or -1 outside the grid."""
+        size = self.cell_degrees
+        row = cell_index(np.asarray(lat), size) - cell_index(self.lats[0], size)
+        column = cell_index(self.box.unwrap(np.asarray(lon)), size) - cell_index(self.lons[0], size)
+        rows, columns = self.shape
+        inside = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
+        return np.where(inside, row * columns + column, -1).astype(np.int64)
+
+    def paint(self, lat: np.ndarray, lon: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Values at cell centres as a (lat, lon) array, NaN elsewhere."""
+        cells = self.locate(lat, lon)
+        plane = np.full(self.shape, np.nan)
+        plane.flat[cells[cells >= 0]] = np.asarray(values, dtype=float)[cells >= 0]
+        return plane
+
+    def cf_coordinates(self) -> dict[str, xr.Variable]:
+        axes = {
+            "lat": (self.lats, "latitude", "degrees_north"),
+            "lon": (self.lons, "longitude", "degrees_east"),
+        }
+        return {
+            axis: xr.Variable(axis, centres, {"standard_name": name, "units": units}, {"_FillValue": None})
+            for axis, (centres, name, units) in axes.items()
+        }

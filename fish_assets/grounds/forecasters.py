@@ -1,0 +1,120 @@
+"""The candidates for `auto`. Each is fitted to `History.cases`, and its fitted state is plain JSON."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+from scipy.special import softmax
+
+from fish_assets.grounds.history import SERIES
+from fish_assets.grounds.schemas import CLASSES, PROBABILITIES
+
+State = dict[str, Any]
+BASELINES = ("climatology", "persistence")
+
+_NOT_INPUTS = ["month", "lon", "level", "cpue"]
+_LINEAR_INPUTS = [f"{kind}_{name}" for kind in ("standing", "filtered") for name in SERIES[:3]]
+_TREES = {
+    "max_depth": 3,
+    "eta": 0.06,
+    "subsample": 0.7,
+    "colsample_bytree": 0.5,
+    "min_child_weight": 10,
+    "max_bin": 64,
+}
+_ROUNDS = 100
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    fit: Callable[[pd.DataFrame, int], State]
+    """From cases with their truth, and a seed."""
+    predict: Callable[[State, pd.DataFrame], pd.DataFrame]
+
+
+def as_prediction(probabilities: np.ndarray, level: np.ndarray | None = None) -> pd.DataFrame:
+    """The class is the most probable one, unless a rule gives its own."""
+    prediction = pd.DataFrame(probabilities.astype(float), columns=PROBABILITIES)
+    return prediction.assign(
+        predicted=np.take(CLASSES, probabilities.argmax(axis=1) if level is None else level)
+    )
+
+
+def _climatology(cases: pd.DataFrame) -> tuple[np.ndarray, pd.Series]:
+    """The class of the cell's mean rank in that calendar month, and its mean CPUE."""
+    return np.searchsorted([1 / 3, 2 / 3], cases["usual_rank"].fillna(0.5)), cases["usual_cpue"]
+
+
+def _persistence(cases: pd.DataFrame) -> tuple[np.ndarray, pd.Series]:
+    """The class and CPUE in the newest month known, and climatology where the cell was not published then."""
+    level, cpue = _climatology(cases)
+    return np.where(cases["last_level"].isna(), level, cases["last_level"]).astype(int), cases[
+        "last_cpue"
+    ].fillna(cpue)
+
+
+Rule = Callable[[pd.DataFrame], tuple[np.ndarray, pd.Series]]
+
+
+def _fit_rule(rule: Rule, cases: pd.DataFrame, seed: int) -> State:
+    """A rule's probabilities are how often each class followed its verdict."""
+    counts = 1 + np.eye(3)
+    np.add.at(counts, (rule(cases)[0], cases["level"].to_numpy(int)), 1)
+    return {
+        "odds": (counts / counts.sum(axis=1, keepdims=True)).tolist(),
+        "mean_cpue": float(cases["cpue"].mean()),
+    }
+
+
+def _predict_rule(rule: Rule, state: State, cases: pd.DataFrame) -> pd.DataFrame:
+    level, cpue = rule(cases)
+    expected = cpue.fillna(state["mean_cpue"]).to_numpy(float)
+    return as_prediction(np.array(state["odds"])[level], level).assign(expected_cpue=expected)
+
+
+def _cpue_terms(cases: pd.DataFrame) -> np.ndarray:
+    filtered = cases["filtered_cpue"].to_numpy(float)
+    return np.column_stack([filtered, np.sqrt(filtered), np.ones(len(cases))])
+
+
+def _fit_blend(cases: pd.DataFrame, seed: int) -> State:
+    import xgboost
+    from sklearn.linear_model import LogisticRegression
+
+    level, inputs = cases["level"].to_numpy(int), cases.drop(columns=_NOT_INPUTS)
+    # One average case of each class, so that a class which never occurred still gets a probability.
+    linear_inputs = cases[_LINEAR_INPUTS].to_numpy(float)
+    padded = np.vstack([linear_inputs, np.tile(linear_inputs.mean(axis=0), (3, 1))])
+    linear = LogisticRegression(C=10, solver="newton-cholesky").fit(padded, np.append(level, range(3)))
+    settings = _TREES | {"objective": "multi:softprob", "num_class": 3, "seed": seed, "nthread": 1}
+    trees = xgboost.train(settings, xgboost.DMatrix(inputs.to_numpy(np.float32), level, nthread=1), _ROUNDS)
+    return {
+        "inputs": list(inputs),
+        "weights": linear.coef_.tolist(),
+        "intercepts": linear.intercept_.tolist(),
+        "cpue_weights": nnls(_cpue_terms(cases), cases["cpue"].to_numpy())[0].tolist(),
+        "trees": trees.save_raw("json").decode(),
+    }
+
+
+def _predict_blend(state: State, cases: pd.DataFrame) -> pd.DataFrame:
+    import xgboost
+
+    linear = softmax(
+        cases[_LINEAR_INPUTS].to_numpy(float) @ np.transpose(state["weights"]) + state["intercepts"], axis=1
+    )
+    trees = xgboost.Booster({"nthread": 1}, model_file=bytearray(state["trees"].encode()))
+    blended = linear + trees.inplace_predict(cases[state["inputs"]].to_numpy(np.float32))
+    prediction = as_prediction(blended / blended.sum(axis=1, keepdims=True))
+    return prediction.assign(expected_cpue=_cpue_terms(cases) @ state["cpue_weights"])
+
+
+FORECASTERS = {
+    "climatology": Forecaster(partial(_fit_rule, _climatology), partial(_predict_rule, _climatology)),
+    "persistence": Forecaster(partial(_fit_rule, _persistence), partial(_predict_rule, _persistence)),
+    "kalman_blend": Forecaster(_fit_blend, _predict_blend),
+}

@@ -1,0 +1,170 @@
+"""A fishery's past as arrays of month by cell, and what could be known of each month some months before.
+
+Every quantity here is a running one: its value for a month depends on no later month.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from fish_assets.geo.grid import Grid
+from fish_assets.grounds.cpue import class_index
+from fish_assets.grounds.kalman import Filtered, run_filter
+from fish_assets.periods import span
+
+SERIES = ("rank", "root", "log", "share")
+SCALING_MONTHS = 12
+_KNOTS = np.linspace(-4, 8, 49)
+_BLUR = 0.5
+
+
+def lagged(values: np.ndarray, months: int) -> np.ndarray:
+    shifted = np.full(values.shape, np.nan)
+    shifted[months:] = values[: max(len(values) - months, 0)]
+    return shifted
+
+
+def running_mean(values: np.ndarray, half_life: float = 1e9) -> np.ndarray:
+    """The mean so far down each column, skipping gaps. Older rows count less."""
+    return pd.DataFrame(values).ewm(halflife=half_life).mean().to_numpy()
+
+
+def seasonal_mean(values: np.ndarray, age: int, half_life_years: float = 1e9) -> np.ndarray:
+    """The mean of the same calendar month, over the years that are at least `age` months old."""
+    means = np.empty(values.shape)
+    for month in range(min(12, len(values))):
+        means[month::12] = running_mean(values[month::12], half_life_years)
+    return lagged(means, 12 * -(-age // 12))
+
+
+class History:
+    """`samples` are classed cell-months, and `ocean` has the fields named in `ocean_delays` on the cells.
+
+    The arrays run from the first sample to `last_month`. `more_cells` adds cells that have no sample.
+    """
+
+    def __init__(
+        self,
+        samples: pd.DataFrame,
+        ocean: pd.DataFrame,
+        ocean_delays: Mapping[str, int],
+        grid: Grid,
+        last_month: str,
+        more_cells: np.ndarray | None = None,
+    ) -> None:
+        self.grid, self.ocean_delays = grid, ocean_delays
+        self.months = pd.Index(span(samples["month"].min(), last_month))
+        sampled = grid.locate(samples["lat"].to_numpy(), samples["lon"].to_numpy())
+        self.cells = pd.Index(np.unique(sampled if more_cells is None else np.append(sampled, more_cells)))
+        self.lat, self.lon = (axis[self.cells] for axis in grid.points())
+        samples = samples.assign(level=class_index(samples["class"]))
+        self.cpue, self.rank, self.hooks, self.share, self.level = self._arrays(
+            samples, "cpue", "rank", "hooks", "share", "level"
+        )
+        self.published = np.isfinite(self.level)
+        self.ocean = {}
+        for kind in ocean_delays:
+            stand_in = ocean[f"{kind}_filled"] == "climatology"
+            self.ocean[kind] = self._arrays(
+                ocean.assign(measured=ocean[kind].mask(stand_in)), kind, "measured"
+            )
+
+    def _arrays(self, table: pd.DataFrame, *columns: str) -> np.ndarray:
+        month = self.months.get_indexer(table["month"])
+        cell = self.cells.get_indexer(self.grid.locate(table["lat"].to_numpy(), table["lon"].to_numpy()))
+        inside = (month >= 0) & (cell >= 0)
+        arrays = np.full((len(columns), len(self.months), len(self.cells)), np.nan)
+        arrays[:, month[inside], cell[inside]] = table[list(columns)].to_numpy(float)[inside].T
+        return arrays
+
+    @cached_property
+    def _scaling_rows(self) -> np.ndarray:
+        """Scales come from the first year alone, which keeps later months out of earlier forecasts."""
+        rows = self.published.copy()
+        rows[SCALING_MONTHS:] = False
+        return rows
+
+    @cached_property
+    def _standardised(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        offset = 0.04 * self.cpue[self._scaling_rows].mean() or 1
+        series = np.stack([self.rank, np.sqrt(self.cpue), np.log(self.cpue + offset), self.share], axis=-1)
+        mean, spread = series[self._scaling_rows].mean(axis=0), series[self._scaling_rows].std(axis=0)
+        spread[spread < 1e-9] = 1
+        return (series - mean) / spread, mean, spread
+
+    @cached_property
+    def _filtered(self) -> Filtered:
+        effort = self.hooks / np.median(self.hooks[self._scaling_rows])
+        position = np.column_stack(np.divmod(self.cells.to_numpy(), self.grid.shape[1]))
+        return run_filter(self._standardised[0], effort, self.lat, self.grid.box.unwrap(self.lon), position)
+
+    def _expected_ranks(self, foreseen: np.ndarray, odds: np.ndarray) -> np.ndarray:
+        """Where each cell stands among the cells likely to be published, since classes are cut among those."""
+        ranks = np.full(foreseen.shape, 0.5)
+        for month in np.flatnonzero(odds.sum(axis=1) > 0):
+            below = ndtr((_KNOTS[:, None] - foreseen[month]) / _BLUR) @ odds[month] / odds[month].sum()
+            ranks[month] = np.interp(foreseen[month], _KNOTS, below)
+        return ranks
+
+    def cases(self, age: int, lead: int, months: list[str] | None = None) -> pd.DataFrame:
+        """Each published cell-month, or every cell in `months`, with its truth and what was known of it.
+
+        Catch is known up to `age` months before it. The ocean is known up to `lead` months before, less its delay.
+        """
+        fresh = 0.4 * np.exp((1 - age) / 3)
+        seen = self.published.astype(float)
+        odds = (1 - fresh) * np.nan_to_num(seasonal_mean(seen, age, 2)) + fresh * np.nan_to_num(
+            lagged(running_mean(seen, 0.7), age)
+        )
+        foreseen = self._filtered.ahead(age)
+        standardised, mean, spread = self._standardised
+        misses = (standardised[..., 0] - self._filtered.ahead(1)[..., 0]) ** 2
+        known = {
+            **{f"filtered_{name}": foreseen[..., place] for place, name in enumerate(SERIES)},
+            **{
+                f"standing_{name}": self._expected_ranks(foreseen[..., place], odds)
+                for place, name in enumerate(SERIES)
+            },
+            "filtered_cpue": np.maximum(foreseen[..., 1] * spread[1] + mean[1], 0) ** 2,
+            "filter_variance": lagged(self._filtered.variance, age),
+            "filter_misses": lagged(running_mean(misses, 24), age),
+            "odds_published": odds,
+            "last_level": lagged(self.level, age),
+            "last_cpue": lagged(self.cpue, age),
+            "last_rank": lagged(self.rank, age),
+            "rank_before_last": lagged(self.rank, age + 1),
+            "rank_last_year": lagged(self.rank, 12 * -(-age // 12)),
+            "recent_rank": lagged(running_mean(self.rank, 1), age),
+            "half_year_rank": lagged(running_mean(self.rank, 6), age),
+            "seasonal_rank": seasonal_mean(self.rank, age, 3),
+            "usual_rank": self._usual(self.rank, age),
+            "usual_cpue": self._usual(self.cpue, age),
+            "last_hooks": lagged(self.hooks, age),
+            "hooks_trend": lagged(self.hooks, age) / lagged(self.hooks, age + 1),
+            "seasonal_hooks": seasonal_mean(self.hooks, age, 3),
+        }
+        for kind, (values, measured) in self.ocean.items():
+            wait = lead + self.ocean_delays[kind]
+            known[f"usual_{kind}"] = seasonal_mean(values, wait, 10)
+            # Once a field has ended, its expected anomaly is none.
+            known[f"{kind}_anomaly"] = np.nan_to_num(lagged(measured - seasonal_mean(values, 1, 10), wait))
+
+        wanted = self.published if months is None else np.outer(self.months.isin(months), self.cells >= 0)
+        month, cell = np.nonzero(wanted)
+        table = {"month": self.months[month], "lat": self.lat[cell], "lon": self.lon[cell]}
+        table |= {"level": self.level[month, cell], "cpue": self.cpue[month, cell]}
+        table |= {
+            "east": self.grid.box.unwrap(self.lon[cell]),
+            "calendar_month": (month + int(self.months[0][5:]) - 1) % 12,
+        }
+        return pd.DataFrame(
+            table | {name: values[month, cell].astype(np.float32) for name, values in known.items()}
+        )
+
+    def _usual(self, values: np.ndarray, age: int) -> np.ndarray:
+        """The cell's mean in that calendar month, or else in any month."""
+        seasonal = seasonal_mean(values, age)
+        return np.where(np.isnan(seasonal), lagged(running_mean(values), age), seasonal)

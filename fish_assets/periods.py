@@ -1,0 +1,35 @@
+"""Partition keys. A month is "2015-03" and a day is "2015-03-31", so keys sort as text."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+
+def shift(key: str, steps: int) -> str:
+    """The month or day `steps` after `key`."""
+    return str(np.datetime64(key) + steps)
+
+
+def steps_between(first: str, last: str) -> int:
+    return int((np.datetime64(last) - np.datetime64(first)).astype(int))
+
+
+def span(first: str, last: str) -> list[str]:
+    """Every key from `first` to `last`, both included."""
+    return np.arange(np.datetime64(first), np.datetime64(last) + 1).astype(str).tolist()
+
+
+def consecutive_runs(keys: list[str]) -> list[tuple[str, str]]:
+    """Sorted keys as (first, last) stretches without a gap."""
+    runs: list[tuple[str, str]] = []
+    for key in keys:
+        if runs and shift(runs[-1][1], 1) == key:
+            runs[-1] = (runs[-1][0], key)
+        else:
+            runs.append((key, key))
+    return runs
+
+
+def today(timezone: str = "UTC") -> str:
+    return datetime.now(ZoneInfo(timezone)).date().isoformat()

@@ -1,0 +1,87 @@
+"""The project file as typed, frozen settings."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, Field, ValidationError, model_validator
+
+from fish_assets.errors import UserError
+from fish_assets.project.base import Settings
+from fish_assets.project.grounds import CatchSource, Grounds, Habitat, OceanSources
+
+S = TypeVar("S", bound=Settings)
+PROJECT_FILE = "fish.toml"
+
+
+def _known_timezone(name: str) -> str:
+    try:
+        return str(ZoneInfo(name))
+    except (KeyError, ValueError, OSError):
+        nearest = sorted(zone for zone in available_timezones() if name.lower() in zone.lower())
+        example = nearest[0] if nearest else "Asia/Shanghai"
+        raise ValueError(f"'{name}' is not a time zone name such as '{example}'") from None
+
+
+class Compute(Settings):
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    """Where networks train. "auto" takes a GPU when there is one."""
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
+    """The networks' number format."""
+
+
+class Project(Settings):
+    name: str = "fish-assets"
+    """The report's title. Default: the project file's name."""
+    timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"
+    """The zone in which days are cut."""
+    simulated: bool = False
+    """Label every output as simulated."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """The seed of every random choice."""
+    compute: Compute = Compute()
+    catch: CatchSource = CatchSource()
+    ocean: OceanSources = OceanSources()
+    grounds: Grounds | None = None
+    habitat: Habitat | None = None
+
+    @model_validator(mode="after")
+    def _check_sources(self) -> Self:
+        if (self.grounds or self.habitat) and not self.catch.files:
+            raise ValueError("[grounds] and [habitat] need a [catch] table with files")
+        for name, source in self.ocean.given().items():
+            if not source.files:
+                raise ValueError(f"[ocean.{name}] needs files")
+        return self
+
+
+def parse_settings(kind: type[S], table: dict[str, Any], origin: str, folder: Path) -> S:
+    """Validate `table`, with paths relative to `folder`. Errors are named after `origin`."""
+    try:
+        return kind.model_validate(table, context={"folder": folder})
+    except ValidationError as error:
+        faults = [
+            ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
+            for fault in error.errors()
+        ]
+        raise UserError(f"{origin}: " + "; ".join(faults).replace("Value error, ", "")) from None
+
+
+def project_file(path: Path) -> Path:
+    """`path` itself, or the project file in it if it is a folder."""
+    return (path / PROJECT_FILE if path.is_dir() else path).absolute()
+
+
+def load_project(path: Path | str) -> Project:
+    file = project_file(Path(path))
+    try:
+        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise UserError(f"There is no project file {file}. `fish-assets init` writes one.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{file.name} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = " Write paths with / or in single quotes." if "\\" in file.read_text("utf-8") else ""
+        raise UserError(f"{file.name} is not valid TOML: {error}.{hint}") from None
+    return parse_settings(Project, {"name": file.stem, **table}, file.name, file.parent)

@@ -1,0 +1,80 @@
+"""What all tables of a project file share: strict keys, and the spelling of months, days and paths."""
+
+import difflib
+import re
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
+
+
+def suggest(word: str, known: list[str]) -> str:
+    """A hint for a mistyped name: the nearest known one, or else all of them."""
+    lowered = {name.lower(): name for name in known}
+    nearest = [lowered[name] for name in difflib.get_close_matches(word.lower(), lowered, n=1)]
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(known)}."
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        for key in table if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggest(key, list(cls.model_fields))}")
+        return table
+
+    def pick(self, *keys: str) -> dict[str, Any]:
+        """The named settings as JSON values."""
+        return self.model_dump(mode="json", include=set(keys))
+
+
+def parse_period(value: object) -> str:
+    """A month as "2015-03" or a day as "2015-03-31"."""
+    if match := re.fullmatch(r"(\d{4})[-/](\d{1,2})(?:[-/](\d{1,2}))?", str(value).strip()):
+        year, month, day = match.groups()
+        return date(int(year), int(month), int(day or 1)).isoformat()[: 10 if day else 7]
+    raise ValueError(f"'{value}' is not a month such as 2015-03, or a day such as 2015-03-31")
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | Path) else value
+
+
+def _anchor(paths: tuple[Path, ...], info: ValidationInfo) -> tuple[Path, ...]:
+    folder = (info.context or {}).get("folder", Path.cwd())
+    return tuple(folder / Path(str(path).replace("\\", "/")).expanduser() for path in paths)
+
+
+Month = Annotated[str, BeforeValidator(lambda value: parse_period(value)[:7])]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_list), AfterValidator(_anchor)]
+
+
+class Source(Settings):
+    files: Paths = ()
+    """Files, folders or globs, relative to the project file."""
+    max_rejected_share: float = Field(0.1, ge=0, le=1)
+    """A file with a larger share of bad rows fails a blocking check."""
+
+
+class TableSource(Source):
+    columns: dict[str, str] = {}
+    """The header of each column that is not recognised by name."""
+    encoding: str | None = None
+    """The text encoding, where it is not UTF-8, UTF-16, GB18030 or Windows-1252."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for a file whose numbers leave it open."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year, for a file whose dates leave it open."""

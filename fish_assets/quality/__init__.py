@@ -1,0 +1,1 @@
+"""Schemas, the rules they imply, and their evaluation by Great Expectations."""

@@ -1,0 +1,39 @@
+"""The report: one self-contained page, with a section for each system, made from its result files."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from fish_assets.report import grounds
+
+SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {"grounds": grounds.section}
+"""From a system's result folder and settings to the values that its template, NAME.html, shows."""
+
+
+def _percent(fraction: float | None) -> str:
+    return "–" if fraction is None or fraction != fraction else f"{fraction:.1%}"
+
+
+def _figure(number: float | None, decimals: int = 2) -> str:
+    return "–" if number is None or number != number else f"{number:,.{decimals}f}"
+
+
+def render_report(name: str, simulated: bool, results: Mapping[str, tuple[Path, dict[str, Any]]]) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"percent": _percent, "figure": _figure}
+    sections = [
+        Markup(templates.get_template(f"{system}.html").render(SECTIONS[system](folder, settings)))
+        for system, (folder, settings) in results.items()
+    ]
+    page = templates.get_template("page.html")
+    return page.render(name=name, simulated=simulated, sections=sections, plotly=Markup(get_plotlyjs()))

@@ -1,0 +1,96 @@
+"""From a project's paths to files, and from a file to the streams packed in it."""
+
+import glob
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+import fsspec
+from fsspec.utils import infer_compression
+from zstandard import ZstdError
+
+from fish_assets.errors import UserError
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+MAX_UNPACKED_BYTES = 200 * 2**30
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file's contents, unpacked. `suffix` is that of the contents: ".csv" for catch.csv.gz."""
+
+    name: str
+    suffix: str
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+def content_suffix(name: str) -> str:
+    path = PurePosixPath(name.lower())
+    return path.with_suffix("").suffix if infer_compression(path.name) not in (None, "zip") else path.suffix
+
+
+def _is_data(name: str, suffixes: tuple[str, ...]) -> bool:
+    # Editors' lock files, macOS resource forks and read-me files sit beside real data.
+    clutter = PurePosixPath(name.lower()).name.startswith((".", "~$", "readme"))
+    return not clutter and content_suffix(name) in suffixes
+
+
+def is_zarr(path: Path) -> bool:
+    return path.is_dir() and any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
+
+
+def _files_under(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    if not path.is_dir() or is_zarr(path):
+        yield path
+        return
+    for child in sorted(path.iterdir()):
+        if _is_data(child.name, (*suffixes, ".zip")) or (not child.name.startswith(".") and child.is_dir()):
+            yield from _files_under(child, suffixes)
+
+
+def find_files(patterns: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path]:
+    """The files that the patterns name, each once, in the order listed and then by name."""
+    found: list[Path] = []
+    for pattern in patterns:
+        # A project's own folder may have brackets in its name, so only the part that does not exist is a glob.
+        root = next(path for path in (pattern, *pattern.parents) if path.exists())
+        rest = glob.iglob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+        matches = [root] if root == pattern else sorted(root / name for name in rest if "~$" not in name)
+        files = [file for match in matches for file in _files_under(match, suffixes)]
+        if not files:
+            raise UserError(f"No input file matches {pattern}. Paths are relative to the project file.")
+        found += files
+    return list(dict.fromkeys(found))
+
+
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, OSError) as error:
+        raise UserError(f"{name} cannot be read; it may be damaged or half copied ({error}).") from None
+
+
+def members(path: Path, suffixes: tuple[str, ...]) -> Iterator[Member]:
+    """Each data file in a zip, or else the file itself. A member can be opened until the next is taken."""
+    if path.suffix.lower() != ".zip":
+        local = fsspec.filesystem("file")
+        opener = partial(fsspec.core.OpenFile, local, str(path), "rb", infer_compression(path.name.lower()))
+        yield Member(path.name, content_suffix(path.name), opener)
+        return
+    with reporting_damage(path.name), zipfile.ZipFile(path) as archive:
+        packed = [info for info in archive.infolist() if _is_data(info.filename, suffixes)]
+        if not packed:
+            raise UserError(f"{path.name} holds no {', '.join(suffixes)} file.")
+        if any(info.flag_bits & 1 for info in packed):
+            raise UserError(f"{path.name} is protected by a password. Unpack it first.")
+        if sum(info.file_size for info in packed) > MAX_UNPACKED_BYTES:
+            raise UserError(f"{path.name} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB. Split it.")
+        for info in packed:
+            name = f"{path.name}/{info.filename}"
+            yield Member(name, content_suffix(name), partial(archive.open, info))

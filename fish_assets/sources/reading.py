@@ -1,0 +1,75 @@
+"""The account that a reader keeps: what it assumed, and which rows it set aside."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from fish_assets.errors import UserError
+
+ROW = "source_row"
+MAX_LISTED_REJECTS = 100_000
+REJECTS_SCHEMA = pl.Schema({"file": pl.String, "row": pl.Int64, "reason": pl.String})
+
+
+@dataclass
+class Reading:
+    table: str
+    """The project table that configures this source, for messages that name a setting."""
+    notes: list[str] = field(default_factory=list)
+    accepted: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Rows left out that are no fault of the file, such as withheld cells."""
+    _listed: list[pl.DataFrame] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def ask_for(self, setting: str, problem: str) -> UserError:
+        """An error that names the setting which resolves `problem`."""
+        return UserError(f"{problem}. Set {setting} under [{self.table}], or pass it to inspect with --set.")
+
+    def reject(self, file: str, rows: pl.DataFrame) -> None:
+        """Set aside `rows`, which hold ROW and a reason."""
+        if self.rejected.total() < MAX_LISTED_REJECTS:
+            listed = rows.head(MAX_LISTED_REJECTS).select(file=pl.lit(file), row=ROW, reason="reason")
+            self._listed.append(listed.cast(REJECTS_SCHEMA))
+        self.rejected.update(dict(rows["reason"].value_counts().iter_rows()))
+
+    def screen(self, file: str, rows: pl.DataFrame, faults: dict[str, pl.Expr]) -> pl.DataFrame:
+        """The rows with none of `faults`. The others are set aside under the first reason that applies."""
+        faulty = rows.select(pl.any_horizontal(faults.values()).fill_null(False)).to_series()
+        if faulty.any():
+            reason = pl.coalesce(pl.when(fault).then(pl.lit(name)) for name, fault in faults.items())
+            self.reject(file, rows.filter(faulty).select(ROW, reason=reason))
+            rows = rows.filter(~faulty)
+        self.accepted += rows.height
+        return rows
+
+    def skip(self, rows: pl.DataFrame, condition: pl.Expr, why: str) -> pl.DataFrame:
+        """Leave out accepted rows that carry no information."""
+        kept = rows.remove(condition)
+        if dropped := rows.height - kept.height:
+            self.skipped[why] += dropped
+            self.accepted -= dropped
+        return kept
+
+    @property
+    def rejects(self) -> pl.DataFrame:
+        return pl.concat([REJECTS_SCHEMA.to_frame(), *self._listed])
+
+    @property
+    def rejected_share(self) -> float:
+        return self.rejected.total() / max(self.rejected.total() + self.accepted + self.skipped.total(), 1)
+
+
+def unusable(column: str) -> pl.Expr:
+    """A number that is blank or could not be read."""
+    return ~pl.col(column).is_finite().fill_null(False)
+
+
+def off_the_globe() -> pl.Expr:
+    """Longitudes may run to 360. AIS marks an unknown position as (91, 181)."""
+    return ~(pl.col("lat").is_between(-90, 90) & pl.col("lon").is_between(-180, 360))

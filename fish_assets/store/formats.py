@@ -1,0 +1,62 @@
+"""How each kind of result goes into a file, and what of it counts toward a version."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+import polars as pl
+import xarray as xr
+
+from fish_assets.store.hashing import content_hash, fingerprint
+
+Payload = pd.DataFrame | pl.DataFrame | xr.Dataset | dict[str, Any] | str | Callable[[Path], object]
+"""A table, a cube, JSON, text, or a function that writes a file of its own kind."""
+
+
+def as_polars(table: pd.DataFrame | pl.DataFrame) -> pl.DataFrame:
+    return pl.from_pandas(table) if isinstance(table, pd.DataFrame) else table
+
+
+def payload_hash(payload: Payload) -> str | None:
+    """None for a writer function: model files hold timestamps, so their card speaks for them."""
+    if isinstance(payload, pd.DataFrame | pl.DataFrame):
+        return content_hash(as_polars(payload))
+    if isinstance(payload, xr.Dataset):
+        return fingerprint([content_hash(payload), payload.attrs])
+    return None if callable(payload) else fingerprint(payload)
+
+
+def write_payload(payload: Payload, path: Path) -> None:
+    if isinstance(payload, pd.DataFrame | pl.DataFrame):
+        if path.suffix == ".csv":
+            write_csv(as_polars(payload), path)
+        else:
+            as_polars(payload).write_parquet(path, compression_level=1)
+    elif isinstance(payload, xr.Dataset):
+        if path.suffix == ".nc":
+            payload.to_netcdf(path)
+        else:
+            payload.to_zarr(path, consolidated=False)
+    elif isinstance(payload, dict):
+        path.write_text(json.dumps(payload, ensure_ascii=False), encoding="utf-8")
+    elif isinstance(payload, str):
+        path.write_text(payload, encoding="utf-8")
+    else:
+        payload(path)
+
+
+def write_csv(table: pl.DataFrame, path: Path | IO[bytes], header: bool = True) -> None:
+    """A CSV that opens rightly in a spreadsheet: text cannot pass for a formula, and times are UTC."""
+    text = pl.selectors.string()
+    table = table.with_columns(pl.selectors.categorical().cast(pl.String))
+    table = table.with_columns(text.str.replace(r"^([=@\t\r]|[+-].*[^\d.,])", "'${1}"))
+    beyond_ascii = any(column.str.contains(r"[^\x00-\x7f]").any() for column in table.select(text))
+    table.write_csv(
+        path,
+        include_header=header,
+        include_bom=header
+        and (beyond_ascii or not "".join(table.columns).isascii()),  # Excel needs it to see UTF-8
+        datetime_format="%Y-%m-%dT%H:%M:%S%.fZ",
+    )

@@ -1,0 +1,50 @@
+"""The record that publishes a partition, and says where it came from."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+WHOLE = "all"
+"""The partition key of an asset that has no partitions."""
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class SourceFile(Frozen):
+    path: str
+    sha256: str
+
+
+class Recipe(Frozen):
+    """All that a partition's content depends on. The partition is stale when this changes."""
+
+    code_version: int
+    settings: dict[str, Any]
+    inputs: dict[str, dict[str, str]]
+    """Data versions, by asset and then by partition or part."""
+
+
+class Record(Frozen):
+    asset: str
+    partition: str
+    version: str
+    recipe: Recipe
+    measures: dict[str, float]
+    errors: list[str] = []
+    """The blocking rules that it broke. A record with any is never published."""
+    warnings: list[str] = []
+    notes: list[str] = []
+    parts: dict[str, str] = {}
+    """Versions of the parts of an unpartitioned asset, so that a partition can depend on its own part."""
+    sources: list[SourceFile] = []
+    exports: list[str] = []
+    """Its copies under results/."""
+    run_id: str
+    created: datetime
+
+    @property
+    def object_name(self) -> str:
+        return f"{self.partition}.{self.version}"
