@@ -23,9 +23,7 @@ DEMO_FOLDER = Path("demo")
 ProjectArgument = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file, or its folder.")]
 StoreOption = Annotated[
     Path | None,
-    typer.Option(
-        "--store", metavar="DIR", help="Where output goes. Default: store/ beside the project file."
-    ),
+    typer.Option("--store", metavar="DIR", help="Where output goes. Default: store/ beside the project file."),
 ]
 
 
@@ -101,9 +99,7 @@ def inspect(
         list[str] | None,
         typer.Option("--set", metavar="key=value", help="A key of this source's table in a project."),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE.csv", help="Write the accepted rows here.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write the accepted rows here.")] = None,
 ) -> None:
     """Read one file as `run` would, and say how it was understood."""
     from fish_assets.cli.inspect import inspect_file

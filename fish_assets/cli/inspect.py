@@ -59,9 +59,7 @@ def inspect_file(kind: str, path: Path, assignments: list[str], out: Path | None
     if not path.exists():
         raise UserError(f"There is no file {path}.")
     if out and out.exists() and (out.is_dir() or out.samefile(path)):
-        raise UserError(
-            f"--out {out} is {'a folder' if out.is_dir() else 'the input file'}. Name another file."
-        )
+        raise UserError(f"--out {out} is {'a folder' if out.is_dir() else 'the input file'}. Name another file.")
     table, settings, read = KINDS[kind]
     source, reading = parse_settings(settings, _as_table(assignments), "--set", Path.cwd()), Reading(table)
 
@@ -85,21 +83,17 @@ def inspect_file(kind: str, path: Path, assignments: list[str], out: Path | None
 
 
 def _short(value: object) -> str:
-    return f"{value:.8g}" if isinstance(value, float) else str(value)
+    return f"{value:.7g}" if isinstance(value, float) else str(value)
 
 
 def _print_account(path: Path, reading: Reading, source: Source) -> None:
     print(path.name)
     for note in reading.notes:
         print(f"  {note}")
-    print(
-        f"{reading.accepted:,} accepted, {reading.rejected.total():,} rejected, {reading.skipped.total():,} left out"
-    )
+    print(f"{reading.accepted:,} accepted, {reading.rejected.total():,} rejected, {reading.skipped.total():,} left out")
     for reason, count in chain(reading.rejected.most_common(), reading.skipped.most_common()):
-        rows = reading.rejects.filter(reason=reason)["row"].sort().head(LISTED_REJECTS)
-        where = (
-            f" (row {', '.join(map(str, rows))}{', ...' if count > len(rows) else ''})" if len(rows) else ""
-        )
+        rows = reading.rejects.filter(reason=reason)["row"].unique().sort().head(LISTED_REJECTS)
+        where = f" (row {', '.join(map(str, rows))}{', ...' if count > len(rows) else ''})" if len(rows) else ""
         print(f"  {count:,} {'rejected' if reason in reading.rejected else 'left out'}: {reason}{where}")
     if reading.accepted and reading.rejected_share > source.max_rejected_share:
         print(f"`run` would stop here: {reading.rejected_share:.0%} rejected is past max_rejected_share.")

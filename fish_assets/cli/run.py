@@ -39,9 +39,5 @@ def run_project(
     progress.console.print(project.name + (" (simulated data)" if project.simulated else ""), style="bold")
     made = run(project, store, systems, request)
     partitions = sum(map(len, made.values()))
-    print(
-        f"Materialized {partitions:,} partitions of {len(made)} assets."
-        if made
-        else "Everything is up to date."
-    )
+    print(f"Materialized {partitions:,} partitions of {len(made)} assets." if made else "Everything is up to date.")
     print(f"Report{' (simulated data)' if project.simulated else ''}: {store.results / 'report.html'}")

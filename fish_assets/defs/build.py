@@ -26,9 +26,7 @@ class Built:
     preview: pl.DataFrame
 
 
-def build(
-    asset: Asset, scope: Scope, keys: Sequence[str], run_id: str, use_device: Callable[[], str]
-) -> list[Built]:
+def build(asset: Asset, scope: Scope, keys: Sequence[str], run_id: str, use_device: Callable[[], str]) -> list[Built]:
     """Each partition is published unless its record has errors, which leaves the last good one in place."""
     store = scope.store
     store.create()
@@ -62,15 +60,14 @@ def _refuse_missing_inputs(asset: Asset, step: Step) -> None:
         if required and not need.optional and upstream.when(step.project):
             present = step.key in step.picked(upstream) if need.window else step.scope.records(upstream)
             if not present or (upstream.per_issue and not step.picked(upstream)):
-                raise UserError(
-                    f"{asset.name} needs {upstream.name}, which is not materialized. Run that first."
-                )
+                raise UserError(f"{asset.name} needs {upstream.name}, which is not materialized. Run that first.")
 
 
 def _stage(asset: Asset, step: Step, run_id: str) -> Built:
     _refuse_missing_inputs(asset, step)
     started = time.perf_counter()
     output = asset.compute(step)
+    data: pl.DataFrame | xr.Dataset
     if isinstance(output.data, xr.Dataset):
         name, data = CUBE, output.data
         shapes = [(str(variable), str(dict(values.sizes))) for variable, values in data.data_vars.items()]
@@ -84,9 +81,7 @@ def _stage(asset: Asset, step: Step, run_id: str) -> Built:
         partition=step.key,
         version=step.scope.store.stage(asset.name, step.key, {name: data, **output.files}),
         recipe=step.recipe,
-        measures=asset.schema.measure(data)
-        | output.measures
-        | {"seconds": round(time.perf_counter() - started, 3)},
+        measures=asset.schema.measure(data) | output.measures | {"seconds": round(time.perf_counter() - started, 3)},
         notes=output.notes,
         parts=output.parts,
         sources=output.sources,

@@ -28,9 +28,7 @@ def assets_for(project: Project, systems: Sequence[str] = ()) -> list[Asset]:
         if name not in SYSTEMS:
             raise UserError(f"There is no system '{name}'. {suggest(name, list(SYSTEMS))}")
         if not SYSTEMS[name].when(project):
-            raise UserError(
-                f"The project does not set up {name}. `fish-assets init` shows the tables it needs."
-            )
+            raise UserError(f"The project does not set up {name}. `fish-assets init` shows the tables it needs.")
     assets = with_upstream((SYSTEMS[name] for name in systems or SYSTEMS), project)
     if not assets:
         raise UserError(f"The project sets up no system. Add a table for one of: {', '.join(SYSTEMS)}.")
@@ -41,9 +39,7 @@ def with_models(project: Project, models: Sequence[str]) -> Project:
     """The project with these models in place of those that its file names."""
     if project.grounds is None:
         return project
-    return project.model_copy(
-        update={"grounds": project.grounds.model_copy(update={"models": tuple(models)})}
-    )
+    return project.model_copy(update={"grounds": project.grounds.model_copy(update={"models": tuple(models)})})
 
 
 def partitions(grain: Grain, scope: Scope) -> dg.PartitionsDefinition:

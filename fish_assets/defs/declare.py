@@ -92,9 +92,7 @@ class Asset:
         # A month or day may hold no data. Anything else that comes out empty is a fault.
         may_be_empty = self.grain is not None and not self.per_issue
         own = {rule.measure for rule in self.rules}
-        not_empty = (
-            [] if "rows" in own else [Rule("rows", "there are no rows", low=1, blocking=not may_be_empty)]
-        )
+        not_empty = [] if "rows" in own else [Rule("rows", "there are no rows", low=1, blocking=not may_be_empty)]
         return (*not_empty, *self.schema.rules, *self.rules)
 
 

@@ -7,19 +7,15 @@ most of the cost of a backfill.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import sqlalchemy
-from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
+from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlPollingEventWatcher
 
 BUSY_TIMEOUT_SECONDS = 60
 
 
 class PooledSqliteEventLog(ConsolidatedSqliteEventLogStorage):
-    @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
-        return cls(inst_data=inst_data, **config_value)
-
     @cached_property
     def _pooled_engine(self) -> sqlalchemy.Engine:
         engine = sqlalchemy.create_engine(
@@ -38,6 +34,17 @@ class PooledSqliteEventLog(ConsolidatedSqliteEventLogStorage):
         with self._pooled_engine.begin() as connection:
             yield connection
 
+    # The base class watches the database file, which changes only at a checkpoint while a connection is open.
+    @cached_property
+    def _watcher(self) -> SqlPollingEventWatcher:
+        return SqlPollingEventWatcher(self)
+
+    def watch(self, run_id: str, cursor: str | None, callback: Any) -> None:
+        self._watcher.watch_run(run_id, cursor, callback)
+
+    def end_watch(self, run_id: str, handler: Any) -> None:
+        self._watcher.unwatch_run(run_id, handler)
+
     def dispose(self) -> None:
-        super().dispose()
+        self._watcher.close()
         self._pooled_engine.dispose()

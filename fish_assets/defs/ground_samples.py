@@ -37,15 +37,11 @@ def cpue_terciles(step: Step) -> Output:
     rates = step.table(cpue)
     classed = classify_month(rates, keep_zeros=settings_of(step.project).zero_catch == "keep")
     if classed.empty:
-        return Output(
-            classed, notes=[f"{len(rates)} cells were published, too few with a rate to cut in three."]
-        )
+        return Output(classed, notes=[f"{len(rates)} cells were published, too few with a rate to cut in three."])
     counts = [int((classed["class"] == name).sum()) for name in schemas.CLASSES]
     # Without ties, the classes differ by two cells at most.
     imbalance = max(max(counts) - min(counts) - 2, 0) / len(classed)
-    return Output(
-        classed, measures={"class_imbalance": imbalance, **dict(zip(schemas.CLASSES, counts, strict=True))}
-    )
+    return Output(classed, measures={"class_imbalance": imbalance, **dict(zip(schemas.CLASSES, counts, strict=True))})
 
 
 @asset(
@@ -63,9 +59,7 @@ def ground_samples(step: Step) -> Output:
 
 def classed_months(scope: Scope) -> list[str]:
     """The months that have samples."""
-    if months := [
-        month for month, record in scope.records(ground_samples).items() if record.measures["rows"]
-    ]:
+    if months := [month for month, record in scope.records(ground_samples).items() if record.measures["rows"]]:
         return months
     if scope.records(ground_samples).keys() >= set(catch_months(scope)):
         raise explain_missing_catch(scope)

@@ -51,9 +51,7 @@ def _forecast_settings(scope: Scope) -> dict[str, Any]:
 
 def _history(step: Step, last_month: str, more_cells: np.ndarray | None = None) -> History:
     samples, ocean = step.table(ground_samples), step.table(ocean_on_cells)
-    return History(
-        samples, ocean, _ocean_delays(step.project), study_grid(step.project), last_month, more_cells
-    )
+    return History(samples, ocean, _ocean_delays(step.project), study_grid(step.project), last_month, more_cells)
 
 
 def _as_json(table: pd.DataFrame) -> list[dict]:
@@ -113,14 +111,9 @@ def _nowcast_asset(model: str) -> Asset:
             raise UserError("onehot_cubes is older than ground_samples. Materialize it first.")
         scaled, labels = scaled_inputs(samples, ranges, settings.box), class_index(samples["class"][~is_test])
         device = "cpu" if model == "naive_bayes" else step.use_device()
-        made = NOWCASTS[model](
-            Task(codes, scaled, labels, settings.optimizer, settings.max_epochs, step.project.seed)
-        )
+        made = NOWCASTS[model](Task(codes, scaled, labels, settings.optimizer, settings.max_epochs, step.project.seed))
         tested = (
-            samples[is_test]
-            .rename(columns={"class": "observed"})
-            .reset_index()
-            .join(as_prediction(made.probabilities))
+            samples[is_test].rename(columns={"class": "observed"}).reset_index().join(as_prediction(made.probabilities))
         )
         scores = {"holdout_accuracy": float((tested["predicted"] == tested["observed"]).mean())}
         card = model_card(step, model, device, scores, input_ranges=_as_json(ranges), **made.details)
@@ -146,18 +139,14 @@ def issue_month(scope: Scope) -> str:
         return scope.request.issue[:7]
     delay = settings_of(scope.project).catch_delay_months
     ocean = [month for month in ocean_months(scope) if scope.request.covers(month)]
-    return min(
-        max([shift(classed_months(scope)[-1], delay), *(shift(month, 1) for month in ocean[-1:])]), now
-    )
+    return min(max([shift(classed_months(scope)[-1], delay), *(shift(month, 1) for month in ocean[-1:])]), now)
 
 
 def _known_catch(scope: Scope, issue: str) -> list[str]:
     months = classed_months(scope)
     newest = shift(issue, -settings_of(scope.project).catch_delay_months)
     if newest < months[0]:
-        raise NotEnoughData(
-            f"A forecast issued in {issue} sees catch up to {newest}, but it starts in {months[0]}."
-        )
+        raise NotEnoughData(f"A forecast issued in {issue} sees catch up to {newest}, but it starts in {months[0]}.")
     return [month for month in months if month <= newest]
 
 
@@ -224,7 +213,7 @@ def ground_forecast(step: Step) -> Output:
     history = _history(step, shift(step.key, max(LEADS) - 1), cells)
     model = ServedModel.load(step.folder(ground_model), step.table(ground_model))
     forecast = issue_forecast(model, history, step.key, step.project.seed)
-    note = f"from catch to {step.picked(ground_samples)[-1]}, for {forecast['month'].min()} to {forecast['month'].max()}"
+    note = f"for {step.key} to {history.months[-1]}, from catch up to {step.picked(ground_samples)[-1]}"
     return Output(forecast, measures={"unverified_rows": forecast["unverified"].sum()}, notes=[note])
 
 
@@ -237,9 +226,7 @@ def ground_forecast(step: Step) -> Output:
         *map(every, [ground_backtest, *nowcasts]),
         every(ground_forecast, lambda scope, _: [issue_month(scope)]),
     ],
-    settings=lambda scope: (
-        _forecast_settings(scope) | scope.project.pick("name") | scope.project.catch.pick("species")
-    ),
+    settings=lambda scope: _forecast_settings(scope) | scope.project.pick("name") | scope.project.catch.pick("species"),
 )
 def grounds_results(step: Step) -> Output:
     """Scores, test predictions and the forecast, as the files that a user takes away."""

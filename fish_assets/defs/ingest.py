@@ -80,8 +80,8 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
             measures={
                 "empty_files": empty.height,
                 "files_past_reject_limit": spoilt.height,
-                "accepted_rows": manifest.files["accepted"].sum(),
-                "rejected_rows": manifest.files["rejected"].sum(),
+                "accepted_rows": int(manifest.files["accepted"].sum()),
+                "rejected_rows": int(manifest.files["rejected"].sum()),
             },
             notes=[f"{Path(path).name} has no rows." for path in empty["path"].head(10)]
             + _reject_notes(spoilt if spoilt.height else manifest.files, manifest.rejects),

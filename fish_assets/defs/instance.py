@@ -24,9 +24,7 @@ def dagster_home(store: Store) -> Path:
     own = os.environ.get("DAGSTER_HOME")
     home = Path(own).expanduser() if own else store.root / "dagster"
     if own and not (home.is_absolute() and home.is_dir()):
-        raise UserError(
-            f"DAGSTER_HOME is {own}, which is not the absolute path of a folder. Create or unset it."
-        )
+        raise UserError(f"DAGSTER_HOME is {own}, which is not the absolute path of a folder. Create or unset it.")
     config = home / "dagster.yaml"
     if not config.exists() or (not own and config.read_text(encoding="utf-8") != instance_config()):
         with replacing(config) as draft:

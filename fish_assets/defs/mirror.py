@@ -96,9 +96,7 @@ def _failure_message(failed: list[Record]) -> str:
     return "\n".join([*lines, "Nothing downstream was run, and the last good data stays in place."])
 
 
-def _events(
-    context: dg.AssetExecutionContext, asset: Asset, built: Sequence[Built], store: Store
-) -> Iterator[Any]:
+def _events(context: dg.AssetExecutionContext, asset: Asset, built: Sequence[Built], store: Store) -> Iterator[Any]:
     published = [one for one in built if not one.record.errors]
     if len(built) == 1 and published:
         metadata = _metadata(built[0], asset, store)
@@ -113,9 +111,7 @@ def _events(
                 "dagster/code_version": str(asset.code_version),
             }
             metadata = _metadata(one, asset, store)
-            yield dg.AssetMaterialization(
-                asset.name, metadata=metadata, partition=one.record.partition, tags=tags
-            )
+            yield dg.AssetMaterialization(asset.name, metadata=metadata, partition=one.record.partition, tags=tags)
 
     targets = {}
     if published:
@@ -151,9 +147,7 @@ def _escape(text: object) -> str:
 
 def _markdown(table: pl.DataFrame) -> str:
     def cell(value: object) -> str:
-        return (
-            "" if value is None else f"{value:.6g}" if isinstance(value, float) else _escape(str(value)[:80])
-        )
+        return "" if value is None else f"{value:.6g}" if isinstance(value, float) else _escape(str(value)[:80])
 
     rows = [
         table.columns,
@@ -169,10 +163,7 @@ def _metadata(one: Built, asset: Asset, store: Store) -> dict[str, Any]:
     own = {name: value for name, value in record.measures.items() if name not in routine}
     return {
         "dagster/row_count": int(record.measures["rows"]),
-        **{
-            name: int(value) if value.is_integer() and name != "seconds" else value
-            for name, value in own.items()
-        },
+        **{name: int(value) if value.is_integer() and name != "seconds" else value for name, value in own.items()},
         **({"notes": "\n".join(record.notes)} if record.notes else {}),
         "path": dg.MetadataValue.path(store.path(record)),
         "preview": dg.MetadataValue.md(_markdown(one.preview)),

@@ -46,9 +46,7 @@ def study_grid(project: Project) -> Grid:
 def _catch_feeds(project: Project) -> list[Feed]:
     source = project.catch
     settings = source.pick(*TABLE_SETTINGS, "species", "cell_degrees")
-    return [
-        Feed("catch", source, TABLE_SUFFIXES, partial(read_catch, source=source), pl.col("month"), settings)
-    ]
+    return [Feed("catch", source, TABLE_SUFFIXES, partial(read_catch, source=source), pl.col("month"), settings)]
 
 
 def _ocean_feeds(project: Project) -> list[Feed]:
@@ -84,9 +82,7 @@ def catch_months(scope: Scope) -> list[str]:
     if not found:
         raise UserError("The catch files hold no published catch.")
     if first_month(scope) > max(found):
-        raise UserError(
-            f"start is {first_month(scope)}, but the catch runs from {min(found)} to {max(found)}."
-        )
+        raise UserError(f"start is {first_month(scope)}, but the catch runs from {min(found)} to {max(found)}.")
     return scope.once("catch months", lambda: span(first_month(scope), max(found)))
 
 
@@ -113,20 +109,14 @@ def ocean_months(scope: Scope) -> list[str]:
     keys=catch_months,
     needs=[parts(catch_files)],
     settings=lambda scope: scope.project.catch.pick("cell_degrees"),
-    rules=[
-        Rule(
-            "conflicting_records", "files disagree, and the one listed last was taken", high=0, blocking=False
-        )
-    ],
+    rules=[Rule("conflicting_records", "files disagree, and the one listed last was taken", high=0, blocking=False)],
 )
 def raw_catch(step: Step) -> Output:
     """Hooks and catch by cell and species, merged from all files without double counting."""
     if not step.picked(catch_files):
         return Output(schemas.CATCH.dtypes.to_frame())
     cells, conflicts = merge_catch(read_part(step, catch_files, step.key), step.project.catch.cell_degrees)
-    return Output(
-        cells, measures={"conflicting_records": conflicts}, sources=source_files_of(step, catch_files)
-    )
+    return Output(cells, measures={"conflicting_records": conflicts}, sources=source_files_of(step, catch_files))
 
 
 @asset(
@@ -135,9 +125,7 @@ def raw_catch(step: Step) -> Output:
     grain="month",
     keys=catch_months,
     needs=[same(raw_catch)],
-    settings=lambda scope: (
-        scope.project.catch.pick("species") | {"box": study_area(scope.project).model_dump()}
-    ),
+    settings=lambda scope: scope.project.catch.pick("species") | {"box": study_area(scope.project).model_dump()},
 )
 def cpue(step: Step) -> Output:
     """Fish of the chosen species per 1,000 hooks, for each fished cell of the study area."""
@@ -154,9 +142,7 @@ def explain_missing_catch(scope: Scope) -> UserError:
     if catch.filter(box.holds(pl.col("lat"), pl.col("lon"))).is_empty():
         lon, lat = (f"{catch[axis].min()!s} to {catch[axis].max()!s}" for axis in ("lon", "lat"))
         return UserError(f"The catch covers longitude {lon}, latitude {lat}, which misses the box: {box}.")
-    return UserError(
-        f"No month has fish counts (catch_n) of {wanted} that differ between three cells of the box."
-    )
+    return UserError(f"No month has fish counts (catch_n) of {wanted} that differ between three cells of the box.")
 
 
 @asset(
@@ -185,9 +171,7 @@ def raw_ocean(step: Step) -> Output:
     keys=ocean_months,
     when=ocean_files.when,
     needs=[same(raw_ocean)],
-    settings=lambda scope: (
-        scope.project.catch.pick("cell_degrees") | {"box": study_area(scope.project).model_dump()}
-    ),
+    settings=lambda scope: scope.project.catch.pick("cell_degrees") | {"box": study_area(scope.project).model_dump()},
 )
 def ocean_on_cells(step: Step) -> Output:
     """Each field at the centre of each cell, with a flag where a sea mean or a climatology stands in."""

@@ -8,7 +8,7 @@ import polars as pl
 from fish_assets.defs.declare import Asset, Output, asset, every
 from fish_assets.defs.scope import Step
 from fish_assets.project import Project
-from fish_assets.quality.schema import Column, Schema
+from fish_assets.quality.schema import Column, Rule, Schema
 from fish_assets.store.records import WHOLE
 
 SECTIONS = Schema((Column("section", pl.String, "A system that the report covers."),), key=("section",))
@@ -27,6 +27,7 @@ def report_asset(systems: Mapping[str, Asset]) -> Asset:
         "report",
         SECTIONS,
         exports="",
+        rules=[Rule("rows", "no system has results yet", low=1, blocking=False)],
         needs=[every(results, optional=True) for results in systems.values()],
         settings=lambda scope: scope.project.pick("name", "simulated"),
     )

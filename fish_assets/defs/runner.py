@@ -95,9 +95,7 @@ def _materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.Dagst
     console.print(f"  {asset.name}{extent if asset.grain else ''}")
     definition = dagster_asset(asset, scope)
     # Upstream assets are described too, so that Dagster knows their partitions.
-    upstream = {
-        need.asset: dagster_asset(need.asset, scope) for need in asset.needs if need.asset.when(scope.project)
-    }
+    upstream = {need.asset: dagster_asset(need.asset, scope) for need in asset.needs if need.asset.when(scope.project)}
     for first, last in consecutive_runs(keys):
         tags = _owner(scope.store)
         if asset.grain and first != last:
@@ -120,9 +118,7 @@ def _materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.Dagst
     records = scope.store.records(asset.name)
     for warning, count in Counter(text for key in keys for text in records[key].warnings).items():
         example = next(records[key] for key in keys if warning in records[key].warnings)
-        where = (
-            f" in {count} {asset.grain}{'s' * (count > 1)}, first {example.partition}" if asset.grain else ""
-        )
+        where = f" in {count} {asset.grain}{'s' * (count > 1)}, first {example.partition}" if asset.grain else ""
         console.print(f"    warning{where}: {warning}", style="yellow")
     if asset.grain is None or asset.per_issue:
         for note in records[keys[-1]].notes[:10]:

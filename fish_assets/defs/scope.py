@@ -102,6 +102,4 @@ class Step:
         return self.polars(upstream, name).to_pandas()
 
     def cubes(self, upstream: Asset) -> list[xr.Dataset]:
-        return [
-            xr.open_zarr(folder / CUBE, consolidated=False, chunks=None) for folder in self.folders(upstream)
-        ]
+        return [xr.open_zarr(folder / CUBE, consolidated=False, chunks=None) for folder in self.folders(upstream)]

@@ -23,9 +23,7 @@ def _linear_weights(axis: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return weights
 
 
-def sample_centres(
-    lat: np.ndarray, lon: np.ndarray, value: np.ndarray, grid: Grid
-) -> tuple[np.ndarray, np.ndarray]:
+def sample_centres(lat: np.ndarray, lon: np.ndarray, value: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """The field at each of `grid.points()`, and whether a cell's sea mean had to stand in for its centre.
 
     The field comes as points of a rectilinear grid, NaN on land. Repeated points are averaged.

@@ -24,9 +24,7 @@ WARM_UP_MONTHS = 24
 def fit(model: str, cases: pd.DataFrame, up_to: str, seed: int) -> State:
     known = cases[cases["month"] <= up_to]
     if known.empty:
-        raise NotEnoughData(
-            f"There is no catch to train on up to {up_to}; it starts in {cases['month'].min()}."
-        )
+        raise NotEnoughData(f"There is no catch to train on up to {up_to}; it starts in {cases['month'].min()}.")
     settled = known[known["month"] >= shift(known["month"].min(), WARM_UP_MONTHS)]
     return FORECASTERS[model].fit(settled if len(settled) >= len(known) / 2 else known, seed)
 
@@ -98,6 +96,4 @@ def backtest(
             for protocol, (first, last, refit_months) in periods.items():
                 tested = roll(model, cases, age, first, last, seed, refit_months)
                 predictions.append(tested.assign(model=name, kind="forecast", protocol=protocol, lead=lead))
-    return pd.concat([table for table in predictions if len(table)], ignore_index=True), pd.concat(
-        validations
-    )
+    return pd.concat([table for table in predictions if len(table)], ignore_index=True), pd.concat(validations)

@@ -74,7 +74,5 @@ class Codes:
         """Samples are in the order of the table that was coded."""
         cubes = self.cubes()
         encoding = {"chunks": (min(max(len(cubes), 1), 256), *cubes.shape[1:])}
-        onehot = xr.Variable(
-            ("sample", "input", "level", "calendar_month"), cubes, {"inputs": list(INPUTS)}, encoding
-        )
+        onehot = xr.Variable(("sample", "input", "level", "calendar_month"), cubes, {"inputs": list(INPUTS)}, encoding)
         return xr.Dataset({"onehot": onehot})

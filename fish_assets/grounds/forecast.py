@@ -145,9 +145,7 @@ def forecast_as_cf(forecast: pd.DataFrame, grid: Grid, title: str) -> xr.Dataset
     for name, more in attributes.items():
         planes = [grid.paint(rows["lat"], rows["lon"], rows[name]) for rows in leads]
         encoding = {"dtype": "i1", "_FillValue": -1} if "flag_values" in more else {"dtype": "f4"}
-        dataset[name] = xr.Variable(
-            ("time", "lat", "lon"), planes, {"long_name": descriptions[name], **more}, encoding
-        )
+        dataset[name] = xr.Variable(("time", "lat", "lon"), planes, {"long_name": descriptions[name], **more}, encoding)
     for name in ("catch_age_months", "skill_accuracy", "climatology_accuracy"):
         dataset[name] = ("time", per_lead[name].to_numpy("f4"), {"long_name": descriptions[name]})
     for name in ("time", "forecast_reference_time"):

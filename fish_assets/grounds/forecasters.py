@@ -18,6 +18,8 @@ BASELINES = ("climatology", "persistence")
 
 _NOT_INPUTS = ["month", "lon", "level", "cpue"]
 _LINEAR_INPUTS = [f"{kind}_{name}" for kind in ("standing", "filtered") for name in SERIES[:3]]
+_LINEAR_INPUTS += ["filtered_low", "filtered_high"]
+_HALF_LIFE_YEARS = 5
 _TREES = {
     "max_depth": 3,
     "eta": 0.06,
@@ -39,9 +41,7 @@ class Forecaster:
 def as_prediction(probabilities: np.ndarray, level: np.ndarray | None = None) -> pd.DataFrame:
     """The class is the most probable one, unless a rule gives its own."""
     prediction = pd.DataFrame(probabilities.astype(float), columns=PROBABILITIES)
-    return prediction.assign(
-        predicted=np.take(CLASSES, probabilities.argmax(axis=1) if level is None else level)
-    )
+    return prediction.assign(predicted=np.take(CLASSES, probabilities.argmax(axis=1) if level is None else level))
 
 
 def _climatology(cases: pd.DataFrame) -> tuple[np.ndarray, pd.Series]:
@@ -52,9 +52,7 @@ def _climatology(cases: pd.DataFrame) -> tuple[np.ndarray, pd.Series]:
 def _persistence(cases: pd.DataFrame) -> tuple[np.ndarray, pd.Series]:
     """The class and CPUE in the newest month known, and climatology where the cell was not published then."""
     level, cpue = _climatology(cases)
-    return np.where(cases["last_level"].isna(), level, cases["last_level"]).astype(int), cases[
-        "last_cpue"
-    ].fillna(cpue)
+    return np.where(cases["last_level"].isna(), level, cases["last_level"]).astype(int), cases["last_cpue"].fillna(cpue)
 
 
 Rule = Callable[[pd.DataFrame], tuple[np.ndarray, pd.Series]]
@@ -91,7 +89,10 @@ def _fit_blend(cases: pd.DataFrame, seed: int) -> State:
     padded = np.vstack([linear_inputs, np.tile(linear_inputs.mean(axis=0), (3, 1))])
     linear = LogisticRegression(C=10, solver="newton-cholesky").fit(padded, np.append(level, range(3)))
     settings = _TREES | {"objective": "multi:softprob", "num_class": 3, "seed": seed, "nthread": 1}
-    trees = xgboost.train(settings, xgboost.DMatrix(inputs.to_numpy(np.float32), level, nthread=1), _ROUNDS)
+    year = cases["month"].str[:4].astype(int)
+    recency = 0.5 ** ((year.max() - year) / _HALF_LIFE_YEARS)
+    data = xgboost.DMatrix(inputs.to_numpy(np.float32), level, weight=recency, nthread=1)
+    trees = xgboost.train(settings, data, _ROUNDS)
     return {
         "inputs": list(inputs),
         "weights": linear.coef_.tolist(),

@@ -15,7 +15,8 @@ from fish_assets.grounds.cpue import class_index
 from fish_assets.grounds.kalman import Filtered, run_filter
 from fish_assets.periods import span
 
-SERIES = ("rank", "root", "log", "share")
+SERIES = ("rank", "root", "log", "share", "low", "high")
+"""What the filter follows: CPUE's rank, square root and logarithm, the share of the catch, and two classes."""
 SCALING_MONTHS = 12
 _KNOTS = np.linspace(-4, 8, 49)
 _BLUR = 0.5
@@ -68,9 +69,7 @@ class History:
         self.ocean = {}
         for kind in ocean_delays:
             stand_in = ocean[f"{kind}_filled"] == "climatology"
-            self.ocean[kind] = self._arrays(
-                ocean.assign(measured=ocean[kind].mask(stand_in)), kind, "measured"
-            )
+            self.ocean[kind] = self._arrays(ocean.assign(measured=ocean[kind].mask(stand_in)), kind, "measured")
 
     def _arrays(self, table: pd.DataFrame, *columns: str) -> np.ndarray:
         month = self.months.get_indexer(table["month"])
@@ -90,7 +89,8 @@ class History:
     @cached_property
     def _standardised(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         offset = 0.04 * self.cpue[self._scaling_rows].mean() or 1
-        series = np.stack([self.rank, np.sqrt(self.cpue), np.log(self.cpue + offset), self.share], axis=-1)
+        rates = [self.rank, np.sqrt(self.cpue), np.log(self.cpue + offset)]
+        series = np.stack([*rates, self.share, self.level == 0, self.level == 2], axis=-1)
         mean, spread = series[self._scaling_rows].mean(axis=0), series[self._scaling_rows].std(axis=0)
         spread[spread < 1e-9] = 1
         return (series - mean) / spread, mean, spread
@@ -126,7 +126,7 @@ class History:
             **{f"filtered_{name}": foreseen[..., place] for place, name in enumerate(SERIES)},
             **{
                 f"standing_{name}": self._expected_ranks(foreseen[..., place], odds)
-                for place, name in enumerate(SERIES)
+                for place, name in enumerate(SERIES[:4])
             },
             "filtered_cpue": np.maximum(foreseen[..., 1] * spread[1] + mean[1], 0) ** 2,
             "filter_variance": lagged(self._filtered.variance, age),
@@ -160,9 +160,7 @@ class History:
             "east": self.grid.box.unwrap(self.lon[cell]),
             "calendar_month": (month + int(self.months[0][5:]) - 1) % 12,
         }
-        return pd.DataFrame(
-            table | {name: values[month, cell].astype(np.float32) for name, values in known.items()}
-        )
+        return pd.DataFrame(table | {name: values[month, cell].astype(np.float32) for name, values in known.items()})
 
     def _usual(self, values: np.ndarray, age: int) -> np.ndarray:
         """The cell's mean in that calendar month, or else in any month."""

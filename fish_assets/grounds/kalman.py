@@ -44,9 +44,7 @@ _PERSISTENCE = np.exp([-1 / component.memory_months for component in COMPONENTS]
 def _loadings(month: np.ndarray | int) -> np.ndarray:
     """How much of each component shows in a month, as (..., component)."""
     angle = 2 * np.pi * np.asarray(month)[..., None] / 12
-    return np.cos(
-        angle * [one.cycles_per_year for one in COMPONENTS] - np.array([one.phase for one in COMPONENTS])
-    )
+    return np.cos(angle * [one.cycles_per_year for one in COMPONENTS] - np.array([one.phase for one in COMPONENTS]))
 
 
 def prior_covariance(component: Component, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
@@ -89,9 +87,7 @@ def _filter_tile(values: np.ndarray, noise: np.ndarray, lat: np.ndarray, lon: np
         seen, loadings = np.flatnonzero(np.isfinite(noise[month])), _loadings(month)
         if len(seen):
             with_state = np.tensordot(loadings, prior[:, seen] - learnt[:, seen], 1)
-            among_seen = np.einsum("k,okc->oc", loadings, with_state[:, :, seen]) + np.diag(
-                noise[month, seen]
-            )
+            among_seen = np.einsum("k,okc->oc", loadings, with_state[:, :, seen]) + np.diag(noise[month, seen])
             whiten = np.linalg.inv(np.linalg.cholesky(among_seen))
             gain = whiten @ with_state.reshape(len(seen), -1)
             surprise = values[month, seen] - np.tensordot(loadings, state[:, seen], 1)

@@ -23,9 +23,7 @@ def _head(widths: Sequence[int]) -> list[layers.Layer]:
     return [*(layers.Dense(width, "relu") for width in widths), layers.Dense(len(CLASSES), dtype="float32")]
 
 
-def build_facn(
-    filters: Sequence[int] = (256, 256, 256), kernel: tuple[int, int] = (3, 3)
-) -> keras.Sequential:
+def build_facn(filters: Sequence[int] = (256, 256, 256), kernel: tuple[int, int] = (3, 3)) -> keras.Sequential:
     """Cubes in, logits out, in plain Keras layers. Strides run along the level axis: 2, 2, then 3."""
     strides = [2] * (len(filters) - 1) + [3]
     convolutions = [
@@ -58,9 +56,7 @@ class PatchNetwork(keras.Model):
         table = ops.eye(MONTHS, dtype=self.compute_dtype)
         for layer, strips, patches in zip(self.convolutions, plan[1::2], plan[2::2], strict=True):
             rows, columns, channels, filters = layer.kernel.shape
-            kernel = ops.reshape(
-                ops.cast(layer.kernel, self.compute_dtype), (rows, columns * channels, filters)
-            )
+            kernel = ops.reshape(ops.cast(layer.kernel, self.compute_dtype), (rows, columns * channels, filters))
             gathered = ops.reshape(_look_up(table, strips), (-1, columns * channels))
             total = ops.cast(layer.bias, self.compute_dtype)
             for row in range(rows):
@@ -85,9 +81,7 @@ class Recipe:
 
 def compile_classifier(model: keras.Model, optimizer: str) -> None:
     model.compile(
-        keras.optimizers.Adam(LEARNING_RATE)
-        if optimizer == "adam"
-        else _DecayingSGD(LEARNING_RATE, momentum=0.9),
+        keras.optimizers.Adam(LEARNING_RATE) if optimizer == "adam" else _DecayingSGD(LEARNING_RATE, momentum=0.9),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True),
         metrics=["accuracy"],
         jit_compile=keras.backend.backend() == "jax",  # plans differ in shape, and XLA would compile each
@@ -125,8 +119,6 @@ def fit_classifier(
     return train(model, training, Batches(order[:held_out], batch, 4 * BATCH_SIZE), schedule, name)
 
 
-def class_probabilities(
-    model: keras.Model, inputs: Callable[[np.ndarray], Any], rows: np.ndarray
-) -> np.ndarray:
+def class_probabilities(model: keras.Model, inputs: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
     logits = model.predict(Batches(rows, lambda some: (inputs(some),), 4 * BATCH_SIZE), verbose=0)
     return ops.convert_to_numpy(ops.softmax(logits))

@@ -70,9 +70,7 @@ def _dense(task: Task, widths: Sequence[int]) -> Nowcast:
     networks.keras.utils.set_random_seed(task.seed)
     model, (values, means) = networks.build_dense(widths), task.filled()
     recipe = networks.Recipe(task.optimizer, task.max_epochs, task.seed)
-    curves = networks.fit_classifier(
-        model, values.__getitem__, task.labels, recipe, "a dense network", PAPER_PATIENCE
-    )
+    curves = networks.fit_classifier(model, values.__getitem__, task.labels, recipe, "a dense network", PAPER_PATIENCE)
     probabilities = networks.class_probabilities(model, values.__getitem__, task.test_rows)
     return Nowcast(probabilities, {"model.keras": model.save}, {"curves": curves, "fill": means.tolist()})
 
@@ -85,9 +83,7 @@ def _naive_bayes(task: Task) -> Nowcast:
     from sklearn.pipeline import make_pipeline
 
     values, means = task.filled()
-    model = make_pipeline(
-        VarianceThreshold(1e-9), FastICA(max_iter=2000, random_state=task.seed), GaussianNB()
-    )
+    model = make_pipeline(VarianceThreshold(1e-9), FastICA(max_iter=2000, random_state=task.seed), GaussianNB())
     model.fit(values[: len(task.labels)].astype(float), task.labels)
     probabilities = np.zeros((len(task.test_rows), 3))
     probabilities[:, model.classes_] = model.predict_proba(values[task.test_rows].astype(float))

@@ -64,9 +64,8 @@ def on_cells(month: str, points: pl.DataFrame, grid: Grid) -> pl.DataFrame:
     for kind in FIELDS:
         values, filled = np.full(len(lat), np.nan), np.full(len(lat), None)
         if (field := by_field.get((kind,))) is not None:
-            values, is_sea_mean = sample_centres(
-                *(field[name].to_numpy() for name in ("lat", "lon", "value")), grid
-            )
+            field_lat, field_lon, field_value = (field[name].to_numpy() for name in ("lat", "lon", "value"))
+            values, is_sea_mean = sample_centres(field_lat, field_lon, field_value, grid)
             filled[is_sea_mean] = "sea_mean"
             filled[np.isfinite(values) & field["climatology"][0]] = "climatology"
         columns[kind] = pl.Series(values, nan_to_null=True)

@@ -17,9 +17,7 @@ def _distinct_windows(ids: np.ndarray, axis: int, size: int, stride: int) -> tup
     length = ids.shape[axis]
     padding = max((-(-length // stride) - 1) * stride + size - length, 0)
     widths = [(padding // 2, padding - padding // 2) if one == axis else (0, 0) for one in range(ids.ndim)]
-    windows = sliding_window_view(np.pad(ids, widths), size, axis)[
-        (slice(None),) * axis + (slice(None, None, stride),)
-    ]
+    windows = sliding_window_view(np.pad(ids, widths), size, axis)[(slice(None),) * axis + (slice(None, None, stride),)]
     digits = (int(ids.max()) + 1,) * size
     keys = np.ravel_multi_index(tuple(np.moveaxis(windows, -1, 0)), digits)
     places, distinct = pd.factorize(np.append(0, keys))

@@ -35,9 +35,7 @@ CPUE = Schema(
         _FISH,
         _TONNES,
         Column("cpue", pl.Float64, "Fish per 1,000 hooks; blank where not counted.", low=0, nullable=True),
-        Column(
-            "share", pl.Float64, "The species' share of all fish counted in the cell.", 0, 1, nullable=True
-        ),
+        Column("share", pl.Float64, "The species' share of all fish counted in the cell.", 0, 1, nullable=True),
     ),
     key=CELL_MONTH,
 )
@@ -63,9 +61,7 @@ _OCEAN_COLUMNS = tuple(
     column
     for kind, field in FIELDS.items()
     for column in (
-        Column(
-            kind, pl.Float32, f"{field.description.capitalize()}, {field.unit}.", *field.valid, nullable=True
-        ),
+        Column(kind, pl.Float32, f"{field.description.capitalize()}, {field.unit}.", *field.valid, nullable=True),
         Column(
             f"{kind}_filled",
             pl.String,
@@ -87,11 +83,7 @@ INPUT_RANGES = Schema(
     key=("input",),
 )
 CUBES = Schema(
-    (
-        Column(
-            "onehot", pl.UInt8, "Sample x input x level x calendar month. A missing input has no level.", 0, 1
-        ),
-    )
+    (Column("onehot", pl.UInt8, "Sample x input x level x calendar month. A missing input has no level.", 0, 1),)
 )
 
 _PREDICTION = (
@@ -123,9 +115,7 @@ TEST_PREDICTIONS = Schema(
 SKILL = Schema(
     (
         Column("lead", pl.Int64, "Months ahead.", low=1),
-        Column(
-            "catch_age_months", pl.Int64, "Months from the newest catch seen to the month forecast.", low=1
-        ),
+        Column("catch_age_months", pl.Int64, "Months from the newest catch seen to the month forecast.", low=1),
         Column("model", pl.String, "A candidate for `auto`."),
         Column("served", pl.Boolean, "Whether it was chosen."),
         Column(

@@ -38,9 +38,7 @@ def score_predictions(predictions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
         equal_odds = metrics.ranked_probability_score(np.full((len(rows), 3), 1 / 3), observed)
         values = {"accuracy": hits.mean(), "macro_f1": np.nanmean(by_class["f1"]), "rps": rps.mean()}
         values["rpss"] = 1 - rps.sum() / equal_odds.sum()
-        values["accuracy_low"], values["accuracy_high"] = metrics.ratio_interval(
-            hits, np.ones(len(rows)), months
-        )
+        values["accuracy_low"], values["accuracy_high"] = metrics.ratio_interval(hits, np.ones(len(rows)), months)
         values["rpss_low"], values["rpss_high"] = metrics.ratio_interval(equal_odds - rps, equal_odds, months)
         if rows["expected_cpue"].notna().all():
             values |= metrics.error_scores(rows["cpue"].to_numpy(), rows["expected_cpue"].to_numpy())
@@ -48,16 +46,12 @@ def score_predictions(predictions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
         for place, name in enumerate(CLASSES):
             class_group = name if group == "all" else f"{group} {name}"
             scores += [
-                (*test, class_group, metric, each[place], counts[place].sum())
-                for metric, each in by_class.items()
+                (*test, class_group, metric, each[place], counts[place].sum()) for metric, each in by_class.items()
             ]
             confusions += [
-                (*test, group, name, other, count)
-                for other, count in zip(CLASSES, counts[place], strict=True)
+                (*test, group, name, other, count) for other, count in zip(CLASSES, counts[place], strict=True)
             ]
     return (
         pd.DataFrame(scores, columns=metrics.SCORE_COLUMNS).astype({"lead": "Int64"}),
-        pd.DataFrame(confusions, columns=[*TEST, "group", "observed", "predicted", "n"]).astype(
-            {"lead": "Int64"}
-        ),
+        pd.DataFrame(confusions, columns=[*TEST, "group", "observed", "predicted", "n"]).astype({"lead": "Int64"}),
     )

@@ -24,9 +24,7 @@ class Schedule:
 class Batches(keras.utils.PyDataset):
     """`make(rows)` for each batch of `rows`, which are shuffled every epoch if a seed is given."""
 
-    def __init__(
-        self, rows: np.ndarray, make: Callable[[np.ndarray], Any], size: int, seed: int | None = None
-    ) -> None:
+    def __init__(self, rows: np.ndarray, make: Callable[[np.ndarray], Any], size: int, seed: int | None = None) -> None:
         super().__init__()
         self.rows, self.make, self.size = rows, make, size
         self.random = None if seed is None else np.random.default_rng(seed)
@@ -57,7 +55,7 @@ def train(
         callbacks=[
             keras.callbacks.ReduceLROnPlateau(factor=0.5, patience=schedule.halve_after),
             keras.callbacks.EarlyStopping(patience=schedule.stop_after, restore_best_weights=True),
-            keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: next(epochs)),
+            keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_, **__: next(epochs)),
         ],
     ).history
     epochs.close()

@@ -61,10 +61,7 @@ def parse_settings(kind: type[S], table: dict[str, Any], origin: str, folder: Pa
     try:
         return kind.model_validate(table, context={"folder": folder})
     except ValidationError as error:
-        faults = [
-            ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
-            for fault in error.errors()
-        ]
+        faults = [": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]])) for fault in error.errors()]
         raise UserError(f"{origin}: " + "; ".join(faults).replace("Value error, ", "")) from None
 
 

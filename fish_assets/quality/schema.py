@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -45,7 +46,7 @@ class Schema:
         return pl.DataFrame(table[name].cast(dtype) for name, dtype in self.dtypes.items())
 
     def measure(self, data: pl.DataFrame | xr.Dataset) -> dict[str, float]:
-        measures: dict[str, float | None] = {}
+        measures: dict[str, Any] = {}
         for column in self.columns:
             cells = data[column.name]
             if isinstance(cells, xr.DataArray):
@@ -55,9 +56,9 @@ class Schema:
                 not_numbers = cells.is_nan().sum() if cells.dtype.is_float() else 0
                 measures[f"{column.name}_missing"] = cells.null_count() + not_numbers
             if column.low is not None:
-                measures[f"{column.name}_min"] = cells.min()  # type: ignore[assignment]
+                measures[f"{column.name}_min"] = cells.min()
             if column.high is not None:
-                measures[f"{column.name}_max"] = cells.max()  # type: ignore[assignment]
+                measures[f"{column.name}_max"] = cells.max()
             if column.choices:
                 measures[f"{column.name}_unknown"] = len(set(cells.unique()) - {*column.choices, None})
         if isinstance(data, pl.DataFrame):
@@ -78,9 +79,7 @@ class Schema:
             if column.high is not None:
                 rules.append(Rule(f"{name}_max", f"{name} is above {column.high:g}", high=column.high))
             if column.choices:
-                rules.append(
-                    Rule(f"{name}_unknown", f"{name} is not one of {', '.join(column.choices)}", high=0)
-                )
+                rules.append(Rule(f"{name}_unknown", f"{name} is not one of {', '.join(column.choices)}", high=0))
         return tuple(rules)
 
 

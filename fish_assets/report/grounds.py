@@ -20,9 +20,7 @@ MONTHS_SHOWN = 12
 def _class_cells(grid: Grid, rows: pd.DataFrame, column: str, texts: list[str], **style: Any) -> maps.Trace:
     lat, lon = rows["lat"].to_numpy(), rows["lon"].to_numpy()
     plane = grid.paint(lat, lon, class_index(rows[column]))
-    return maps.cells(
-        grid, plane, xgap=1, ygap=1, **CLASS_STYLE, **maps.hover_text(grid, lat, lon, texts), **style
-    )
+    return maps.cells(grid, plane, xgap=1, ygap=1, **CLASS_STYLE, **maps.hover_text(grid, lat, lon, texts), **style)
 
 
 def _forecast_cells(grid: Grid, rows: pd.DataFrame) -> maps.Trace:
@@ -112,13 +110,9 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
             for protocol, (first, last) in periods.iterrows()
         ],
         "longest": longest,
-        "zones": zones.pivot_table("value", ["group", "n"], "model", sort=False)
-        .reset_index()
-        .to_dict("records")[::-1],
+        "zones": zones.pivot_table("value", ["group", "n"], "model", sort=False).reset_index().to_dict("records")[::-1],
         "classes": [
             row | {"counts": [counts[row["group"], other] for other in CLASSES]}
-            for row in _wide(
-                headline[(headline["model"] == "auto") & headline["group"].isin(CLASSES)], ["group"]
-            )
+            for row in _wide(headline[(headline["model"] == "auto") & headline["group"].isin(CLASSES)], ["group"])
         ],
     }

@@ -21,8 +21,7 @@ def _degree_ticks(low: float, high: float, hemispheres: str) -> dict[str, Any]:
     step = next((step for step in (0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 30) if (high - low) / step <= 10), 60)
     ticks = np.arange(np.ceil(low / step), high // step + 1) * step
     names = [
-        f"{abs(tick):g}°{'' if tick in (0, -180) else hemispheres[int(tick > 0)]}"
-        for tick in wrap_longitude(ticks)
+        f"{abs(tick):g}°{'' if tick in (0, -180) else hemispheres[int(tick > 0)]}" for tick in wrap_longitude(ticks)
     ]
     return {"range": [low, high], "tickvals": ticks.tolist(), "ticktext": names}
 

@@ -60,11 +60,7 @@ def simulate_ocean(random: np.random.Generator) -> xr.Dataset:
     shape, south = (len(MONTHS), len(lat), len(lon)), -lat[:, None]
     summer = np.cos(2 * np.pi * (MONTHS.month.to_numpy()[:, None, None] - 2) / 12)
     fields = {
-        "sst": 30.5
-        - 0.0115 * south**2
-        - 0.05 * south
-        + summer * south / 12
-        + 0.7 * _patches(random, shape, 0.85, 3),
+        "sst": 30.5 - 0.0115 * south**2 - 0.05 * south + summer * south / 12 + 0.7 * _patches(random, shape, 0.85, 3),
         "chl": 0.09 * np.exp((180 - lon) / 60 - 0.2 * summer + 0.45 * _patches(random, shape, 0.85, 2)),
         "ssh": 0.08 * _patches(random, shape, 0.8, 2),
         "sss": 35.2 + 0.5 * np.sin(south / 12) + 0.1 * summer + (lon - 180) / 120,
@@ -90,9 +86,7 @@ def simulate_catch(ocean: xr.Dataset, random: np.random.Generator) -> pd.DataFra
 
     month, south, west = (
         axis.ravel()
-        for axis in np.meshgrid(
-            np.arange(len(MONTHS)), grid.lats - 2.5, wrap_longitude(grid.lons - 2.5), indexing="ij"
-        )
+        for axis in np.meshgrid(np.arange(len(MONTHS)), grid.lats - 2.5, wrap_longitude(grid.lons - 2.5), indexing="ij")
     )
     return pd.DataFrame(
         {
@@ -118,27 +112,17 @@ def _write_ocean(ocean: xr.Dataset, folder: Path) -> None:
     )
 
     erddap = (
-        ocean["chl"]
-        .assign_coords(time=MONTHS.strftime("%Y-%m-%dT00:00:00Z"))
-        .round(4)
-        .to_dataframe()
-        .reset_index()
+        ocean["chl"].assign_coords(time=MONTHS.strftime("%Y-%m-%dT00:00:00Z")).round(4).to_dataframe().reset_index()
     )
     header = "time,latitude,longitude,chlor_a\nUTC,degrees_north,degrees_east,mg m-3\n"
-    (folder / "chl_erddap.csv").write_text(
-        header + erddap.to_csv(index=False, header=False, lineterminator="\n")
-    )
+    (folder / "chl_erddap.csv").write_text(header + erddap.to_csv(index=False, header=False, lineterminator="\n"))
 
-    height = (
-        ocean["ssh"].assign_attrs(units="m").assign_coords(lon=wrap_longitude(ocean["lon"])).sortby("lon")
-    )
+    height = ocean["ssh"].assign_attrs(units="m").assign_coords(lon=wrap_longitude(ocean["lon"])).sortby("lon")
     copernicus = xr.Dataset({"zos": height.rename(lat="latitude", lon="longitude")}, attrs=NOTICE)
     copernicus.to_zarr(folder / "ssh_copernicus.zarr", mode="w", consolidated=False)
 
     typical = ocean["sss"][:12].rename(time="month").assign_coords(month=np.arange(1, 13))
-    xr.Dataset({"salinity": typical.assign_attrs(units="1e-3")}, attrs=NOTICE).to_netcdf(
-        folder / "sss_climatology.nc"
-    )
+    xr.Dataset({"salinity": typical.assign_attrs(units="1e-3")}, attrs=NOTICE).to_netcdf(folder / "sss_climatology.nc")
 
 
 def write_longline(folder: Path, seed: int) -> str:

@@ -48,9 +48,7 @@ def read_catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl
         table.name: _read_table(table, source, reading)
         for table in open_tables(path, FIELDS, ("lat", "lon", "hooks"), source, reading)
     }
-    if records := [
-        frame.with_columns(table=pl.lit(name)) for name, frame in tables.items() if frame is not None
-    ]:
+    if records := [frame.with_columns(table=pl.lit(name)) for name, frame in tables.items() if frame is not None]:
         yield _combine_tables(pl.concat(records))
 
 
@@ -69,7 +67,7 @@ def _bind_catch_columns(table: Table) -> list[str]:
     table.describe()
     if "catch_n" in table or "catch_t" in table:
         return []
-    species = {}
+    species: dict[str, None] = {}
     for place, key in enumerate(table.keys):
         if (match := _SPECIES_HEADER.fullmatch(key)) and place not in table.places.values():
             species[match[1].upper()] = None
@@ -109,9 +107,7 @@ def _read_table(table: Table, source: CatchSource, reading: Reading) -> pl.DataF
         + [table.numbers(cells, name) for name in ("hooks", *amounts)]
     ).with_columns(
         stratum=pl.concat_str([when, *labels], separator="|", ignore_nulls=True),
-        species=table.text(cells["species"]).str.to_uppercase()
-        if "species" in table
-        else pl.lit(source.species),
+        species=table.text(cells["species"]).str.to_uppercase() if "species" in table else pl.lit(source.species),
         repeated=~cells.select(pl.struct(pl.exclude(ROW)).is_first_distinct()).to_series(),
     )
     amount = pl.col(amounts)
@@ -156,13 +152,9 @@ def _months(table: Table, cells: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
     if "year" in table and "month" in table:
         name = tidy(table.text(cells["month"])).str.strip_suffix("月")
         named = name.str.head(3).replace_strict(MONTH_NUMBERS, default=None, return_dtype=pl.Float64)
-        parts = pl.DataFrame(
-            {"year": table.numbers(cells, "year"), "month": name.cast(pl.Float64, strict=False)}
-        )
+        parts = pl.DataFrame({"year": table.numbers(cells, "year"), "month": name.cast(pl.Float64, strict=False)})
         whole = [pl.col("year"), pl.col("month").fill_null(named)]
-        text = pl.format(
-            "{}-{}-1", *(pl.when(part % 1 == 0).then(part).cast(int, strict=False) for part in whole)
-        )
+        text = pl.format("{}-{}-1", *(pl.when(part % 1 == 0).then(part).cast(int, strict=False) for part in whole))
         first_day = parts.select(text.str.to_datetime("%Y-%m-%d", strict=False)).to_series()
         if first_day.is_not_null().any():
             day = table.times(cells["date"])["clock"] if "date" in table else first_day

@@ -40,7 +40,7 @@ def decimal_mark(cells: pl.Series) -> str | None:
 
 def parse_numbers(cells: pl.Series, mark: str) -> pl.Series:
     """`mark` settles only the numbers that could be read either way."""
-    text = tidy(cells).str.replace_all(r"(\d)[ '’](\d{3})", "${1}${2}")
+    text = tidy(cells).str.replace_all(r"[ '’](\d{3})\b", "${1}")
     cell, other = pl.col(text.name), "," if mark == "." else "."
     plain = (
         pl.when(cell.str.contains(_EITHER))
@@ -52,9 +52,7 @@ def parse_numbers(cells: pl.Series, mark: str) -> pl.Series:
         .otherwise(cell)
     )
     number = plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return (
-        text.to_frame().select(pl.when(cell.is_not_null()).then(number.fill_null(float("nan")))).to_series()
-    )
+    return text.to_frame().select(pl.when(cell.is_not_null()).then(number.fill_null(float("nan")))).to_series()
 
 
 def parse_degrees(cells: pl.Series) -> pl.Series:
@@ -69,8 +67,4 @@ def parse_degrees(cells: pl.Series) -> pl.Series:
     degrees = (part("degrees") + minutes / 60 + seconds / 3600) * pl.when(negative).then(-1).otherwise(1)
     valid = pl.when((minutes < 60) & (seconds < 60)).then(degrees)
     parsed = text.str.extract_groups(_SEXAGESIMAL).struct.unnest().select(valid).to_series()
-    return (
-        parsed.fill_null(text.cast(pl.Float64, strict=False))
-        .fill_null(float("nan"))
-        .set(text.is_null(), None)
-    )
+    return parsed.fill_null(text.cast(pl.Float64, strict=False)).fill_null(float("nan")).set(text.is_null(), None)

@@ -90,9 +90,7 @@ def _read_grid(
             return
         lat, lon = (field[axis].values.astype(float) for axis in ("lat", "lon"))
         reading.note(f"latitude runs {lat[0]:g} to {lat[-1]:g}, longitude {lon[0]:g} to {lon[-1]:g}")
-        wider = (
-            _surroundings(lat, lon, area, path.name) if area else Box(west=0, east=360, south=-90, north=90)
-        )
+        wider = _surroundings(lat, lon, area, path.name) if area else Box(west=0, east=360, south=-90, north=90)
         rows = np.flatnonzero(wider.holds_lat(lat))
         # A global grid may repeat its first meridian as its last.
         _, distinct = np.unique(np.round(wrap_longitude(lon), COORDINATE_DECIMALS), return_index=True)
@@ -104,9 +102,7 @@ def _read_grid(
                 f"{MAX_POINTS_PER_STEP:,}. Download it with a stride."
             )
         # Slices, because NetCDF reads a list of indices one index at a time.
-        strips = [
-            slice(run[0], run[-1] + 1) for run in np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1)
-        ]
+        strips = [slice(run[0], run[-1] + 1) for run in np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1)]
         units = source.units or str(field.attrs.get("units", ""))
         steps = max(POINTS_PER_BATCH // per_step, 1)
         for first in range(0, field.sizes["time"], steps):
@@ -140,17 +136,15 @@ def _read_table(table: Table, source: OceanSource, kind: str, area: Box | None) 
     bracketed = re.search(r"[(\[](.*)[)\]]", table.headers[place])
     units = bracketed[1] if bracketed else ""
 
-    batches = []
+    batches: list[pl.DataFrame] = []
     for cells in table.batches():
         if not batches and str(cells["lat"][0]).strip().lower().startswith("degree"):
             units, cells = str(cells["value"][0] or "").strip(), cells.slice(1)
         if cells.is_empty():
             continue
         written = table.times(cells["time"])
-        rows = pl.DataFrame(
-            [cells[ROW], table.degrees(cells["lat"]), table.degrees(cells["lon"])]
-        ).with_columns(
-            time=written["clock"] - pl.duration(minutes=written["offset_minutes"].fill_null(0)),
+        rows = pl.DataFrame([cells[ROW], table.degrees(cells["lat"]), table.degrees(cells["lon"])]).with_columns(
+            time=written["clock"] - pl.duration(minutes=pl.lit(written["offset_minutes"]).fill_null(0)),
             value=table.numbers(cells, "value"),
             level=table.numbers(cells, "level").abs() if "level" in table else 0.0,
         )

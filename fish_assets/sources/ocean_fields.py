@@ -66,9 +66,7 @@ FIELDS = {
 }
 
 
-def choose_variable(
-    kind: str, standard_names: dict[str, str], chosen: str | None, file: str, reading: Reading
-) -> str:
+def choose_variable(kind: str, standard_names: dict[str, str], chosen: str | None, file: str, reading: Reading) -> str:
     """Which of a file's variables, given with their CF standard names, holds the field."""
     wanted = FIELDS[kind]
     listed = ", ".join(standard_names) or "none"
@@ -98,9 +96,7 @@ def to_canonical(kind: str, values: np.ndarray, units: str, file: str, reading: 
     if spelling:
         found = [way for pattern, way in wanted.conversions.items() if re.fullmatch(pattern, spelling)]
         if not found:
-            raise reading.ask_for(
-                "variable or units", f"{file}: '{units}' is no unit of {wanted.description}"
-            )
+            raise reading.ask_for("variable or units", f"{file}: '{units}' is no unit of {wanted.description}")
         scale, offset = found[0]
     elif kind == "sst" and np.nanmedian(values) > 200:
         units, offset = "kelvin, judged by the values", -KELVIN

@@ -37,9 +37,7 @@ def open_field(path: Path, kind: str, source: OceanSource, reading: Reading) -> 
             engine = "zarr" if is_zarr(path) else "netcdf4"
             dataset = xr.open_dataset(path, engine=engine, decode_times=False, chunks=None, cache=False)
     except (OSError, ValueError) as error:
-        raise UserError(
-            f"{path.name} is not readable as NetCDF or Zarr; it may be half copied ({error})."
-        ) from None
+        raise UserError(f"{path.name} is not readable as NetCDF or Zarr; it may be half copied ({error}).") from None
     with dataset:
         gridded = {str(name): array for name, array in dataset.data_vars.items() if array.ndim >= 2}
         standard_names = {name: str(array.attrs.get("standard_name", "")) for name, array in gridded.items()}
@@ -53,9 +51,7 @@ def open_field(path: Path, kind: str, source: OceanSource, reading: Reading) -> 
 def _axis_of(coordinate: xr.DataArray) -> str | None:
     names = [str(coordinate.name).lower(), str(coordinate.attrs.get("standard_name", "")).lower()]
     units = str(coordinate.attrs.get("units", "")).lower()
-    by_name = [
-        axis for axis, (pattern, _) in _AXES.items() if any(re.fullmatch(pattern, name) for name in names)
-    ]
+    by_name = [axis for axis, (pattern, _) in _AXES.items() if any(re.fullmatch(pattern, name) for name in names)]
     by_units = [axis for axis, (_, pattern) in _AXES.items() if re.fullmatch(pattern, units)]
     return next(iter(by_name + by_units), None)
 
@@ -65,10 +61,7 @@ def _on_named_axes(field: xr.DataArray, file: str, reading: Reading) -> xr.DataA
     for coordinate in sorted(field.coords.values(), key=lambda found: found.name not in field.dims):
         if coordinate.ndim <= 1 and (axis := _axis_of(coordinate)):
             axes.setdefault(axis, coordinate)
-    if (
-        any(axis not in axes or axes[axis].ndim == 0 for axis in ("lat", "lon"))
-        or axes["lat"].dims == axes["lon"].dims
-    ):
+    if any(axis not in axes or axes[axis].ndim == 0 for axis in ("lat", "lon")) or axes["lat"].dims == axes["lon"].dims:
         raise UserError(f"{file} has no latitude and longitude axes. Regrid it to a regular grid first.")
     if (level := axes.pop("level", None)) is not None and level.ndim:
         surface = int(np.abs(level.values).argmin())
@@ -77,18 +70,12 @@ def _on_named_axes(field: xr.DataArray, file: str, reading: Reading) -> xr.DataA
     if "time" in axes:
         axes.pop("month", None)
     field = field.drop_vars(list(field.coords))
-    field = field.rename(
-        {found.dims[0]: axis for axis, found in axes.items() if found.ndim and found.dims != (axis,)}
-    )
+    field = field.rename({found.dims[0]: axis for axis, found in axes.items() if found.ndim and found.dims != (axis,)})
     for dimension in set(field.dims) - set(axes):
         if field.sizes[dimension] > 1:
-            raise UserError(
-                f"{file} has an axis '{dimension}' that is not time, depth, latitude or longitude."
-            )
+            raise UserError(f"{file} has an axis '{dimension}' that is not time, depth, latitude or longitude.")
         field = field.squeeze(dimension)
-    return field.assign_coords(
-        {axis: ([axis] * found.ndim, found.values, found.attrs) for axis, found in axes.items()}
-    )
+    return field.assign_coords({axis: ([axis] * found.ndim, found.values, found.attrs) for axis, found in axes.items()})
 
 
 def _with_times(field: xr.DataArray, attributes: dict, file: str, reading: Reading) -> xr.DataArray:
@@ -124,8 +111,7 @@ def _decode_stamps(time: xr.DataArray, file: str) -> np.ndarray:
     # Built from parts, since model calendars have dates such as 30 February.
     months = np.array([(date.year - 1970) * 12 + date.month - 1 for date in dates]).astype("datetime64[M]")
     seconds = [
-        (d.day - 1) * 86_400 + d.hour * 3600 + d.minute * 60 + d.second + round(d.microsecond / 1e6)
-        for d in dates
+        (d.day - 1) * 86_400 + d.hour * 3600 + d.minute * 60 + d.second + round(d.microsecond / 1e6) for d in dates
     ]
     return np.minimum(months + np.array(seconds, "timedelta64[s]"), (months + 1) - np.timedelta64(1, "s"))
 

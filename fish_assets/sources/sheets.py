@@ -101,9 +101,7 @@ def _workbook_sheets(member: Member, knows: Recogniser) -> Iterator[Sheet]:
 def _text_sheet(member: Member, source: TableSource, reading: Reading, knows: Recogniser) -> Sheet:
     with member.open() as stream:
         sample = stream.read(SAMPLE_BYTES)
-    found = chardet.detect(
-        sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS, no_match_encoding="utf-8"
-    )
+    found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS, no_match_encoding="utf-8")
     encoding = source.encoding or found["encoding"]
     if not encoding or not sample.strip():
         raise UserError(f"{member.name} is {'not a text table' if sample.strip() else 'empty'}.")
@@ -118,9 +116,7 @@ def _text_sheet(member: Member, source: TableSource, reading: Reading, knows: Re
         if delimiter in line or delimiter == ","
     ]
     headers, header_row, delimiter = max(candidates, key=lambda found: _header_fit(found[0], knows))
-    reading.note(
-        f"{encoding.upper()} text, separated by {DELIMITERS[delimiter]}, header on line {header_row}"
-    )
+    reading.note(f"{encoding.upper()} text, separated by {DELIMITERS[delimiter]}, header on line {header_row}")
 
     def batches(wanted: list[int]) -> Iterator[pl.DataFrame]:
         try:

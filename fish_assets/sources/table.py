@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -31,7 +31,7 @@ class Field:
 
     name: str
     aliases: str = ""
-    units: dict[str, float] = field(default_factory=dict)
+    units: Mapping[str, float] = field(default_factory=dict)
 
     def spellings(self) -> dict[str, str]:
         """Header keys, best first, each with the unit that it states."""
@@ -165,8 +165,7 @@ class Table:
         counted = times.numeric_times(numbers.parse_degrees(rest).alias("number"))
         is_written = parts["a"].is_not_null() & written["clock"].is_not_null()
         return pl.DataFrame(
-            column.scatter(unread, written[column.name].zip_with(is_written, counted[column.name]))
-            for column in found
+            column.scatter(unread, written[column.name].zip_with(is_written, counted[column.name])) for column in found
         )
 
     def _settle_date_order(self, name: str, example: str) -> None:
@@ -187,11 +186,7 @@ class Table:
 def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
     def blank(name: str) -> pl.Expr:
         cell = pl.col(name)
-        return (
-            cell.is_null() | (cell.str.strip_chars() == "")
-            if cells[name].dtype == pl.String
-            else cell.is_null()
-        )
+        return cell.is_null() | (cell.str.strip_chars() == "") if cells[name].dtype == pl.String else cell.is_null()
 
     names = [name for name in cells.columns if name != ROW]
     if not cells.select(blank(names[0]).any()).item():
@@ -199,9 +194,7 @@ def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.remove(pl.all_horizontal(map(blank, names)))
 
 
-def _open_tables(
-    path: Path, fields: Sequence[Field], source: TableSource, reading: Reading
-) -> Iterator[Table]:
+def _open_tables(path: Path, fields: Sequence[Field], source: TableSource, reading: Reading) -> Iterator[Table]:
     """Each table in a file. It can be read until the next is taken."""
     names = [wanted.name for wanted in fields]
     for name in source.columns:

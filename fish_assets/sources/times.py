@@ -80,9 +80,7 @@ def evident_order(parts: pl.DataFrame) -> set[str]:
 
 def assemble_times(parts: pl.DataFrame, order: str | None) -> pl.DataFrame:
     """Columns `clock` and `offset_minutes`. A month without a day starts on the 1st."""
-    a, b, c = (
-        _number(name).fill_null(pl.col(name).replace_strict(MONTH_NUMBERS, default=None)) for name in "abc"
-    )
+    a, b, c = (_number(name).fill_null(pl.col(name).replace_strict(MONTH_NUMBERS, default=None)) for name in "abc")
     year_first = (pl.col("a").str.len_chars() == 4) | (_order_is_open() & (order == "ymd"))
     month_first = _number("a").is_null() | (_order_is_open() & (order == "mdy"))
     year = pl.when(year_first).then(a).otherwise(c)

@@ -50,19 +50,14 @@ class Store:
         self.root = Path(root).expanduser().absolute()
         self.results = self.root / "results"
         self._marker = self.root / "store.json"
-        if (
-            self._marker.is_file()
-            and (found := json.loads(self._marker.read_text())["format"]) > FORMAT_VERSION
-        ):
+        if self._marker.is_file() and (found := json.loads(self._marker.read_text())["format"]) > FORMAT_VERSION:
             raise UserError(f"{self.root} is a store of format {found}, from a newer fish-assets. Upgrade.")
 
     def create(self) -> None:
         if self._marker.exists():
             return
         if taken := {"assets", "results"} & set(_names_in(self.root)):
-            raise UserError(
-                f"{self.root} is not a store, and has its own {taken.pop()} folder. Choose another."
-            )
+            raise UserError(f"{self.root} is not a store, and has its own {taken.pop()} folder. Choose another.")
         with replacing(self._marker) as draft:
             draft.write_text(json.dumps({"format": FORMAT_VERSION}))
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import pandas as pd
 import polars as pl
@@ -11,7 +11,7 @@ import xarray as xr
 
 from fish_assets.store.hashing import content_hash, fingerprint
 
-Payload = pd.DataFrame | pl.DataFrame | xr.Dataset | dict[str, Any] | str | Callable[[Path], object]
+Payload: TypeAlias = pd.DataFrame | pl.DataFrame | xr.Dataset | dict[str, Any] | str | Callable[[Path], object]
 """A table, a cube, JSON, text, or a function that writes a file of its own kind."""
 
 
@@ -56,7 +56,6 @@ def write_csv(table: pl.DataFrame, path: Path | IO[bytes], header: bool = True) 
     table.write_csv(
         path,
         include_header=header,
-        include_bom=header
-        and (beyond_ascii or not "".join(table.columns).isascii()),  # Excel needs it to see UTF-8
+        include_bom=header and (beyond_ascii or not "".join(table.columns).isascii()),  # Excel needs it to see UTF-8
         datetime_format="%Y-%m-%dT%H:%M:%S%.fZ",
     )

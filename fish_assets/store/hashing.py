@@ -24,9 +24,7 @@ def _as_integers(column: pl.Series) -> np.ndarray:
         return np.append(hash_array(names.to_numpy(), categorize=False), np.uint64(0))[codes.to_numpy()]
     if column.dtype.is_float():
         return (column.cast(pl.Float64).fill_nan(None).to_numpy() + 0.0).view(np.uint64)  # -0.0 equals 0.0
-    return (
-        column.to_physical().cast(pl.Int64, wrap_numerical=True).fill_null(_NULL).to_numpy().view(np.uint64)
-    )
+    return column.to_physical().cast(pl.Int64, wrap_numerical=True).fill_null(_NULL).to_numpy().view(np.uint64)
 
 
 def row_digest(table: pl.DataFrame) -> int:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -21,6 +21,7 @@ REJECTS = "rejects.parquet"
 _PIECES_SCHEMA = pl.Schema(
     {"content": pl.String, "part": pl.String, "piece": pl.String, "rows": pl.Int64, "digest": pl.UInt64}
 )
+_REJECTS_SCHEMA = pl.Schema({"content": pl.String, **REJECTS_SCHEMA})
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,7 @@ class Feed:
     """All that the rows depend on, besides the file."""
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(NamedTuple):
     """`content` links the tables. It stands for a file's name and bytes, read under given settings."""
 
     files: pl.DataFrame
@@ -46,7 +46,7 @@ class Manifest:
     rejects: pl.DataFrame
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path) -> "Manifest":
         return cls(*(pl.read_parquet(folder / name, glob=False) for name in (TABLE, PIECES, REJECTS)))
 
     def part_versions(self) -> dict[str, str]:
@@ -68,27 +68,22 @@ def hash_files(feed: Feed, store: Store) -> list[SourceFile]:
         stats = [file.stat() for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
         stamp = fingerprint([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
         name = str(path.resolve())
-        hashes[name] = (
-            cache[name] if name in cache and cache[name][0] == stamp else [stamp, file_sha256(path)]
-        )
+        hashes[name] = cache[name] if name in cache and cache[name][0] == stamp else [stamp, file_sha256(path)]
     if hashes != cache:
         with replacing(cache_file) as draft:
             draft.write_text(json.dumps(hashes))
     return [SourceFile(path=path, sha256=sha256) for path, (_, sha256) in hashes.items()]
 
 
-def ingest(
-    feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | None, folder: Path
-) -> Manifest:
+def ingest(feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | None, folder: Path) -> Manifest:
     """The manifest of these files, with their pieces in `folder`. What `previous` lists is not read again."""
-    known = {row["content"]: row for row in previous.files.iter_rows(named=True)} if previous else {}
-    pieces = [previous.pieces if previous else _PIECES_SCHEMA.to_frame()]
-    rejects = [previous.rejects if previous else REJECTS_SCHEMA.to_frame().with_columns(content=pl.lit(""))]
-    lost = (
-        pieces[0].filter(~pl.col("piece").is_in([path.name for path in folder.glob("*")]))["content"].unique()
-    )
-    known = {content: row for content, row in known.items() if content not in lost}
-    pieces, rejects = ([table.filter(pl.col("content").is_in(list(known)))] for [table] in (pieces, rejects))
+    known: dict[str, dict[str, Any]] = {}
+    pieces, rejects = [_PIECES_SCHEMA.to_frame()], [_REJECTS_SCHEMA.to_frame()]
+    if previous:
+        present = [path.name for path in folder.glob("*")]
+        lost = set(previous.pieces.remove(pl.col("piece").is_in(present))["content"])
+        known = {row["content"]: row for row in previous.files.iter_rows(named=True) if row["content"] not in lost}
+        pieces, rejects = ([table.filter(pl.col("content").is_in(list(known)))] for table in previous[1:])
 
     files = []
     for feed, file in track([(feed, file) for feed, found in feeds for file in found], "reading files"):
@@ -98,7 +93,7 @@ def ingest(
             reading = Reading(feed.table)
             for rows in feed.read(path, reading):
                 pieces.append(_write_pieces(rows, feed.part, content, folder))
-            rejects.append(reading.rejects.with_columns(content=pl.lit(content)))
+            rejects.append(reading.rejects.with_columns(content=pl.lit(content)).select(*_REJECTS_SCHEMA))
             known[content] = {
                 "content": content,
                 "accepted": reading.accepted,

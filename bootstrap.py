@@ -1,0 +1,44 @@
+"""Set up .venv beside this file if need be, then run the tests or any fish-assets command in it.
+
+python bootstrap.py demo
+python bootstrap.py test [pytest options]
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def set_up() -> None:
+    constraints = ROOT / "constraints.txt"
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + constraints.read_bytes()).hexdigest()
+    stamp = ENVIRONMENT / "installed.sha256"
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing into {ENVIRONMENT}. The first time, this takes a few minutes.", flush=True)
+    if not PYTHON.exists():
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    install = ["-m", "pip", "install", "--quiet", "--constraint", constraints.name, "--editable", ".[dev]"]
+    if subprocess.call([PYTHON, *install], cwd=ROOT):
+        sys.exit("The installation failed; see pip's message above.")
+    stamp.write_text(wanted)
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("fish-assets needs Python 3.11 or later.")
+    set_up()
+    if arguments[:1] == ["test"]:
+        return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
+    return subprocess.call([PYTHON, "-m", "fish_assets", *arguments])
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,47 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from fish_assets.defs.runner import run
+from fish_assets.project import load_project
+from fish_assets.simulate import write_demo
+from fish_assets.store import store_for
+from tests.helpers import SHARED, SmallProject
+
+settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+os.environ.pop("DAGSTER_HOME", None)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the real data sets are not beside this checkout")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's project and store, after one whole run. Tests leave it as it is."""
+    file = write_demo(tmp_path_factory.mktemp("demo"))
+    project, store = load_project(file), store_for(file)
+    run(project, store)
+    return project, store
+
+
+@pytest.fixture(scope="session")
+def small_template(tmp_path_factory):
+    small = SmallProject(tmp_path_factory.mktemp("small"))
+    small.write()
+    small.run()
+    return small.folder
+
+
+@pytest.fixture
+def small(small_template, tmp_path):
+    """A copy of a small grounds project that has run, for a test to change."""
+    project = SmallProject(shutil.copytree(small_template, tmp_path / "project"))
+    project.run()  # notes where the files are now
+    return project

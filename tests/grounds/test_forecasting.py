@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fish_assets.geo.box import Box
+from fish_assets.geo.grid import Grid
+from fish_assets.grounds import kalman
+from fish_assets.grounds.backtest import backtest, served_model, validate
+from fish_assets.grounds.cpue import classify_month
+from fish_assets.grounds.forecast import fit_served_model, has_sea, issue_forecast
+from fish_assets.grounds.history import History
+from fish_assets.grounds.schemas import PROBABILITIES
+from tests.helpers import plain_catch
+
+GRID = Grid(Box(west=170, east=-165, south=-25, north=-10), 5)
+
+
+def history_of(catch, last_month, ocean=None, delay=0):
+    rates = catch.assign(cpue=1000 * catch["catch_n"] / catch["hooks"], share=1.0)
+    samples = pd.concat(classify_month(month) for _, month in rates.groupby("month"))
+    return History(samples, ocean, {} if ocean is None else {"sst": delay}, GRID, last_month)
+
+
+def test_the_filter_equals_the_gaussian_process_that_it_stands_for():
+    random, months, age = np.random.default_rng(0), 14, 2
+    lat, lon = np.array([-20.0, -15, -15, -10]), np.array([175.0, 175, 185, 180])
+    values = random.normal(size=(months, 4, 1))
+    effort = np.where(random.random((months, 4)) < 0.7, random.uniform(0.5, 2, (months, 4)), np.nan)
+    foreseen = kalman.run_filter(values, effort, lat, lon, np.zeros((4, 2), int)).ahead(age)[-1, :, 0]
+
+    time, covariance = np.arange(months), 0
+    for one in kalman.COMPONENTS:
+        wave = np.cos(2 * np.pi * one.cycles_per_year * time / 12 - one.phase)
+        in_time = np.outer(wave, wave) * np.exp(-abs(time[:, None] - time) / one.memory_months)
+        covariance = covariance + np.kron(in_time, kalman.prior_covariance(one, lat, lon))
+    seen = np.flatnonzero(np.isfinite(effort[:-age]))
+    noise = np.diag(kalman.NOISE_FLOOR + kalman.NOISE_AT_TYPICAL_EFFORT / effort.ravel()[seen])
+    expected = covariance[-4:, seen] @ np.linalg.solve(covariance[np.ix_(seen, seen)] + noise, values.ravel()[seen])
+    np.testing.assert_allclose(foreseen, expected, atol=1e-5)
+
+
+def test_tiles_give_nearly_what_one_filter_would(monkeypatch):
+    position = np.column_stack([np.zeros(30, int), np.arange(30)])
+    values = np.sin(np.arange(30) / 4)[None, :, None] + np.random.default_rng(0).normal(0, 0.2, (24, 30, 1))
+    arguments = values, np.ones((24, 30)), np.zeros(30), 5.0 * np.arange(30), position
+    tiled = kalman.run_filter(*arguments).ahead(1)
+    monkeypatch.setattr(kalman, "TILE_CELLS", (99, 99))
+    assert 0 < np.abs(tiled - kalman.run_filter(*arguments).ahead(1)).max() < 0.1  # half the noise
+
+
+@pytest.mark.parametrize("delay", [1, 12])
+def test_changing_the_future_cannot_change_a_backtest_forecast(delay):
+    """The forecasts issued in 2021-03 may see catch to `delay` months before, and late SST to 2021-01."""
+    catch = plain_catch("2016-01", "2021-12")
+    ocean = catch[["month", "lat", "lon"]].assign(sst=catch["catch_n"] / 100, sst_filled=None)
+    first_unseen = str(np.datetime64("2021-03") - delay + 1)
+
+    def issued_in_march(catch, ocean):
+        tested, _ = backtest(history_of(catch, "2021-12", ocean, delay=1), delay, "2020-01", "2020-12")
+        issue = tested["month"].to_numpy("datetime64[M]") - (tested["lead"].to_numpy() - 1)
+        chosen = tested[(issue == np.datetime64("2021-03")) & (tested["lon"] != -167.5)]
+        return chosen[[*PROBABILITIES, "expected_cpue"]].to_numpy()
+
+    def scrambled(table, column, since):
+        return table.assign(**{column: table[column].mask(table["month"] >= since, 3 * table[column].to_numpy()[::-1])})
+
+    new_cell = catch[(catch["month"] >= first_unseen) & (catch["lon"] == 172.5)].assign(lon=-167.5)
+    other_catch = pd.concat([scrambled(catch, "catch_n", first_unseen), new_cell])
+    before = issued_in_march(catch, ocean)
+    assert before.shape == (3 * 3 * 12, 4)
+    np.testing.assert_allclose(issued_in_march(other_catch, scrambled(ocean, "sst", "2021-02")), before, atol=1e-6)
+    one_month_more = scrambled(catch, "catch_n", str(np.datetime64(first_unseen) - 1))
+    assert np.abs(issued_in_march(one_month_more, ocean) - before).max() > 0.01
+
+
+def test_auto_is_a_baseline_where_nothing_beats_it():
+    cases = history_of(plain_catch("2016-01", "2020-12"), "2020-12").cases(1, 1)
+    assert served_model(validate(cases, 1, "2020-12", seed=0)) == "kalman_blend"
+    too_short = cases[cases["month"] < "2016-07"]
+    assert served_model(validate(too_short, 1, "2016-06", seed=0)) == "climatology"
+    # From the last year on, the newest class is the truth. Persistence profits at once; a fitted model cannot.
+    cases["last_level"] = cases["level"].where(cases["month"] >= "2020-01")
+    assert served_model(validate(cases, 1, "2020-12", seed=0)) == "persistence"
+
+
+def test_a_forecast_from_old_catch_shows_the_skill_at_that_age():
+    catch = plain_catch("2015-01", "2020-12")
+    seldom = catch[(catch["month"] == "2019-05") & (catch["lon"] == 172.5)].assign(lon=-167.5)
+    catch = pd.concat([catch, seldom])
+    model = fit_served_model(history_of(catch, "2022-01"), "2022-01")
+    history = history_of(catch, "2023-03")
+    forecast = issue_forecast(model, history, "2023-01")
+    assert forecast.groupby("month")["catch_age_months"].first().to_dict() == {
+        "2023-01": 25,
+        "2023-02": 26,
+        "2023-03": 27,
+    }
+    measured = validate(history.cases(25, 1), 25, "2020-12", seed=0).set_index("model")["accuracy"]
+    assert forecast["skill_accuracy"][0] == measured[forecast["model"][0]]
+    assert (forecast["unverified"] == (forecast["lon"] == -167.5)).all()
+    np.testing.assert_allclose(forecast[PROBABILITIES].sum(axis=1), 1)
+    by_row = forecast[~forecast["unverified"]].groupby("lat")[["p_high", "expected_cpue"]].mean()
+    assert by_row["p_high"].is_monotonic_decreasing
+    np.testing.assert_allclose(by_row["expected_cpue"], [11.8, 9.2, 6.5], rtol=0.15)
+
+
+def test_a_cell_with_any_sea_is_a_sea_cell():
+    outback, queensland_coast, pacific = (-27.5, 137.5), (-22.5, 147.5), (-22.5, -162.5)
+    assert has_sea(*np.transpose([outback, queensland_coast, pacific]), 5).tolist() == [False, True, True]

@@ -1,0 +1,95 @@
+"""Tiny inputs, so that a test reads as a few rows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import xarray as xr
+
+from fish_assets.defs.runner import run
+from fish_assets.defs.scope import Request
+from fish_assets.periods import span
+from fish_assets.project import load_project
+from fish_assets.project.grounds import CatchSource
+from fish_assets.sources.catch import merge_catch, read_catch
+from fish_assets.sources.reading import Reading
+from fish_assets.store import store_for
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+def write(path, text, encoding="utf-8"):
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+def catch_of(*paths, **settings):
+    """The merged catch of some files, and the account of reading them."""
+    source, reading = CatchSource(**settings), Reading("catch")
+    records = [rows for path in paths for rows in read_catch(path, reading, source)]
+    return (merge_catch(pl.concat(records), source.cell_degrees)[0] if records else None), reading
+
+
+def plain_catch(first="2018-01", last="2020-12", seed=0):
+    """Twelve cells across the antimeridian, richer to the south, in every month."""
+    cells = pd.MultiIndex.from_product(
+        [span(first, last), [-22.5, -17.5, -12.5], [172.5, 177.5, -177.5, -172.5]], names=["month", "lat", "lon"]
+    ).to_frame(index=False)
+    noise = np.random.default_rng(seed).lognormal(0, 0.3, len(cells))
+    return cells.assign(hooks=200_000, catch_n=np.round(-100 * cells["lat"] * noise).astype(int))
+
+
+def sst_field(first="2018-01", last="2020-12", seed=0):
+    time, lat, lon = np.array(span(first, last), "datetime64[s]"), np.arange(-30, -4, 5.0), np.arange(165, 196, 5.0)
+    values = 30 + 0.3 * lat[:, None] + np.random.default_rng(seed).normal(0, 0.5, (len(time), len(lat), len(lon)))
+    return xr.Dataset(
+        {"sst": (("time", "lat", "lon"), values, {"units": "degC"})}, {"time": time, "lat": lat, "lon": lon}
+    )
+
+
+@dataclass
+class SmallProject:
+    folder: Path
+
+    TEXT = """
+[catch]
+files = ["catch/*.csv"]
+
+[ocean.sst]
+files = ["sst.nc"]
+
+[grounds]
+box = { west = 170, east = -170, south = -25, north = -10 }
+test_from = "2020-01"
+test_to = "2020-06"
+models = ["naive_bayes"]
+"""
+
+    @property
+    def file(self):
+        return self.folder / "fish.toml"
+
+    @property
+    def store(self):
+        return store_for(self.file)
+
+    def write(self):
+        (self.folder / "catch").mkdir()
+        self.save_catch(plain_catch())
+        sst_field().to_netcdf(self.folder / "sst.nc")
+        self.file.write_text(self.TEXT)
+
+    def save_catch(self, table, name="all.csv"):
+        table.to_csv(self.folder / "catch" / name, index=False)
+
+    def edit(self, old, new):
+        assert old in self.file.read_text()
+        self.file.write_text(self.file.read_text().replace(old, new))
+
+    def run(self, **dates):
+        return run(load_project(self.file), self.store, request=Request(**dates))
+
+    def result(self, name):
+        return pd.read_csv(self.store.results / "grounds" / name)

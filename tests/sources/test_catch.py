@@ -1,0 +1,94 @@
+import zipfile
+
+import pandas as pd
+import pytest
+
+from fish_assets.errors import UserError
+from fish_assets.geo.box import Box
+from fish_assets.grounds.cpue import catch_rates
+from tests.helpers import catch_of, write
+
+WCPFC = """"YY","MM","LAT5","LON5","HHOOKS","ALB_C","ALB_N"
+"2015","3","05S","160E","6663.55","12.5","743"
+"2015","3","10S","180W","1000","0","0"
+"2015","3","15S","160E","0","0","0"
+"""
+PACIFIC = Box(west=110, east=-135, south=-40, north=0)
+
+
+def zipped(path, members):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return path
+
+
+@pytest.mark.parametrize("text", [WCPFC, WCPFC.lower()])
+def test_wcpfc_corners_hundreds_and_withheld_cells(tmp_path, text):
+    members = {"a_Coverage.csv": '"yy","hks_reported"\n"2015","3"\n', "catch.csv": text}
+    catch, reading = catch_of(zipped(tmp_path / "wcpfc.zip", members))
+    rates = catch_rates(catch.to_pandas(), "ALB", PACIFIC)
+    assert rates[["lat", "lon", "hooks"]].to_numpy().tolist() == [[-7.5, -177.5, 100_000], [-2.5, 162.5, 666_355]]
+    assert rates["cpue"].tolist() == pytest.approx([0, 1.115], abs=5e-4)
+    assert (reading.skipped.total(), reading.rejected.total()) == (1, 0)
+
+
+@pytest.mark.parametrize(("header", "grain"), [('"QQ"', "quarter"), ('"FLAG_ID"', "year")])
+def test_wcpfc_that_is_not_monthly_is_refused(tmp_path, header, grain):
+    with pytest.raises(UserError, match=f"by {grain}, not monthly"):
+        catch_of(write(tmp_path / "catch.csv", WCPFC.replace('"MM"', header)))
+
+
+def iattc(tmp_path):
+    header = "Year,Month,Flag,LatC5,LonC5,Hooks,ALBn,ALBmt\n"
+    row = "2015,3,{},-12.5,-142.5,{},{},{}\n".format
+    return zipped(
+        tmp_path / "iattc.zip",
+        {
+            "PublicLLTunaBillfishMt.csv": header + row("JPN", 1000, 20, 0.4) + row("KOR", 3000, 55, 1.0),
+            "PublicLLTunaBillfishNum.csv": header + row("JPN", 1000, 20, 0) + row("KOR", 3000, 0, 1.0),
+        },
+    )
+
+
+def test_iattc_sums_flags_counts_hooks_once_and_keeps_uncounted_hooks_out_of_cpue(tmp_path):
+    catch, _ = catch_of(iattc(tmp_path))
+    assert catch.rows() == [("2015-03", -12.5, -142.5, "ALB", 4000, 20, 1.4, 1000)]
+    assert catch_rates(catch.to_pandas(), "ALB", PACIFIC)["cpue"].item() == 20
+
+
+def test_the_two_commissions_are_never_added(tmp_path):
+    wcpfc = write(tmp_path / "w.csv", "YY,MM,LAT5,LON5,HHOOKS,ALB_C,ALB_N\n2015,3,15S,145W,50,1,70\n")
+    assert catch_of(iattc(tmp_path), wcpfc)[0].select("hooks", "catch_n").rows() == [(5000, 70)]
+
+
+def test_overlapping_logbooks_count_each_set_once(tmp_path):
+    header = "date,vessel,lat,lon,hooks,catch_n\n"
+    sets = ["2021-03-01,A,-11,161,1000,1\n", "2021-03-08,A,-11,161,1000,2\n", "2021-03-08,B,-11,161,1000,4\n"]
+    first, second = (
+        write(tmp_path / "1.csv", header + "".join(sets[:2])),
+        write(tmp_path / "2.csv", header + "".join(sets[1:])),
+    )
+    assert catch_of(first, second, first)[0].select("lat", "lon", "hooks", "catch_n").rows() == [
+        (-12.5, 162.5, 3000, 7)
+    ]
+
+
+def member(path, name):
+    with zipfile.ZipFile(path) as archive, archive.open(name) as stream:
+        return pd.read_csv(stream)
+
+
+def test_real_files_total_as_pandas_reads_them(shared):
+    path = shared / "data/catch/WCPFC_L_PUBLIC_BY_YY_MM.zip"
+    raw = member(path, "WCPFC_L_PUBLIC_BY_YY_MM.csv")
+    catch, reading = catch_of(path)
+    albacore = catch.filter(species="ALB")
+    assert (albacore.height, reading.skipped.total()) == (160_265 - 85_091, 85_091)
+    assert albacore["hooks"].sum() == pytest.approx(100 * raw["HHOOKS"].sum())
+    assert albacore["catch_n"].sum() == pytest.approx(raw["ALB_N"].sum())
+
+    path = shared / "data/catch/PublicLLTunaBillfish.zip"
+    fish, tonnes = (member(path, f"PublicLLTunaBillfish{end}.csv").query("Hooks > 0") for end in ("Num", "Mt"))
+    totals = catch_of(path)[0].filter(species="ALB").select("hooks", "catch_n", "catch_t").sum().row(0)
+    assert totals == pytest.approx((fish["Hooks"].sum(), fish["ALBn"].sum(), tonnes["ALBmt"].sum()))
