@@ -19,6 +19,7 @@ def build_definitions(project: Project, store: Store) -> dg.Definitions:
     return dg.Definitions(
         assets=[dagster_asset(asset, scope) for asset in assets_for(project)],
         resources=resources(project),
+        loggers={"console": dg.colored_console_logger.configured({"log_level": "WARNING"})},
         executor=dg.in_process_executor,  # a process for each step would import the libraries anew
     )
 

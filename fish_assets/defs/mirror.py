@@ -106,10 +106,7 @@ def _events(context: dg.AssetExecutionContext, asset: Asset, built: Sequence[Bui
         if len(published) == len(built) and len(context.job_def.asset_layer.selected_asset_keys) > 1:
             yield dg.MaterializeResult()
         for one in published:
-            tags = {
-                "dagster/data_version": one.record.version,
-                "dagster/code_version": str(asset.code_version),
-            }
+            tags = {"dagster/data_version": one.record.version}
             metadata = _metadata(one, asset, store)
             yield dg.AssetMaterialization(asset.name, metadata=metadata, partition=one.record.partition, tags=tags)
 

@@ -19,7 +19,6 @@ from fish_assets.grounds.history import History
 from fish_assets.grounds.schemas import CLASSES, FORECAST, PROBABILITIES
 from fish_assets.periods import shift, steps_between
 
-# A cell that was published in a smaller share of the last five years' months is flagged as unverified.
 MIN_PUBLISHED_SHARE = 0.1
 
 
@@ -67,8 +66,6 @@ def fit_served_model(history: History, issue: str, seed: int = 0) -> ServedModel
 def issue_forecast(model: ServedModel, history: History, issue: str, seed: int = 0) -> pd.DataFrame:
     """Every sea cell of `history` for the month of issue and the two after, with the skill at that catch age."""
     newest = _newest_catch(history)
-    recent = history.published[: history.months.get_loc(newest) + 1][-VALIDATION_MONTHS:]
-    unverified = recent.mean(axis=0) < MIN_PUBLISHED_SHARE
     at_sea = has_sea(history.lat, history.lon, history.grid.cell_degrees)
     forecasts = []
     for lead in LEADS:
@@ -88,7 +85,7 @@ def issue_forecast(model: ServedModel, history: History, issue: str, seed: int =
             .assign(
                 issue=issue,
                 lead=lead,
-                unverified=unverified,
+                unverified=seldom_published(history, month),
                 kind="forecast",
                 model=nearest["model"],
                 catch_age_months=age,
@@ -98,6 +95,14 @@ def issue_forecast(model: ServedModel, history: History, issue: str, seed: int =
         )
         forecasts.append(forecast[at_sea])
     return pd.concat(forecasts, ignore_index=True)[list(FORECAST.dtypes)]
+
+
+def seldom_published(history: History, month: str) -> np.ndarray:
+    """Which cells were seldom published in the last five years, at all or at that time of year."""
+    recent = np.arange(history.months.get_loc(_newest_catch(history)) + 1)[-VALIDATION_MONTHS:]
+    in_season = recent[(recent - history.months.get_loc(month) + 1) % 12 <= 2]
+    shares = [history.published[rows].sum(axis=0) / max(len(rows), 1) for rows in (recent, in_season)]
+    return np.minimum(*shares) < MIN_PUBLISHED_SHARE
 
 
 def has_sea(lat: np.ndarray, lon: np.ndarray, cell_degrees: float) -> np.ndarray:
