@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fish_assets.defs.catalog import REPORT
+from fish_assets.defs.catalog import REPORT, SYSTEMS
 from fish_assets.defs.declare import Asset
 
 PAGE = Path(__file__).with_name("tables.md")
@@ -14,9 +14,14 @@ def _with_inputs(asset: Asset) -> list[Asset]:
 
 def page() -> str:
     by_schema: dict[int, list[Asset]] = {}
-    for asset in _with_inputs(REPORT):
+    ends = [*(one for system in SYSTEMS.values() for one in system), REPORT]
+    for asset in dict.fromkeys(one for end in ends for one in _with_inputs(end)):
         by_schema.setdefault(id(asset.schema), []).append(asset)
-    lines = ["# Assets and tables", "", "Written by `docs/make_tables.py`. Assets with the same columns stand together."]
+    lines = [
+        "# Assets and tables",
+        "",
+        "Written by `docs/make_tables.py`. Assets with the same columns stand together.",
+    ]
     for assets in by_schema.values():
         lines += ["", f"## {assets[0].name}" + (" and its like" if len(assets) > 1 else ""), ""]
         lines += [f"- `{one.name}`{f', by {one.grain}' if one.grain else ''}: {one.description}" for one in assets]

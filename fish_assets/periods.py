@@ -33,3 +33,9 @@ def consecutive_runs(keys: list[str]) -> list[tuple[str, str]]:
 
 def today(timezone: str = "UTC") -> str:
     return datetime.now(ZoneInfo(timezone)).date().isoformat()
+
+
+def day_bounds(day: str, timezone: str) -> tuple[int, int]:
+    """The first millisecond of a day and of the next, counted from 1970 in UTC."""
+    start, end = (datetime.fromisoformat(one).replace(tzinfo=ZoneInfo(timezone)) for one in (day, shift(day, 1)))
+    return round(start.timestamp() * 1000), round(end.timestamp() * 1000)

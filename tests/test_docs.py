@@ -14,7 +14,11 @@ def test_the_page_of_tables_is_current():
 
 def setting_names(table):
     for name, field in table.model_fields.items():
-        inner = [kind for kind in (field.annotation, *get_args(field.annotation)) if isinstance(kind, type) and issubclass(kind, Settings)]
+        inner = [
+            kind
+            for kind in (field.annotation, *get_args(field.annotation))
+            if isinstance(kind, type) and issubclass(kind, Settings)
+        ]
         yield from setting_names(inner[0]) if inner else [name]
 
 

@@ -13,10 +13,13 @@ from fish_assets.errors import UserError
 from fish_assets.project import parse_settings
 from fish_assets.project.base import Source, suggest
 from fish_assets.project.grounds import CatchSource, OceanSource
+from fish_assets.project.tracks import Effort, TrackSource
 from fish_assets.sources.catch import merge_catch, read_catch
+from fish_assets.sources.effort import merge_effort, read_effort
 from fish_assets.sources.ocean import read_ocean
 from fish_assets.sources.ocean_fields import FIELDS
 from fish_assets.sources.reading import Reading
+from fish_assets.sources.tracks import read_tracks
 from fish_assets.store import replacing
 from fish_assets.store.formats import write_csv
 
@@ -33,9 +36,29 @@ def _ocean(kind: str, path: Path, reading: Reading, source: OceanSource) -> Iter
         yield points.drop_nulls("value")
 
 
+def _tracks(path: Path, reading: Reading, source: TrackSource) -> Iterator[pl.DataFrame]:
+    from fish_assets.voyages import cleaning
+
+    if batches := list(read_tracks([path], reading, source)):
+        merged = cleaning.merge_duplicates(pl.concat(batches))
+        fixes, removed = cleaning.clean(merged, source.max_speed_kn)
+        ledger = cleaning.ledger(merged, removed)
+        reading.skipped.update({f"cleaned away as a {rule}": ledger[rule] for rule in cleaning.RULES if ledger[rule]})
+        reading.accepted = fixes.height
+        fixes = cleaning.with_gear(fixes)
+        yield fixes.drop("label") if fixes["label"].is_null().all() else fixes
+
+
+def _effort(path: Path, reading: Reading, source: Effort) -> Iterator[pl.DataFrame]:
+    if batches := list(read_effort(path, reading, source, source.source_cell_degrees)):
+        yield merge_effort(pl.concat(batches))
+
+
 KINDS: dict[str, tuple[str, type[Source], Callable[..., Iterator[pl.DataFrame]]]] = {
     "catch": ("catch", CatchSource, _catch),
     **{kind: (f"ocean.{kind}", OceanSource, partial(_ocean, kind)) for kind in FIELDS},
+    "tracks": ("tracks", TrackSource, _tracks),
+    "effort": ("effort", Effort, _effort),
 }
 """For each kind: its table in a project, that table's settings, and the reader."""
 
@@ -70,7 +93,8 @@ def inspect_file(kind: str, path: Path, assignments: list[str], out: Path | None
             if stream:
                 write_csv(batch, stream, header=not rows)
             rows += batch.height
-            extremes += [batch.min(), batch.max()]
+            texts = batch.with_columns(pl.selectors.categorical().cast(pl.String))
+            extremes += [texts.min(), texts.max()]
         _print_account(path, reading, source)
         if not rows:
             raise UserError(f"{path.name} has no usable rows.")

@@ -11,11 +11,12 @@ import xarray as xr
 from fish_assets.defs.declare import Asset
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import UserError
+from fish_assets.frames import as_polars
 from fish_assets.progress import track
 from fish_assets.quality.expectations import broken_rules
 from fish_assets.store import CUBE, TABLE
-from fish_assets.store.formats import as_polars
 from fish_assets.store.records import Record
+from fish_assets.threads import in_parallel
 
 PREVIEW_ROWS = 5
 
@@ -31,10 +32,12 @@ def build(asset: Asset, scope: Scope, keys: Sequence[str], run_id: str, use_devi
     store = scope.store
     store.create()
     with store.in_use():
-        staged = [
-            _stage(asset, Step(scope, key, scope.recipe(asset, key), use_device), run_id)
-            for key in (track(keys, asset.name) if len(keys) > 1 else keys)
-        ]
+
+        def stage(key: str) -> Built:
+            return _stage(asset, Step(scope, key, scope.recipe(asset, key), use_device), run_id)
+
+        todo = track(keys, asset.name) if len(keys) > 1 else keys
+        staged = list(in_parallel(stage, todo) if asset.threaded else map(stage, todo))
         built = []
         for one, broken in zip(
             staged, broken_rules(asset.all_rules, [one.record.measures for one in staged]), strict=True
@@ -79,7 +82,7 @@ def _stage(asset: Asset, step: Step, run_id: str) -> Built:
     record = Record(
         asset=asset.name,
         partition=step.key,
-        version=step.scope.store.stage(asset.name, step.key, {name: data, **output.files}),
+        version=step.scope.store.stage(asset.name, step.key, {name: data, **output.files}, step.recipe),
         recipe=step.recipe,
         measures=asset.schema.measure(data) | output.measures | {"seconds": round(time.perf_counter() - started, 3)},
         notes=output.notes,

@@ -5,7 +5,8 @@ from typing import Any
 
 import dagster as dg
 
-from fish_assets.defs import grounds
+from fish_assets.defs import effort, grounds, voyages
+from fish_assets.defs.daily import first_day
 from fish_assets.defs.declare import Asset, Grain, with_upstream
 from fish_assets.defs.mirror import to_dagster
 from fish_assets.defs.monthly import first_month
@@ -16,10 +17,16 @@ from fish_assets.errors import UserError
 from fish_assets.project import Project
 from fish_assets.project.base import suggest
 
-SYSTEMS = {"grounds": grounds.grounds_results}
-"""Each system's last asset. A project has the system when it has that asset."""
+SYSTEMS = {
+    "grounds": [grounds.grounds_results],
+    "voyages": [voyages.voyages_results, effort.effort_maps, effort.effort_rasters],
+    "effort": [effort.effort_rasters, effort.effort_maps],
+}
+"""The assets that each system ends in. A project has the system when it has the first of them."""
 
-REPORT = report_asset(SYSTEMS)
+REPORT = report_asset(
+    {"grounds": grounds.grounds_results, "voyages": voyages.voyages_results, "effort": effort.effort_maps}
+)
 
 
 def assets_for(project: Project, systems: Sequence[str] = ()) -> list[Asset]:
@@ -27,9 +34,9 @@ def assets_for(project: Project, systems: Sequence[str] = ()) -> list[Asset]:
     for name in systems:
         if name not in SYSTEMS:
             raise UserError(f"There is no system '{name}'. {suggest(name, list(SYSTEMS))}")
-        if not SYSTEMS[name].when(project):
+        if not SYSTEMS[name][0].when(project):
             raise UserError(f"The project does not set up {name}. `fish-assets init` shows the tables it needs.")
-    assets = with_upstream((SYSTEMS[name] for name in systems or SYSTEMS), project)
+    assets = with_upstream((one for name in systems or SYSTEMS for one in SYSTEMS[name]), project)
     if not assets:
         raise UserError(f"The project sets up no system. Add a table for one of: {', '.join(SYSTEMS)}.")
     return [*assets, REPORT]
@@ -43,7 +50,9 @@ def with_models(project: Project, models: Sequence[str]) -> Project:
 
 
 def partitions(grain: Grain, scope: Scope) -> dg.PartitionsDefinition:
-    # The current month is a partition too, since a forecast is issued in it.
+    # The current day or month is a partition too, since a forecast is issued in it.
+    if grain == "day":
+        return dg.DailyPartitionsDefinition(first_day(scope), timezone=scope.project.timezone, end_offset=1)
     return dg.MonthlyPartitionsDefinition(
         first_month(scope), fmt="%Y-%m", timezone=scope.project.timezone, end_offset=1
     )

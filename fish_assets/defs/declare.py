@@ -79,7 +79,10 @@ class Asset:
     """Whether a project has this asset. To its dependants, an absent one is empty."""
     code_version: int = 1
     """Raise it when a change to the code changes the results."""
+    may_be_empty: bool = False
     trains: bool = False
+    threaded: bool = False
+    """Its work runs outside the interpreter's lock, so partitions gain from being made side by side."""
     per_issue: bool = False
     """Its partitions are dated by issue. Earlier ones stay as they were made."""
     issued: bool = False
@@ -89,11 +92,11 @@ class Asset:
 
     @property
     def all_rules(self) -> tuple[Rule, ...]:
-        # A month or day may hold no data. Anything else that comes out empty is a fault.
-        may_be_empty = self.grain is not None and not self.per_issue
-        own = {rule.measure for rule in self.rules}
-        not_empty = [] if "rows" in own else [Rule("rows", "there are no rows", low=1, blocking=not may_be_empty)]
-        return (*not_empty, *self.schema.rules, *self.rules)
+        if self.may_be_empty or any(rule.measure == "rows" for rule in self.rules):
+            return (*self.schema.rules, *self.rules)
+        # A month or day can lack data. Anything else that comes out empty is a fault.
+        not_empty = Rule("rows", "there are no rows", low=1, blocking=self.grain is None or self.per_issue)
+        return (not_empty, *self.schema.rules, *self.rules)
 
 
 def asset(group: str, schema: Schema, **options: Any) -> Callable[[Callable[["Step"], Output]], Asset]:

@@ -1,7 +1,8 @@
 """The ingest asset of any source, and the reading of its pieces by the assets after it."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
@@ -11,22 +12,25 @@ from fish_assets.defs.scope import Scope, Step
 from fish_assets.project import Project
 from fish_assets.quality.schema import Column, Rule, Schema
 from fish_assets.store import PIECES
-from fish_assets.store.ingest import REJECTS, Feed, Manifest, hash_files, ingest
+from fish_assets.store.ingest import MEMBERS, REJECTS, Feed, Manifest, hash_files, ingest
 from fish_assets.store.records import WHOLE, SourceFile
+
+NOT_READ = ("files", "max_rejected_share")
+"""The settings of a source that do not change how a file is read."""
 
 FILES = Schema(
     (
         Column("source", pl.String, "The project table that lists the file."),
-        Column("path", pl.String, "Where the file was read from."),
+        Column("path", pl.String, "The file, or the last of many small ones that were read together."),
+        Column("files", pl.Int64, "How many files were read together.", low=1),
         Column("accepted", pl.Int64, "Rows or values taken.", low=0),
         Column("rejected", pl.Int64, "Rows set aside as bad.", low=0),
         Column("skipped", pl.Int64, "Sound rows that carry nothing, such as withheld cells.", low=0),
         Column("reasons", pl.String, "Rejected rows by reason, as JSON."),
         Column("reading", pl.String, "What each column, unit and convention was taken to be."),
-        Column("sha256", pl.String, "The file's SHA-256."),
-        Column("content", pl.String, "Stands for the file's name and bytes, read under these settings."),
+        Column("bundle", pl.String, "Links to members.parquet, which has each file's SHA-256."),
     ),
-    key=("source", "path"),
+    key=("bundle",),
 )
 RULES = (
     Rule("empty_files", "a file has no rows", high=0),
@@ -66,26 +70,27 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
         manifest = ingest(found(step.scope), previous, store.pieces(name))
         limits = {feed.table: feed.source.max_rejected_share for feed in feeds(step.project)}
         rows = pl.col("accepted") + pl.col("rejected") + pl.col("skipped")
-        empty = manifest.files.filter(rows == 0)
-        spoilt = manifest.files.filter(
+        empty = manifest.bundles.filter(rows == 0)
+        spoilt = manifest.bundles.filter(
             pl.col("rejected") > rows * pl.col("source").replace_strict(limits, return_dtype=pl.Float64)
         )
         return Output(
-            manifest.files,
+            manifest.bundles,
             files={
+                MEMBERS: manifest.members,
                 PIECES: manifest.pieces,
                 REJECTS: manifest.rejects,
-                f"{name}.csv": manifest.rejects.drop("content"),
+                f"{name}.csv": manifest.rejects.drop("bundle"),
             },
             measures={
                 "empty_files": empty.height,
                 "files_past_reject_limit": spoilt.height,
-                "accepted_rows": int(manifest.files["accepted"].sum()),
-                "rejected_rows": int(manifest.files["rejected"].sum()),
+                "accepted_rows": int(manifest.bundles["accepted"].sum()),
+                "rejected_rows": int(manifest.bundles["rejected"].sum()),
             },
             notes=[f"{Path(path).name} has no rows." for path in empty["path"].head(10)]
-            + _reject_notes(spoilt if spoilt.height else manifest.files, manifest.rejects),
-            parts=manifest.part_versions(),
+            + _reject_notes(spoilt if spoilt.height else manifest.bundles, manifest.rejects),
+            parts=manifest.part_versions(any(feed.ordered for feed, _ in found(step.scope))),
         )
 
     return source_files
@@ -93,41 +98,43 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
 
 def _reject_notes(files: pl.DataFrame, rejects: pl.DataFrame) -> list[str]:
     notes = []
-    for file in files.filter(pl.col("rejected") > 0).top_k(5, by="rejected").iter_rows(named=True):
+    for file in files.filter(pl.col("rejected") > 0).sort("rejected", descending=True).head(5).iter_rows(named=True):
         reasons = ", ".join(f"{reason} ({count:,})" for reason, count in json.loads(file["reasons"]).items())
-        first_row = rejects.filter(content=file["content"])["row"].min()
+        first_row = rejects.filter(bundle=file["bundle"])["row"].min()
         total = file["accepted"] + file["rejected"] + file["skipped"]
         notes.append(
-            f"{Path(file['path']).name}: {file['rejected']:,} of {total:,} set aside"
-            + (f", the first in row {first_row!s}" if first_row else "")
+            Path(file["path"]).name
+            + (f" and {file['files'] - 1} other files" if file["files"] > 1 else "")
+            + f": {file['rejected']:,} of {total:,} set aside"
+            + (f", the first in row {first_row!s}" if first_row and file["files"] == 1 else "")
             + f": {reasons}."
         )
     return notes
 
 
-def _pieces_by_part(scope: Scope, upstream: Asset) -> dict[str, list[tuple[str, SourceFile]]]:
-    manifest = Manifest.load(scope.store.path(scope.records(upstream)[WHOLE]))
-    files = {
-        content: SourceFile(path=path, sha256=sha256)
-        for content, path, sha256 in manifest.files.select("content", "path", "sha256").iter_rows()
-    }
-    by_part: dict[str, list[tuple[str, SourceFile]]] = {}
-    for content, part, piece in manifest.pieces.select("content", "part", "piece").iter_rows():
-        by_part.setdefault(part, []).append((piece, files[content]))
-    return by_part
+def _manifest(step: Step, upstream: Asset) -> tuple[dict[str, list[tuple[str, str]]], dict[str, list[SourceFile]]]:
+    """Each part's pieces with their bundles, and each bundle's files."""
 
+    def index() -> tuple[dict, dict]:
+        manifest = Manifest.load(step.scope.store.path(step.scope.records(upstream)[WHOLE]))
+        pieces, files = defaultdict(list), defaultdict(list)
+        for bundle, part, piece in manifest.pieces.select("bundle", "part", "piece").iter_rows():
+            pieces[part].append((piece, bundle))
+        for bundle, path, sha256 in manifest.members.select("bundle", "path", "sha256").iter_rows():
+            files[bundle].append(SourceFile(path=path, sha256=sha256))
+        return pieces, files
 
-def _pieces(step: Step, upstream: Asset, names: Iterable[str]) -> list[tuple[str, SourceFile]]:
-    by_part = step.scope.once((upstream, "pieces"), lambda: _pieces_by_part(step.scope, upstream))
-    return [piece for name in names for piece in by_part[name]]
+    return step.scope.once((upstream, "manifest"), index)
 
 
 def read_part(step: Step, upstream: Asset, name: str) -> pl.DataFrame:
     """The rows of one of the parts that a step picked, in the order of their files."""
-    folder = step.scope.store.pieces(upstream.name)
-    return pl.read_parquet([folder / piece for piece, _ in _pieces(step, upstream, [name])], glob=False)
+    folder, (pieces, _) = step.scope.store.pieces(upstream.name), _manifest(step, upstream)
+    return pl.read_parquet([folder / piece for piece, _ in pieces[name]], glob=False)
 
 
 def source_files_of(step: Step, upstream: Asset) -> list[SourceFile]:
     """The files behind all the parts that a step picked."""
-    return list(dict.fromkeys(file for _, file in _pieces(step, upstream, step.picked(upstream))))
+    pieces, files = _manifest(step, upstream)
+    bundles = dict.fromkeys(bundle for name in step.picked(upstream) for _, bundle in pieces[name])
+    return [file for bundle in bundles for file in files[bundle]]

@@ -1,11 +1,9 @@
 """The monthly sources, which `grounds` and `habitat` share: catch, catch rates and the ocean on their cells."""
 
-from functools import partial
-
 import polars as pl
 
 from fish_assets.defs.declare import Output, asset, parts, same
-from fish_assets.defs.ingest import ingest_asset, read_part, source_files_of
+from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
@@ -15,17 +13,16 @@ from fish_assets.grounds.cpue import catch_rates
 from fish_assets.grounds.ocean_cells import choose_parts, monthly_mean, on_cells, part_of
 from fish_assets.periods import span, today
 from fish_assets.project import Project
-from fish_assets.project.base import TableSource, suggest
+from fish_assets.project.base import suggest
 from fish_assets.quality.schema import Rule
 from fish_assets.sources import ocean
 from fish_assets.sources.catch import merge_catch, read_catch
 from fish_assets.sources.files import TABLE_SUFFIXES
-from fish_assets.store.ingest import Feed
+from fish_assets.store.ingest import Feed, one_by_one
 
 # Where the partitions start until a first ingest shows where the data does.
 FALLBACK_START = "1950-01"
 MAX_CELLS = 50_000
-TABLE_SETTINGS = [key for key in TableSource.model_fields if key not in ("files", "max_rejected_share")]
 
 
 def study_area(project: Project) -> Box:
@@ -45,8 +42,8 @@ def study_grid(project: Project) -> Grid:
 
 def _catch_feeds(project: Project) -> list[Feed]:
     source = project.catch
-    settings = source.pick(*TABLE_SETTINGS, "species", "cell_degrees")
-    return [Feed("catch", source, TABLE_SUFFIXES, partial(read_catch, source=source), pl.col("month"), settings)]
+    settings = source.but(*NOT_READ)
+    return [Feed("catch", source, TABLE_SUFFIXES, one_by_one(read_catch, source=source), pl.col("month"), settings)]
 
 
 def _ocean_feeds(project: Project) -> list[Feed]:
@@ -58,9 +55,9 @@ def _ocean_feeds(project: Project) -> list[Feed]:
             f"ocean.{kind}",
             source,
             ocean.SUFFIXES,
-            partial(ocean.read_ocean, source=source, kind=kind, area=area),
+            one_by_one(ocean.read_ocean, source=source, kind=kind, area=area),
             part_of(kind, ocean.is_typical(source)),
-            source.pick(*TABLE_SETTINGS, "variable", "units", "climatology") | {"area": area.model_dump()},
+            source.but(*NOT_READ, "delay_months") | {"area": area.model_dump()},
         )
         for kind, source in project.ocean.given().items()
     ]

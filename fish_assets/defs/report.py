@@ -7,6 +7,7 @@ import polars as pl
 
 from fish_assets.defs.declare import Asset, Output, asset, every
 from fish_assets.defs.scope import Step
+from fish_assets.frames import as_polars
 from fish_assets.project import Project
 from fish_assets.quality.schema import Column, Rule, Schema
 from fish_assets.store.records import WHOLE
@@ -14,8 +15,8 @@ from fish_assets.store.records import WHOLE
 SECTIONS = Schema((Column("section", pl.String, "A system that the report covers."),), key=("section",))
 
 
-def labelled(table: pd.DataFrame, project: Project) -> pd.DataFrame:
-    return table.assign(simulated=True) if project.simulated else table
+def labelled(table: pd.DataFrame | pl.DataFrame, project: Project) -> pl.DataFrame:
+    return as_polars(table).with_columns(simulated=True) if project.simulated else as_polars(table)
 
 
 def title_of(project: Project, subject: str) -> str:

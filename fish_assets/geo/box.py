@@ -1,7 +1,9 @@
 """Longitudes and boxes. Every function takes scalars, NumPy arrays or Polars expressions alike."""
 
+from itertools import pairwise
 from typing import Any, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 # Absorbs binary rounding, so that latitude 0.3 falls in the 0.1 degree cell that starts at 0.3.
@@ -67,3 +69,25 @@ class Box(BaseModel):
 
     def __str__(self) -> str:
         return f"longitude {self.west:g} to {self.east:g}, latitude {self.south:g} to {self.north:g}"
+
+
+def split_at_antimeridian(line: list[list[float]]) -> list[list[list[float]]]:
+    """A line of [lon, lat] as pieces that do not cross 180, as GeoJSON wants them."""
+    pieces = [[line[0]]]
+    for (lon1, lat1), (lon2, lat2) in pairwise(line):
+        if abs(lon2 - lon1) > 180:
+            edge = 180 if lon1 > 0 else -180
+            lat = round(lat1 + (lat2 - lat1) * (edge - lon1) / (wrap_longitude(lon2 - lon1) or 1), 4)
+            pieces[-1].append([edge, lat])
+            pieces.append([[-edge, lat]])
+        pieces[-1].append([lon2, lat2])
+    return pieces
+
+
+def box_around(lat: np.ndarray, lon: np.ndarray, margin: float) -> Box:
+    """The narrowest box around some points, which crosses the antimeridian if that is narrower."""
+    lons = np.unique(lon)
+    widest = np.diff(lons, append=lons[0] + 360).argmax()
+    west, east = lons[(widest + 1) % len(lons)], lons[widest]
+    south, north = min(lat.min(), 89.99), lat.max()
+    return Box(west=west, east=east + 1e-6, south=south, north=min(north + 1e-6, 90)).padded(margin)

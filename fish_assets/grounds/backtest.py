@@ -1,8 +1,5 @@
 """Rolling tests of the forecasters, and the choice of `auto` among them."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pandas as pd
 
@@ -14,6 +11,7 @@ from fish_assets.grounds.schemas import CLASSES, PROBABILITIES
 from fish_assets.learning.metrics import ranked_probability_score
 from fish_assets.periods import shift, span
 from fish_assets.progress import track
+from fish_assets.threads import in_parallel
 
 LEADS = (1, 2, 3)
 VALIDATION_MONTHS = 60
@@ -43,8 +41,7 @@ def roll(
         return block[["month", "lat", "lon", "cpue"]].assign(observed=observed).join(prediction)
 
     # Each fit takes one thread, which keeps its result the same on any machine.
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        blocks = list(pool.map(predict_block, span(first, last)[::refit_months]))
+    blocks = in_parallel(predict_block, span(first, last)[::refit_months])
     return pd.concat([pd.DataFrame(), *blocks], ignore_index=True)
 
 

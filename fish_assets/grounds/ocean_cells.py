@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 import numpy as np
 import polars as pl
 
+from fish_assets.frames import as_text
 from fish_assets.geo.grid import Grid
 from fish_assets.geo.regrid import sample_centres
 from fish_assets.grounds.schemas import OCEAN_POINTS
@@ -19,13 +20,7 @@ def part_of(kind: str, is_typical: pl.Expr) -> pl.Expr:
     """The manifest part of each point: "sst/2015-03", or "sst/typical-03" in a climatology."""
     time = pl.col("time").dt
     label = pl.when(is_typical).then(time.month()).otherwise(time.year() * 100 + time.month())
-    # Few distinct labels, so they are formatted once each and not once a point.
-    return label.map_batches(
-        lambda codes: codes.replace_strict(
-            {code: f"{kind}/{code // 100 or 'typical'}-{code % 100:02}" for code in codes.unique()}
-        ),
-        return_dtype=pl.String,
-    )
+    return as_text(label, lambda code: f"{kind}/{code // 100 or 'typical'}-{code % 100:02}")
 
 
 def choose_parts(kinds: Iterable[str], month: str, available: Container[str]) -> list[str]:

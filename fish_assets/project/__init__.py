@@ -2,26 +2,17 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
-from zoneinfo import ZoneInfo, available_timezones
+from typing import Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from fish_assets.errors import UserError
-from fish_assets.project.base import Settings
+from fish_assets.project.base import Settings, TableSource, TimeZone
 from fish_assets.project.grounds import CatchSource, Grounds, Habitat, OceanSources
+from fish_assets.project.tracks import Effort, Gear, Ports, TrackSource
 
 S = TypeVar("S", bound=Settings)
 PROJECT_FILE = "fish.toml"
-
-
-def _known_timezone(name: str) -> str:
-    try:
-        return str(ZoneInfo(name))
-    except (KeyError, ValueError, OSError):
-        nearest = sorted(zone for zone in available_timezones() if name.lower() in zone.lower())
-        example = nearest[0] if nearest else "Asia/Shanghai"
-        raise ValueError(f"'{name}' is not a time zone name such as '{example}'") from None
 
 
 class Compute(Settings):
@@ -34,7 +25,7 @@ class Compute(Settings):
 class Project(Settings):
     name: str = "fish-assets"
     """The report's title. Default: the project file's name."""
-    timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"
+    timezone: TimeZone = "UTC"
     """The zone in which days are cut."""
     simulated: bool = False
     """Label every output as simulated."""
@@ -45,11 +36,22 @@ class Project(Settings):
     ocean: OceanSources = OceanSources()
     grounds: Grounds | None = None
     habitat: Habitat | None = None
+    tracks: TrackSource | None = None
+    vessels: TableSource = TableSource()
+    ports: Ports = Ports()
+    gear: Gear | None = None
+    effort: Effort | None = None
 
     @model_validator(mode="after")
     def _check_sources(self) -> Self:
         if (self.grounds or self.habitat) and not self.catch.files:
             raise ValueError("[grounds] and [habitat] need a [catch] table with files")
+        if self.tracks and not self.tracks.files:
+            raise ValueError("[tracks] needs files")
+        if self.gear and not self.tracks:
+            raise ValueError("[gear] needs a [tracks] table")
+        if self.effort and bool(self.effort.files) == bool(self.tracks):
+            raise ValueError("[effort] needs either files of its own or a [tracks] table, and not both")
         for name, source in self.ocean.given().items():
             if not source.files:
                 raise ValueError(f"[ocean.{name}] needs files")

@@ -5,6 +5,7 @@ import re
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -35,6 +36,10 @@ class Settings(BaseModel):
                 raise ValueError(f"unknown key '{key}'. {suggest(key, list(cls.model_fields))}")
         return table
 
+    def but(self, *keys: str) -> dict[str, Any]:
+        """All settings except the named ones, as JSON values."""
+        return self.model_dump(mode="json", exclude=set(keys))
+
     def pick(self, *keys: str) -> dict[str, Any]:
         """The named settings as JSON values."""
         return self.model_dump(mode="json", include=set(keys))
@@ -48,6 +53,21 @@ def parse_period(value: object) -> str:
     raise ValueError(f"'{value}' is not a month such as 2015-03, or a day such as 2015-03-31")
 
 
+def _day(value: object) -> str:
+    if len(day := parse_period(value)) != 10:
+        raise ValueError(f"'{value}' is not a day such as 2015-03-31")
+    return day
+
+
+def _known_timezone(name: str) -> str:
+    try:
+        return str(ZoneInfo(name))
+    except (KeyError, ValueError, OSError):
+        nearest = sorted(zone for zone in available_timezones() if name.lower() in zone.lower())
+        example = nearest[0] if nearest else "Asia/Shanghai"
+        raise ValueError(f"'{name}' is not a time zone name such as '{example}'") from None
+
+
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, str | Path) else value
 
@@ -58,6 +78,8 @@ def _anchor(paths: tuple[Path, ...], info: ValidationInfo) -> tuple[Path, ...]:
 
 
 Month = Annotated[str, BeforeValidator(lambda value: parse_period(value)[:7])]
+Day = Annotated[str, BeforeValidator(_day)]
+TimeZone = Annotated[str, AfterValidator(_known_timezone)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_list), AfterValidator(_anchor)]
 

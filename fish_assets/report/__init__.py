@@ -8,9 +8,13 @@ import jinja2
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from fish_assets.report import grounds
+from fish_assets.report import effort, grounds, voyages
 
-SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {"grounds": grounds.section}
+SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {
+    "grounds": grounds.section,
+    "voyages": voyages.section,
+    "effort": effort.section,
+}
 """From a system's result folder and settings to the values that its template, NAME.html, shows."""
 
 
@@ -22,7 +26,8 @@ def _figure(number: float | None, decimals: int = 2) -> str:
     return "–" if number is None or number != number else f"{number:,.{decimals}f}"
 
 
-def render_report(name: str, simulated: bool, results: Mapping[str, tuple[Path, dict[str, Any]]]) -> str:
+def render_page(name: str, simulated: bool, sections: Mapping[str, dict[str, Any]]) -> str:
+    """A page of sections, each given as its template's name and values."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__),
         autoescape=True,
@@ -31,9 +36,12 @@ def render_report(name: str, simulated: bool, results: Mapping[str, tuple[Path, 
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": _percent, "figure": _figure}
-    sections = [
-        Markup(templates.get_template(f"{system}.html").render(SECTIONS[system](folder, settings)))
-        for system, (folder, settings) in results.items()
+    rendered = [
+        Markup(templates.get_template(f"{section}.html").render(values)) for section, values in sections.items()
     ]
     page = templates.get_template("page.html")
-    return page.render(name=name, simulated=simulated, sections=sections, plotly=Markup(get_plotlyjs()))
+    return page.render(name=name, simulated=simulated, sections=rendered, plotly=Markup(get_plotlyjs()))
+
+
+def render_report(name: str, simulated: bool, results: Mapping[str, tuple[Path, dict[str, Any]]]) -> str:
+    return render_page(name, simulated, {system: SECTIONS[system](*found) for system, found in results.items()})

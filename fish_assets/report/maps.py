@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import shapely
 from markupsafe import Markup
-from plotly.io.json import to_json_plotly
 
 from fish_assets.geo.box import Box, wrap_longitude
 from fish_assets.geo.coast import land_in
 from fish_assets.geo.grid import Grid
+from fish_assets.report.figures import Trace, embed
 
-Trace = dict[str, Any]
 LAND, SHORE, SEA = "#d9d4c7", "#7d776a", "#f7f9fb"
 WIDTH_PIXELS = 980
 
@@ -66,6 +65,23 @@ def classes(names: Sequence[str], colours: Sequence[str], title: str) -> dict[st
     return {"colorscale": scale, "zmin": -0.5, "zmax": count - 0.5, "colorbar": bar}
 
 
+def log_cells(grid: Grid, plane: np.ndarray, top: float, unit: str) -> Trace:
+    """Amounts from 1 to `top` on a logarithmic colour scale. Zero stays blank."""
+    decades = np.arange(np.ceil(np.log10(max(top, 10))) + 1)
+    bar = {"tickvals": decades.tolist(), "ticktext": [f"{10**power:,.0f}" for power in decades], "thickness": 14}
+    return cells(
+        grid,
+        np.log10(np.where(plane > 0, plane, np.nan)),
+        colorscale="Viridis",
+        reversescale=True,
+        zmin=0,
+        zmax=np.log10(max(top, 10)),
+        colorbar=bar | {"title": {"text": unit}, "len": 0.6},
+        customdata=np.nan_to_num(plane).round(1).tolist(),
+        hovertemplate=f"%{{customdata:,}} {unit}<extra></extra>",
+    )
+
+
 def hover_text(grid: Grid, lat: np.ndarray, lon: np.ndarray, texts: Sequence[str]) -> dict[str, Any]:
     """The style of `cells` that shows a text over each cell, under its position."""
     plane = np.full(grid.shape, "", object)
@@ -91,7 +107,6 @@ def map_figure(
         "height": int(rows * (min(0.82 * WIDTH_PIXELS / columns * aspect, 600) + 60) + 80),
         "margin": {"l": 50, "r": 10, "t": 30, "b": 30},
         "plot_bgcolor": SEA,
-        "font": {"family": "system-ui, sans-serif"},
         "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
         "annotations": [],
     }
@@ -134,6 +149,4 @@ def map_figure(
             for stop, label in enumerate(frames)
         ]
         layout["sliders"] = [{"steps": steps, "active": start % len(frames), "pad": {"t": 30}}]
-    # Plotly's encoder escapes <, > and /, so no text in a figure can end its script element.
-    figure = to_json_plotly({"data": data, "layout": layout})
-    return Markup(f'<div class="figure"><script type="application/json">{figure}</script></div>')
+    return embed(data, layout)

@@ -9,11 +9,13 @@ HEADER = """\
 # Simulated data, written by `fish-assets demo`. Its scores say nothing about accuracy on real data.
 name = "Demo"
 simulated = true
+timezone = "Asia/Shanghai"
 """
 
 
 def write_demo(folder: Path, seed: int = 0) -> Path:
     """Write the inputs and the project file, unless they are there already, and return the project file."""
+    from fish_assets.simulate.fleet import write_fleet
     from fish_assets.simulate.longline import write_longline
 
     file = folder.absolute() / PROJECT_FILE
@@ -23,5 +25,5 @@ def write_demo(folder: Path, seed: int = 0) -> Path:
         return file
     inputs = folder / "simulated"
     inputs.mkdir(parents=True, exist_ok=True)
-    file.write_text("\n".join([HEADER, write_longline(inputs, seed)]), encoding="utf-8")
+    file.write_text("\n".join([HEADER, write_longline(inputs, seed), write_fleet(inputs, seed)]), encoding="utf-8")
     return file

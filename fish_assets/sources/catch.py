@@ -107,7 +107,9 @@ def _read_table(table: Table, source: CatchSource, reading: Reading) -> pl.DataF
         + [table.numbers(cells, name) for name in ("hooks", *amounts)]
     ).with_columns(
         stratum=pl.concat_str([when, *labels], separator="|", ignore_nulls=True),
-        species=table.text(cells["species"]).str.to_uppercase() if "species" in table else pl.lit(source.species),
+        species=table.text(cells["species"]).str.normalize("NFKC").str.to_uppercase()
+        if "species" in table
+        else pl.lit(source.species),
         repeated=~cells.select(pl.struct(pl.exclude(ROW)).is_first_distinct()).to_series(),
     )
     amount = pl.col(amounts)

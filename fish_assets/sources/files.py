@@ -1,6 +1,8 @@
 """From a project's paths to files, and from a file to the streams packed in it."""
 
+import csv
 import glob
+import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -11,13 +13,26 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 import fsspec
+from fastexcel import FastExcelError
 from fsspec.utils import infer_compression
+from pyarrow import ArrowInvalid
 from zstandard import ZstdError
 
 from fish_assets.errors import UserError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 MAX_UNPACKED_BYTES = 200 * 2**30
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    ZstdError,
+    EOFError,
+    OSError,
+    ArrowInvalid,
+    FastExcelError,
+    csv.Error,
+)
 
 
 @dataclass(frozen=True)
@@ -72,11 +87,11 @@ def find_files(patterns: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path
 def reporting_damage(name: str) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, OSError) as error:
-        raise UserError(f"{name} cannot be read; it may be damaged or half copied ({error}).") from None
+    except _DAMAGE as error:
+        raise UserError(f"{name} cannot be read; it may be damaged or half copied ({str(error)[:200]}).") from None
 
 
-def members(path: Path, suffixes: tuple[str, ...]) -> Iterator[Member]:
+def members(path: Path, suffixes: tuple[str, ...], required: bool = True) -> Iterator[Member]:
     """Each data file in a zip, or else the file itself. A member can be opened until the next is taken."""
     if path.suffix.lower() != ".zip":
         local = fsspec.filesystem("file")
@@ -85,7 +100,7 @@ def members(path: Path, suffixes: tuple[str, ...]) -> Iterator[Member]:
         return
     with reporting_damage(path.name), zipfile.ZipFile(path) as archive:
         packed = [info for info in archive.infolist() if _is_data(info.filename, suffixes)]
-        if not packed:
+        if required and not packed:
             raise UserError(f"{path.name} holds no {', '.join(suffixes)} file.")
         if any(info.flag_bits & 1 for info in packed):
             raise UserError(f"{path.name} is protected by a password. Unpack it first.")

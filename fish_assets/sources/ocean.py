@@ -142,9 +142,8 @@ def _read_table(table: Table, source: OceanSource, kind: str, area: Box | None) 
             units, cells = str(cells["value"][0] or "").strip(), cells.slice(1)
         if cells.is_empty():
             continue
-        written = table.times(cells["time"])
         rows = pl.DataFrame([cells[ROW], table.degrees(cells["lat"]), table.degrees(cells["lon"])]).with_columns(
-            time=written["clock"] - pl.duration(minutes=pl.lit(written["offset_minutes"]).fill_null(0)),
+            time=table.utc_times(cells["time"], "UTC").dt.replace_time_zone(None),
             value=table.numbers(cells, "value"),
             level=table.numbers(cells, "level").abs() if "level" in table else 0.0,
         )

@@ -73,7 +73,7 @@ def choose_variable(kind: str, standard_names: dict[str, str], chosen: str | Non
     if chosen:
         fitting = [name for name in standard_names if name.lower() == chosen.lower()]
     else:
-        fitting = [name for name in standard_names if name.lower() in wanted.names] or [
+        fitting = [name for name in standard_names if name.lower().replace(" ", "_") in wanted.names] or [
             name for name, standard in standard_names.items() if re.fullmatch(wanted.standard_name, standard)
         ]
     if len(fitting) != 1:

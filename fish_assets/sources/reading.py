@@ -7,7 +7,9 @@ import polars as pl
 
 from fish_assets.errors import UserError
 
-ROW = "source_row"
+ROW, FILE = "source_row", "source_file"
+PLACE = pl.selectors.by_name(ROW, FILE, require_all=False)
+"""Where a row came from. Only rows that were pooled from several files have a FILE."""
 MAX_LISTED_REJECTS = 100_000
 REJECTS_SCHEMA = pl.Schema({"file": pl.String, "row": pl.Int64, "reason": pl.String})
 
@@ -34,7 +36,8 @@ class Reading:
     def reject(self, file: str, rows: pl.DataFrame) -> None:
         """Set aside `rows`, which hold ROW and a reason."""
         if self.rejected.total() < MAX_LISTED_REJECTS:
-            listed = rows.head(MAX_LISTED_REJECTS).select(file=pl.lit(file), row=ROW, reason="reason")
+            origin = pl.col(FILE) if FILE in rows.columns else pl.lit(file)
+            listed = rows.head(MAX_LISTED_REJECTS).select(file=origin, row=ROW, reason="reason")
             self._listed.append(listed.cast(REJECTS_SCHEMA))
         self.rejected.update(dict(rows["reason"].value_counts().iter_rows()))
 
@@ -43,7 +46,7 @@ class Reading:
         faulty = rows.select(pl.any_horizontal(faults.values()).fill_null(False)).to_series()
         if faulty.any():
             reason = pl.coalesce(pl.when(fault).then(pl.lit(name)) for name, fault in faults.items())
-            self.reject(file, rows.filter(faulty).select(ROW, reason=reason))
+            self.reject(file, rows.filter(faulty).select(PLACE, reason=reason))
             rows = rows.filter(~faulty)
         self.accepted += rows.height
         return rows

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -25,7 +25,9 @@ ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030"
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 HEADER_SEARCH_ROWS = 50
 SAMPLE_BYTES = 2**22
-BLOCK_BYTES = 2**24
+BLOCK_CHARACTERS = 2**24
+MAX_LINES_IN_A_CELL = 200
+SURE_HEADER_CELLS = 4
 BATCH_ROWS = 2**19
 OVERFLOW = "overflow"
 
@@ -43,21 +45,20 @@ class Sheet:
     headers: list[str]
     batches: Callable[[list[int]], Iterator[pl.DataFrame]]
     delimiter: str | None = None
+    is_small: bool = False
+    """Whether it is held in memory, and so can be read after the next sheet is taken."""
 
 
 def open_sheets(path: Path, source: TableSource, reading: Reading, knows: Recogniser) -> Iterator[Sheet]:
     """Every table in a file. Its header is the row in which `knows` recognises the most cells."""
     for member in members(path, TABLE_SUFFIXES):
         with reporting_damage(member.name):
-            try:
-                if member.suffix == ".parquet":
-                    yield _parquet_sheet(member)
-                elif member.suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-                    yield from _workbook_sheets(member, knows)
-                else:
-                    yield _text_sheet(member, source, reading, knows)
-            except (pa.ArrowInvalid, fastexcel.FastExcelError, csv.Error) as error:
-                raise UserError(f"{member.name} is not a readable table: {error}") from None
+            if member.suffix == ".parquet":
+                yield _parquet_sheet(member)
+            elif member.suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+                yield from _workbook_sheets(member, knows)
+            else:
+                yield _text_sheet(member, source, reading, knows)
 
 
 def _header_fit(cells: Sequence[str | None], knows: Recogniser) -> tuple[int, int]:
@@ -103,94 +104,106 @@ def _text_sheet(member: Member, source: TableSource, reading: Reading, knows: Re
         sample = stream.read(SAMPLE_BYTES)
     found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS, no_match_encoding="utf-8")
     encoding = source.encoding or found["encoding"]
-    if not encoding or not sample.strip():
-        raise UserError(f"{member.name} is {'not a text table' if sample.strip() else 'empty'}.")
+    if not encoding:
+        raise UserError(f"{member.name} is not a text table.")
     try:
         text = io.TextIOWrapper(io.BytesIO(sample), encoding, errors="replace")
     except LookupError:
         raise reading.ask_for("another encoding", f"'{encoding}' is not a known encoding") from None
-    candidates = [
-        (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)), row, delimiter)
-        for row, line in enumerate(islice(text, HEADER_SEARCH_ROWS), start=1)
-        for delimiter in DELIMITERS
-        if delimiter in line or delimiter == ","
-    ]
-    headers, header_row, delimiter = max(candidates, key=lambda found: _header_fit(found[0], knows))
+    headers, header_row, delimiter = _find_header(islice(text, HEADER_SEARCH_ROWS), knows)
     reading.note(f"{encoding.upper()} text, separated by {DELIMITERS[delimiter]}, header on line {header_row}")
+    is_small = len(sample) < SAMPLE_BYTES
 
     def batches(wanted: list[int]) -> Iterator[pl.DataFrame]:
-        try:
-            yield from _text_batches(member, encoding, delimiter, header_row, len(headers), wanted)
-        except (UnicodeError, pa.ArrowInvalid) as error:
-            if isinstance(error, UnicodeError) or "UTF8" in str(error):
+        first_row = header_row + 1
+        with io.BytesIO(sample) if is_small else member.open() as stream:
+            try:
+                for block in _blocks(io.TextIOWrapper(stream, encoding, newline=""), header_row):
+                    cells = _parse_block(block, delimiter, len(headers), wanted, first_row, member.name)
+                    first_row += cells.height
+                    yield cells
+            except UnicodeError:
                 raise reading.ask_for("encoding", f"{member.name} is not {encoding} throughout") from None
-            if "Empty CSV" not in str(error) and "Could not skip" not in str(error):  # a header alone
-                raise UserError(f"{member.name} is not a readable table: {str(error)[:200]}") from None
 
-    return Sheet(member.name, headers, batches, delimiter)
+    return Sheet(member.name, headers, batches, delimiter, is_small)
 
 
-def _text_batches(
-    member: Member, encoding: str, delimiter: str, header_row: int, width: int, wanted: list[int]
-) -> Iterator[pl.DataFrame]:
-    names, last = [str(place) for place in range(width)], str(width - 1)
+def _find_header(lines: Iterable[str], knows: Recogniser) -> tuple[list[str], int, str]:
+    best: tuple[list[str], int, str] = ([], 1, ",")
+    best_fit = (0, 0)
+    for row, line in enumerate(lines, start=1):
+        for delimiter in [mark for mark in DELIMITERS if mark in line] or [","]:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            if (fit := _header_fit(cells, knows)) > best_fit:
+                best, best_fit = (cells, row, delimiter), fit
+        if best_fit[0] >= SURE_HEADER_CELLS:
+            break
+    return best
+
+
+def _blocks(text: io.TextIOWrapper, skip_lines: int) -> Iterator[str]:
+    """Whole rows, a block at a time. Arrow's own streaming reads ahead in a thread that can abort Python's exit."""
+    for _ in range(skip_lines):
+        text.readline()
+    while block := text.read(BLOCK_CHARACTERS):
+        lines = [block, text.readline(BLOCK_CHARACTERS)]
+        quotes = sum(part.count('"') for part in lines if '"' in part)
+        while quotes % 2 and len(lines) < MAX_LINES_IN_A_CELL:
+            lines.append(text.readline(BLOCK_CHARACTERS))
+            quotes += lines[-1].count('"')
+        yield "".join(lines)
+
+
+def _parse_block(block: str, delimiter: str, width: int, wanted: list[int], first_row: int, file: str) -> pl.DataFrame:
+    names = [str(place) for place in range(width)]
     kept = [str(place) for place in wanted]
     ragged: dict[int, str] = {}
 
     def put_aside(row: pyarrow.csv.InvalidRow) -> str:
-        ragged[row.number] = row.text
+        ragged[first_row + row.number - 1] = row.text
         return "skip"
 
     def refuse_swallowed_rows(cells: pl.DataFrame, column: str) -> None:
-        text = pl.col(column)
-        broken = cells.filter(text.str.contains("\n", literal=True))
-        swallowed = broken.filter(text.str.count_matches(delimiter, literal=True) >= width - 1)
-        if swallowed.height:
-            raise UserError(f"{member.name}, row {swallowed[ROW][0]}: a quotation mark is never closed.")
+        for row, text in cells.filter(pl.col(column).str.contains("\n", literal=True)).select(ROW, column).iter_rows():
+            if text.count(delimiter) >= width - 1:
+                raise UserError(f"{file}, row {row}: a quotation mark is never closed.")
 
-    next_row = header_row + 1
-    with member.open() as stream:
-        reader = pyarrow.csv.open_csv(
-            stream,
-            pyarrow.csv.ReadOptions(
-                use_threads=False,  # only then does Arrow number the ragged rows
-                block_size=BLOCK_BYTES,
-                skip_rows=header_row,
-                column_names=names,
-                encoding=encoding,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=put_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                include_columns=list(dict.fromkeys([*kept, last])),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-        for batch in filter(len, reader):
-            numbers = np.arange(next_row, next_row + batch.num_rows + len(ragged))
-            numbers = np.setdiff1d(numbers, list(ragged), assume_unique=True)[: batch.num_rows]
-            next_row = numbers[-1] + 1
-            cells = pl.DataFrame(batch).with_columns(pl.Series(ROW, numbers))
-            refuse_swallowed_rows(cells, last)
-            yield cells.select(ROW, *kept)
+    buffer = pa.BufferOutputStream()  # Arrow's own memory, which its threads can free without Python
+    buffer.write(block.encode())
+    size = buffer.tell() + 1
+    table = pyarrow.csv.read_csv(
+        buffer.getvalue(),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=size, column_names=names),  # threads lose row numbers
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=put_aside
+        ),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=list(dict.fromkeys([*kept, names[-1]])),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    numbers = np.arange(first_row, first_row + table.num_rows + len(ragged))
+    cells = pl.DataFrame(table).insert_column(
+        0, pl.Series(ROW, np.delete(numbers, [row - first_row for row in ragged]))
+    )
+    if '"' in block:
+        refuse_swallowed_rows(cells, names[-1])
+    cells = cells[[ROW, *kept]]
+    if not ragged:
+        return cells
 
     # People leave off a row's trailing empty cells, or add some. Both are the row that was meant.
-    if ragged:
-        rows = [next(csv.reader([text], delimiter=delimiter)) for text in ragged.values()]
-        cells = pl.DataFrame(
-            [[*(cell or None for cell in row), *[None] * width][:width] for row in rows],
-            schema=dict.fromkeys(names, pl.String),
-            orient="row",
-        ).with_columns(
-            pl.Series(ROW, list(ragged)),
-            pl.Series(OVERFLOW, [bool("".join(row[width:]).strip()) for row in rows]),
-        )
-        for name in names:
-            refuse_swallowed_rows(cells, name)
-        yield cells.select(ROW, OVERFLOW, *kept)
+    rows = [next(csv.reader([text], delimiter=delimiter)) for text in ragged.values()]
+    mended = pl.DataFrame(
+        [[*(cell or None for cell in row), *[None] * width][:width] for row in rows],
+        schema=dict.fromkeys(names, pl.String),
+        orient="row",
+    ).with_columns(
+        pl.Series(ROW, list(ragged)), pl.Series(OVERFLOW, [bool("".join(row[width:]).strip()) for row in rows])
+    )
+    for name in names:
+        refuse_swallowed_rows(mended, name)
+    return pl.concat([cells, mended[[ROW, *kept, OVERFLOW]]], how="diagonal").sort(ROW)

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
 
 import polars as pl
@@ -13,8 +13,8 @@ from fish_assets.errors import UserError
 from fish_assets.project.base import TableSource, suggest
 from fish_assets.sources import numbers, times
 from fish_assets.sources.files import reporting_damage
-from fish_assets.sources.reading import ROW, Reading
-from fish_assets.sources.sheets import OVERFLOW, Sheet, open_sheets
+from fish_assets.sources.reading import FILE, PLACE, ROW, Reading
+from fish_assets.sources.sheets import BATCH_ROWS, OVERFLOW, Sheet, open_sheets
 
 _SAMPLE_ROWS = 5_000
 
@@ -33,6 +33,7 @@ class Field:
     aliases: str = ""
     units: Mapping[str, float] = field(default_factory=dict)
 
+    @cached_property
     def spellings(self) -> dict[str, str]:
         """Header keys, best first, each with the unit that it states."""
         names = [header_key(name) for name in (self.name, *self.aliases.split())]
@@ -62,7 +63,7 @@ class Table:
                 stated = re.search(r"[(\[（_ ]([^(\[（_ ]+)$", header)
                 self.bind(wanted.name, key, wanted.units.get(header_key(stated[1]) if stated else "", 1))
             else:
-                for key, unit in wanted.spellings().items():
+                for key, unit in wanted.spellings.items():
                     if key in self.keys and key not in mapped:
                         self.bind(wanted.name, key, wanted.units.get(unit, 1))
                         break
@@ -88,8 +89,8 @@ class Table:
                 problem = f"{self.name} has no {name} column{mapped}. Its headers are: {found}"
                 raise self.reading.ask_for(f"columns.{name}", problem)
 
-    def describe(self) -> None:
-        for name in self.places:
+    def describe(self, skip: str = "") -> None:
+        for name in (name for name in self.places if name != skip):
             scaled = f", times {self.factors[name]:g}" if self.factors[name] != 1 else ""
             self.reading.note(f"{name} is column '{self.header(name)}'{scaled}")
 
@@ -101,11 +102,11 @@ class Table:
             for cells in self.sheet.batches(wanted):
                 if OVERFLOW in cells.columns:
                     reason = pl.lit("more cells than headers")
-                    self.reading.reject(self.name, cells.filter(OVERFLOW).select(ROW, reason=reason))
+                    self.reading.reject(self.name, cells.filter(OVERFLOW).with_columns(reason=reason))
                     cells = cells.remove(OVERFLOW).drop(OVERFLOW)
                 cells = _without_blank_rows(cells)
                 if cells.height:
-                    yield cells.with_columns(**named) if whole_rows else cells.select(ROW, **named)
+                    yield cells.with_columns(**named) if whole_rows else cells.select(PLACE, **named)
 
     def text(self, cells: pl.Series) -> pl.Series:
         """Text as typed, without padding. Whole numbers that were stored as floats lose their ".0"."""
@@ -168,11 +169,23 @@ class Table:
             column.scatter(unread, written[column.name].zip_with(is_written, counted[column.name])) for column in found
         )
 
+    def utc_times(self, cells: pl.Series, timezone: str, year: int | None = None) -> pl.Series:
+        """Times without an offset are in `timezone`. One that a clock change skips or repeats becomes null."""
+        written = self.times(cells, year)
+        clock, offset = pl.col("clock"), pl.col("offset_minutes")
+        utc = clock.dt.replace_time_zone(timezone, ambiguous="null", non_existent="null").dt.convert_time_zone("UTC")
+        if written["offset_minutes"].null_count() < written.height:
+            stated = (clock - pl.duration(minutes=offset)).dt.replace_time_zone("UTC")
+            utc = pl.coalesce(stated, utc) if written["offset_minutes"].has_nulls() else stated
+        return written.select(utc.dt.cast_time_unit("ms").alias(cells.name)).to_series()
+
     def _settle_date_order(self, name: str, example: str) -> None:
         # A file sorted by time may show its first day past the 12th only after many batches.
         orders: set[str] = set()
-        for cells in self.sheet.batches([self.places[name]]):
-            orders = times.evident_order(times.split_times(cells[str(self.places[name])].unique()))
+        places = sorted({self.places[name], self.places.get("date", self.places[name])})
+        for cells in self.sheet.batches(places):
+            written = pl.concat(cells[str(place)].cast(pl.String).unique() for place in places)
+            orders = times.evident_order(times.split_times(written))
             if orders:
                 break
         if len(orders) != 1:
@@ -188,7 +201,7 @@ def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
         cell = pl.col(name)
         return cell.is_null() | (cell.str.strip_chars() == "") if cells[name].dtype == pl.String else cell.is_null()
 
-    names = [name for name in cells.columns if name != ROW]
+    names = [name for name in cells.columns if name not in (ROW, FILE)]
     if not cells.select(blank(names[0]).any()).item():
         return cells
     return cells.remove(pl.all_horizontal(map(blank, names)))
@@ -200,7 +213,7 @@ def _open_tables(path: Path, fields: Sequence[Field], source: TableSource, readi
     for name in source.columns:
         if name not in names:
             raise UserError(f"[{reading.table}] columns: unknown key '{name}'. {suggest(name, names)}")
-    known = {key for wanted in fields for key in wanted.spellings()}
+    known = {key for wanted in fields for key in wanted.spellings}
     known |= {header_key(header) for header in source.columns.values()}
     for sheet in open_sheets(path, source, reading, lambda header: header_key(header) in known):
         yield Table(sheet, fields, source, reading)
@@ -212,6 +225,9 @@ def open_tables(
     """The tables in a file that have the `needed` columns. Notes and summaries beside them are passed over."""
     passed_over, found = [], False
     for table in _open_tables(path, fields, source, reading):
+        if not any(table.keys):  # no header either: an empty file, which a check reports
+            found = True
+            continue
         present = sum(name in table for name in needed)
         # A table that lacks just one column is data with a fault, and to pass it over would lose it.
         if present >= max(len(needed) - 1, 2) or present == len(needed):
@@ -225,3 +241,30 @@ def open_tables(
         if not passed_over:
             raise UserError(f"{path.name} is empty.")
         max(passed_over, key=lambda table: len(table.places)).require(*needed)
+
+
+def pooled(tables: Iterable[Table]) -> Iterator[Table]:
+    """Small tables with the same headers, joined into one: the work on a table costs more than a small one's rows."""
+    first: Table | None = None
+    held: list[pl.DataFrame] = []
+    rows = 0
+
+    def pool() -> Iterator[Table]:
+        if first and held:
+            cells = pl.concat(held, how="diagonal", rechunk=True)
+            first.sheet = replace(first.sheet, batches=lambda _: iter([cells]))
+            yield first
+
+    for table in tables:
+        if not table.sheet.is_small:
+            yield table
+            continue
+        layout = (table.headers, table.sheet.delimiter)
+        if first is None or layout != (first.headers, first.sheet.delimiter) or rows > BATCH_ROWS:
+            yield from pool()
+            first, held, rows = table, [], 0
+        with reporting_damage(table.name):
+            for cells in table.sheet.batches(sorted(set(table.places.values()))):
+                held.append(cells.with_columns(pl.lit(table.name).alias(FILE)))
+                rows += cells.height
+    yield from pool()

@@ -22,7 +22,7 @@ from fish_assets.errors import UserError
 from fish_assets.project import project_file
 from fish_assets.store.formats import Payload, payload_hash, write_payload
 from fish_assets.store.hashing import fingerprint
-from fish_assets.store.records import WHOLE, Record
+from fish_assets.store.records import WHOLE, Recipe, Record
 
 FORMAT_VERSION = 1
 TABLE, CUBE, PIECES, RECORD = "data.parquet", "data.zarr", "pieces.parquet", "record.json"
@@ -94,9 +94,10 @@ class Store:
         axis = max(parts[0].data_vars.values(), key=lambda variable: variable.ndim).dims[0]
         return xr.concat(parts, axis, data_vars="minimal", coords="minimal", compat="override", join="outer")
 
-    def stage(self, asset: str, key: str, files: Mapping[str, Payload]) -> str:
+    def stage(self, asset: str, key: str, files: Mapping[str, Payload], recipe: Recipe) -> str:
         """Write an object, not yet visible to readers, and return its version."""
-        version = fingerprint({name: payload_hash(payload) for name, payload in files.items()})
+        # A file that a function writes may hold timestamps, as a model's does. Its recipe stands for it.
+        version = fingerprint({name: payload_hash(payload) or recipe.model_dump() for name, payload in files.items()})
         target = self._folder(asset, "objects") / f"{key}.{version}"
         if not target.exists():
             draft = target.with_name(f".{uuid.uuid4().hex}")

@@ -9,18 +9,15 @@ import pandas as pd
 import polars as pl
 import xarray as xr
 
+from fish_assets.frames import as_polars
 from fish_assets.store.hashing import content_hash, fingerprint
 
 Payload: TypeAlias = pd.DataFrame | pl.DataFrame | xr.Dataset | dict[str, Any] | str | Callable[[Path], object]
 """A table, a cube, JSON, text, or a function that writes a file of its own kind."""
 
 
-def as_polars(table: pd.DataFrame | pl.DataFrame) -> pl.DataFrame:
-    return pl.from_pandas(table) if isinstance(table, pd.DataFrame) else table
-
-
 def payload_hash(payload: Payload) -> str | None:
-    """None for a writer function: model files hold timestamps, so their card speaks for them."""
+    """None for a function that writes a file."""
     if isinstance(payload, pd.DataFrame | pl.DataFrame):
         return content_hash(as_polars(payload))
     if isinstance(payload, xr.Dataset):

@@ -9,6 +9,8 @@ import polars as pl
 import xarray as xr
 from pandas.util import hash_array
 
+from fish_assets.frames import factorize
+
 _NULL = np.iinfo(np.int64).min
 
 
@@ -19,9 +21,8 @@ def fingerprint(value: object) -> str:
 
 def _as_integers(column: pl.Series) -> np.ndarray:
     if column.dtype in (pl.String, pl.Categorical):
-        names = column.unique().drop_nulls().cast(pl.String)
-        codes = column.cast(pl.Enum(names)).to_physical().cast(pl.UInt32).fill_null(len(names))
-        return np.append(hash_array(names.to_numpy(), categorize=False), np.uint64(0))[codes.to_numpy()]
+        names, codes = factorize(column)
+        return np.append(hash_array(names.to_numpy(), categorize=False), np.uint64(0))[codes]
     if column.dtype.is_float():
         return (column.cast(pl.Float64).fill_nan(None).to_numpy() + 0.0).view(np.uint64)  # -0.0 equals 0.0
     return column.to_physical().cast(pl.Int64, wrap_numerical=True).fill_null(_NULL).to_numpy().view(np.uint64)

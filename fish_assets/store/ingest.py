@@ -1,7 +1,7 @@
 """Ingest once: split each new or changed source file by period, and list the pieces in a manifest."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,12 +16,19 @@ from fish_assets.store import PIECES, TABLE, Store, replacing
 from fish_assets.store.formats import write_payload
 from fish_assets.store.hashing import file_sha256, fingerprint, row_digest
 from fish_assets.store.records import SourceFile
+from fish_assets.threads import read_ahead
 
-REJECTS = "rejects.parquet"
+MEMBERS, REJECTS = "members.parquet", "rejects.parquet"
+# Fewer small files than this are read one by one, so that each is judged and traced on its own.
+MIN_BUNDLE_FILES = 100
+SMALL_FILE_BYTES, BUNDLE_BYTES = 2**20, 2**25
+ROWS_PER_SPLIT = 2_000_000
 _PIECES_SCHEMA = pl.Schema(
-    {"content": pl.String, "part": pl.String, "piece": pl.String, "rows": pl.Int64, "digest": pl.UInt64}
+    {"bundle": pl.String, "part": pl.String, "piece": pl.String, "rows": pl.Int64, "digest": pl.UInt64}
 )
-_REJECTS_SCHEMA = pl.Schema({"content": pl.String, **REJECTS_SCHEMA})
+_REJECTS_SCHEMA = pl.Schema([("bundle", pl.String), *REJECTS_SCHEMA.items()])
+
+Reader = Callable[[Sequence[Path], Reading], Iterator[pl.DataFrame]]
 
 
 @dataclass(frozen=True)
@@ -31,31 +38,37 @@ class Feed:
     table: str
     source: Source
     suffixes: tuple[str, ...]
-    read: Callable[[Path, Reading], Iterator[pl.DataFrame]]
+    read: Reader
     part: pl.Expr
     settings: dict[str, Any]
-    """All that the rows depend on, besides the file."""
+    """All that the rows depend on, besides the files."""
+    ordered: bool = True
+    """Whether a later file overrules an earlier one. If not, small files can be read in bundles."""
+
+
+def one_by_one(read: Callable[..., Iterator[pl.DataFrame]], **options: Any) -> Reader:
+    return lambda paths, reading: (rows for path in paths for rows in read(path, reading, **options))
 
 
 class Manifest(NamedTuple):
-    """`content` links the tables. It stands for a file's name and bytes, read under given settings."""
+    """A bundle is the files that were read together, which is mostly one. Bundles are in the order listed."""
 
-    files: pl.DataFrame
-    """A row per file, in the order listed."""
+    bundles: pl.DataFrame
+    members: pl.DataFrame
     pieces: pl.DataFrame
     rejects: pl.DataFrame
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
-        return cls(*(pl.read_parquet(folder / name, glob=False) for name in (TABLE, PIECES, REJECTS)))
+        return cls(*(pl.read_parquet(folder / name, glob=False) for name in (TABLE, MEMBERS, PIECES, REJECTS)))
 
-    def part_versions(self) -> dict[str, str]:
+    def part_versions(self, ordered: bool) -> dict[str, str]:
         """A version per part, which does not depend on the order of a file's rows."""
         totals: dict[str, dict[str, int]] = {}
-        for content, part, digest in self.pieces.select("content", "part", "digest").iter_rows():
-            by_file = totals.setdefault(part, {})
-            by_file[content] = (by_file.get(content, 0) + digest) % 2**64
-        return {part: fingerprint(list(by_file.values())) for part, by_file in sorted(totals.items())}
+        for bundle, part, digest in self.pieces.select("bundle", "part", "digest").iter_rows():
+            sums, group = totals.setdefault(part, {}), bundle if ordered else ""
+            sums[group] = (sums.get(group, 0) + digest) % 2**64
+        return {part: fingerprint(list(sums.values())) for part, sums in sorted(totals.items())}
 
 
 def hash_files(feed: Feed, store: Store) -> list[SourceFile]:
@@ -77,49 +90,93 @@ def hash_files(feed: Feed, store: Store) -> list[SourceFile]:
 
 def ingest(feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | None, folder: Path) -> Manifest:
     """The manifest of these files, with their pieces in `folder`. What `previous` lists is not read again."""
-    known: dict[str, dict[str, Any]] = {}
-    pieces, rejects = [_PIECES_SCHEMA.to_frame()], [_REJECTS_SCHEMA.to_frame()]
-    if previous:
-        present = [path.name for path in folder.glob("*")]
-        lost = set(previous.pieces.remove(pl.col("piece").is_in(present))["content"])
-        known = {row["content"]: row for row in previous.files.iter_rows(named=True) if row["content"] not in lost}
-        pieces, rejects = ([table.filter(pl.col("content").is_in(list(known)))] for table in previous[1:])
+    members = [
+        # A member is a file's name and bytes under given settings, wherever the file now lies.
+        {"member": fingerprint([feed.table, feed.settings, Path(file.path).name, file.sha256]), "source": feed.table}
+        | file.model_dump()
+        for feed, files in feeds
+        for file in files
+    ]
+    paths = {row["member"]: Path(row["path"]) for row in members}
+    bundle_of = _reusable(previous, set(paths), folder) if previous else {}
+    kept = pl.col("bundle").is_in(list(set(bundle_of.values())))
+    accounts = previous.bundles.filter(kept).drop("source", "path", "files").to_dicts() if previous else []
+    pieces = [previous.pieces.filter(kept) if previous else _PIECES_SCHEMA.to_frame()]
+    rejects = [previous.rejects.filter(kept) if previous else _REJECTS_SCHEMA.to_frame()]
 
-    files = []
-    for feed, file in track([(feed, file) for feed, found in feeds for file in found], "reading files"):
-        path = Path(file.path)
-        content = fingerprint([feed.table, feed.settings, path.name, file.sha256])
-        if content not in known:
-            reading = Reading(feed.table)
-            for rows in feed.read(path, reading):
-                pieces.append(_write_pieces(rows, feed.part, content, folder))
-            rejects.append(reading.rejects.with_columns(content=pl.lit(content)).select(*_REJECTS_SCHEMA))
-            known[content] = {
-                "content": content,
+    work = []
+    for feed, _ in feeds:
+        new = dict.fromkeys(row["member"] for row in members if row["source"] == feed.table)
+        work += [(feed, group) for group in _bundles({one: paths[one] for one in new if one not in bundle_of}, feed)]
+    for feed, group in track(work, "reading files"):
+        bundle, reading = fingerprint(group), Reading(feed.table)
+        bundle_of |= dict.fromkeys(group, bundle)
+        batches = _gathered(feed.read([paths[member] for member in group], reading))
+        for rows in track(read_ahead(batches), f"{paths[group[0]].name}, batches"):
+            pieces.append(_write_pieces(rows, feed.part, bundle, folder))
+        rejects.append(reading.rejects.with_columns(bundle=pl.lit(bundle)).select(*_REJECTS_SCHEMA))
+        accounts.append(
+            {
                 "accepted": reading.accepted,
-                "skipped": reading.skipped.total(),
                 "rejected": reading.rejected.total(),
+                "skipped": reading.skipped.total(),
                 "reasons": json.dumps(dict(reading.rejected.most_common()), ensure_ascii=False),
-                "reading": "; ".join(reading.notes),
+                "reading": "; ".join(reading.notes[:50]),
+                "bundle": bundle,
             }
-        files.append(known[content] | {"source": feed.table, "path": file.path, "sha256": file.sha256})
+        )
 
-    listed = pl.DataFrame(files)
-    order = listed.select("content").unique(maintain_order=True, keep="last")
-    return Manifest(
-        listed,
-        *(order.join(pl.concat(rest), "content", maintain_order="left_right") for rest in (pieces, rejects)),
-    )
+    listed = pl.DataFrame(members).with_columns(bundle=pl.col("member").replace_strict(bundle_of))
+    order = listed.unique("bundle", maintain_order=True, keep="last").select("bundle", "source", "path")
+
+    def in_order(table: pl.DataFrame) -> pl.DataFrame:
+        return order.select("bundle").join(table, "bundle", maintain_order="left_right")
+
+    counts = listed.group_by("bundle").len("files")
+    bundles = order.join(counts, "bundle").join(pl.DataFrame(accounts), "bundle")
+    return Manifest(in_order(bundles), listed, in_order(pl.concat(pieces)), in_order(pl.concat(rejects)))
 
 
-def _write_pieces(rows: pl.DataFrame, part: pl.Expr, content: str, folder: Path) -> pl.DataFrame:
-    listing = []
-    parts = rows.with_columns(_part=part).partition_by("_part", as_dict=True, include_key=False)
-    for (name,), piece in parts.items():
+def _reusable(previous: Manifest, listed: set[str], folder: Path) -> dict[str, str]:
+    """The bundle of each member, for bundles whose members are all still listed and whose pieces all exist."""
+    present = [path.name for path in folder.glob("*")]
+    broken = set(previous.pieces.remove(pl.col("piece").is_in(present))["bundle"])
+    pairs = previous.members.select("member", "bundle").rows()
+    broken |= {bundle for member, bundle in pairs if member not in listed}
+    return {member: bundle for member, bundle in pairs if bundle not in broken}
+
+
+def _bundles(paths: dict[str, Path], feed: Feed) -> Iterator[list[str]]:
+    sizes = {member: path.stat().st_size for member, path in paths.items()}
+    small = {member: size for member, size in sizes.items() if size < SMALL_FILE_BYTES}
+    if feed.ordered or len(small) < MIN_BUNDLE_FILES:
+        small = {}
+    yield from ([member] for member in paths if member not in small)
+    count = sum(small.values()) // BUNDLE_BYTES + 1
+    names = list(small)
+    yield from filter(None, (names[n * len(names) // count : (n + 1) * len(names) // count] for n in range(count)))
+
+
+def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Larger batches, since a file that is not sorted by time puts a piece of each batch in every period."""
+    held: list[pl.DataFrame] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(one.height for one in held) >= ROWS_PER_SPLIT:
+            yield pl.concat(held)
+            held = []
+    if held:
+        yield pl.concat(held)
+
+
+def _write_pieces(rows: pl.DataFrame, part: pl.Expr, bundle: str, folder: Path) -> pl.DataFrame:
+    def write(name: tuple, piece: pl.DataFrame) -> tuple:
         digest = row_digest(piece)
         file = f"{fingerprint([piece.columns, piece.height, digest])}.parquet"
         if not (folder / file).exists():
             with replacing(folder / file) as draft:
                 write_payload(piece, draft)
-        listing.append((content, str(name), file, piece.height, digest))
-    return pl.DataFrame(listing, _PIECES_SCHEMA, orient="row")
+        return bundle, str(name[0]), file, piece.height, digest
+
+    parts = rows.with_columns(_part=part).partition_by("_part", as_dict=True, include_key=False)
+    return pl.DataFrame(list(map(write, parts, parts.values())), _PIECES_SCHEMA, orient="row")

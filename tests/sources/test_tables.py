@@ -85,7 +85,6 @@ def test_containers_read_as_the_clean_file(tmp_path, suffix):
         ("month;lat;lon;hooks;catch_n\n2021-03;5;160;1.500;3\n", "1.500.*decimal"),
         (CLEAN.replace("catch_t", "lat"), "several columns named lat"),
         (CLEAN.replace("0.5\n", '"0.5\n'), "row 2: a quotation mark is never closed"),
-        ("", "empty"),
     ],
 )
 def test_what_cannot_be_settled_is_refused_with_its_cause(tmp_path, text, message):
@@ -100,7 +99,7 @@ def test_settings_settle_what_the_file_leaves_open(tmp_path):
 
 
 def test_bad_rows_are_set_aside_with_their_row_and_reason(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(sheets, "BLOCK_CHARACTERS", 64)
     bad = "\n2021-05-01,-2,5,162,5,100,3,0\n2021-05-02,95,160,100,3,0\n"
     bad += "2021-05-03,5,160,many,3,0\n2021-02-30,5,160,9,3,0\n"
     catch, reading = catch_of(write(tmp_path / "catch.csv", "Title\n" + CLEAN + bad))

@@ -1,0 +1,175 @@
+"""What each vessel was doing at each fix, and the hours that this makes in each cell."""
+
+import json
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from fish_assets.defs.cards import model_card
+from fish_assets.defs.daily import (
+    PORT_LIST,
+    around,
+    bounds_of,
+    clean_tracks,
+    daily_asset,
+    has_tracks,
+    port_files,
+    track_settings,
+    tracks_and,
+    whole_list,
+)
+from fish_assets.defs.declare import Output, asset, every, parts, same
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.periods import day_bounds, shift
+from fish_assets.project.tracks import Effort
+from fish_assets.quality.schema import Rule
+from fish_assets.store.hashing import fingerprint
+from fish_assets.store.records import WHOLE
+from fish_assets.voyages import schemas
+
+if TYPE_CHECKING:
+    from fish_assets.voyages.ports import Harbours
+
+TREES, COVERAGE = "fishing.xgboost.json", "coverage.parquet"
+WHOLE_DAY = 0.9
+
+
+def harbours(step: Step) -> "Harbours":
+    from fish_assets.voyages.ports import Harbours
+
+    ports = step.project.ports
+    return step.scope.once("harbours", lambda: Harbours(whole_list(step, port_files), ports.replace, ports.reach_km))
+
+
+def with_port_state(step: Step, margin_hours: float = 0, day: str | None = None) -> pl.DataFrame:
+    """A day's clean fixes, and those within a margin of it, with `in_port`."""
+    from fish_assets.voyages import ports
+    from fish_assets.voyages.fixes import during
+
+    fixes = around(step, clean_tracks, ports.MARGIN_HOURS, day=day)
+    fixes = fixes.with_columns(in_port=ports.find_in_port(fixes, harbours(step)))
+    return fixes.filter(during(day_bounds(day or step.key, step.project.timezone), margin_hours))
+
+
+@daily_asset("activity", schemas.PROFILE, needs=[same(clean_tracks), PORT_LIST], settings=tracks_and(ports=True))
+def speed_profiles(step: Step) -> Output:
+    """The day's hours at sea, by gear, speed and turning."""
+    from fish_assets.voyages.bands import speed_profile
+
+    return Output(speed_profile(with_port_state(step)).with_columns(date=pl.lit(step.key)))
+
+
+@asset("activity", schemas.BANDS, needs=[every(speed_profiles)], when=has_tracks, may_be_empty=True)
+def speed_bands(step: Step) -> Output:
+    """How each gear moves when it fishes, learnt without labels. A day's bands never depend on a later day."""
+    from fish_assets.voyages.bands import bands_on, fit_bands
+
+    bands = schemas.BANDS.conform(fit_bands(step.polars(speed_profiles)))
+    return Output(bands, parts={day: fingerprint(bands_on(bands, day)) for day in step.picked(speed_profiles)})
+
+
+def _by_rule(step: Step, fixes: pl.DataFrame, day: str) -> np.ndarray:
+    from fish_assets.voyages.bands import bands_on, fishing_probability
+
+    record = step.scope.records(speed_bands)[WHOLE]
+    bands = step.scope.once(
+        "bands", lambda: pl.read_parquet(step.scope.store.path(record) / "data.parquet", glob=False)
+    )
+    return fishing_probability(fixes, bands_on(bands, day))
+
+
+def _labelled_days(scope: Scope, _: str) -> list[str]:
+    return [day for day, record in scope.records(clean_tracks).items() if record.measures["labelled"]]
+
+
+def _around_labelled_days(scope: Scope, key: str) -> list[str]:
+    return sorted({shift(day, offset) for day in _labelled_days(scope, key) for offset in (-1, 0, 1)})
+
+
+@asset(
+    "activity",
+    schemas.FISHING_TESTS,
+    when=has_tracks,
+    may_be_empty=True,
+    trains=True,
+    needs=[every(clean_tracks, _around_labelled_days), parts(speed_bands, _labelled_days), PORT_LIST],
+    settings=lambda scope: tracks_and(ports=True)(scope) | scope.project.pick("seed", "simulated"),
+)
+def fishing_model(step: Step) -> Output:
+    """A classifier of fishing, if fixes are labelled, and its test. It serves the gears for which it wins."""
+    from fish_assets.voyages import classifier
+    from fish_assets.voyages.fixes import during
+
+    examples, labelled_days = [], step.picked(speed_bands)
+    for day in labelled_days:
+        fixes = with_port_state(step, classifier.MARGIN_HOURS, day)
+        fixes = fixes.with_columns(features=classifier.features(fixes, _by_rule(step, fixes, day)).to_struct())
+        labelled = fixes.filter(during(day_bounds(day, step.project.timezone)), pl.col("label").is_not_null())
+        share = classifier.MAX_TRAINING_FIXES // len(labelled_days)
+        examples.append(labelled.gather_every(-(-labelled.height // share) or 1))
+    if not examples:
+        return Output(schemas.FISHING_TESTS.dtypes.to_frame())
+    tested, trees, served = classifier.learn(pl.concat(examples), step.project.seed)
+    card = model_card(
+        step, "fishing", "cpu", classifier.score_table(tested).filter(group="all").to_dicts(), served=served
+    )
+    return Output(tested, {"card.json": card, **({TREES: trees} if trees else {})})
+
+
+@daily_asset(
+    "activity",
+    schemas.ACTIVITY,
+    settings=tracks_and(ports=True),
+    needs=[same(clean_tracks, 1, 1), parts(speed_bands), every(fishing_model), PORT_LIST],
+)
+def fix_activity(step: Step) -> Output:
+    """Each fix as in port or at sea, and as fishing or not."""
+    from fish_assets.voyages import classifier
+    from fish_assets.voyages.fixes import during
+
+    fixes, model = with_port_state(step, classifier.MARGIN_HOURS), step.folder(fishing_model)
+    probability = _by_rule(step, fixes, step.key)
+    if (model / "card.json").exists():
+        served = json.loads((model / "card.json").read_bytes())["served"]
+        trees = (model / TREES).read_text() if (model / TREES).exists() else ""
+        probability = classifier.apply_served(fixes, probability, served, trees)
+    fixes = fixes.with_columns(fishing=pl.Series(probability > 0.5) & ~pl.col("in_port")).filter(
+        during(bounds_of(step))
+    )
+    return Output(fixes, measures={"fishing_fixes": int(fixes["fishing"].sum())})
+
+
+def cells_per_degree(scope: Scope) -> dict[str, int]:
+    return (scope.project.effort or Effort()).pick("cells_per_degree")
+
+
+@daily_asset(
+    "activity",
+    schemas.CELL_HOURS,
+    needs=[same(fix_activity, 1, 1)],
+    settings=lambda scope: tracks_and("max_gap_hours", "max_speed_kn")(scope) | cells_per_degree(scope),
+    rules=[
+        Rule("most_hours_of_a_vessel", "a vessel has more hours than a day", high=25.001),
+        Rule("coverage", "the feed was missing or partial", low=WHOLE_DAY, blocking=False),
+    ],
+)
+def vessel_cell_hours(step: Step) -> Output:
+    """Each vessel's hours present and fishing in each cell, and how complete the day's feed was."""
+    from fish_assets.voyages import hours
+
+    tracks, bounds = track_settings(step.project), bounds_of(step)
+    fixes = around(step, fix_activity, hours.MARGIN_HOURS, hours.MARGIN_ROWS)
+    per_degree = cells_per_degree(step.scope)["cells_per_degree"]
+    table = hours.cell_hours(fixes, bounds, per_degree, tracks.max_gap_hours, tracks.max_speed_kn)
+    coverage = hours.feed_coverage(fixes, bounds, tracks.max_gap_hours)
+    most = table.group_by("vessel_id").agg(pl.col("presence_hours").sum())["presence_hours"].to_numpy().max(initial=0)
+    return Output(
+        table.with_columns(date=pl.lit(step.key)),
+        {COVERAGE: pl.DataFrame({"date": step.key, "coverage": coverage})},
+        measures={
+            "coverage": coverage,
+            "most_hours_of_a_vessel": most,
+            "fishing_hours": float(table["fishing_hours"].sum()),
+        },
+    )

@@ -1,0 +1,145 @@
+"""Daily effort by gear and cell, from tracks or from gridded files, and its exports for sharing."""
+
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from fish_assets.defs.activity import COVERAGE, cells_per_degree, vessel_cell_hours
+from fish_assets.defs.daily import daily_asset, effort_files, has_tracks
+from fish_assets.defs.declare import Output, asset, every, parts, same
+from fish_assets.defs.ingest import read_part, source_files_of
+from fish_assets.defs.report import labelled, title_of
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.errors import NotEnoughData, UserError
+from fish_assets.geo.grid import Grid
+from fish_assets.project import Project
+from fish_assets.project.tracks import Effort
+from fish_assets.sources.effort import merge_effort
+from fish_assets.sources.gears import UNKNOWN
+from fish_assets.voyages import rasters, schemas
+from fish_assets.voyages.netcdf import write_effort_netcdf
+
+MAX_RASTER_VALUES = 50_000_000
+GEARS = "gears.parquet"
+
+
+def has_effort(project: Project) -> bool:
+    return has_tracks(project) or project.effort is not None
+
+
+def has_rasters(project: Project) -> bool:
+    return project.effort is not None and project.effort.box is not None
+
+
+def effort_settings(project: Project) -> Effort:
+    return project.effort or Effort()
+
+
+def effort_grid(project: Project, gears: int = 1) -> Grid:
+    settings = effort_settings(project)
+    assert settings.box
+    grid = Grid(settings.box, 1 / settings.cells_per_degree)
+    if not 0 < gears * grid.shape[0] * grid.shape[1] <= MAX_RASTER_VALUES:
+        raise UserError(
+            f"A raster of {gears} gears by {grid.shape[0]} by {grid.shape[1]} cells is not within 1 to "
+            f"{MAX_RASTER_VALUES:,} values. Change effort.box or effort.cells_per_degree."
+        )
+    return grid
+
+
+def _grid_settings(scope: Scope) -> dict[str, Any]:
+    return effort_settings(scope.project).pick("box", "cells_per_degree")
+
+
+@daily_asset(
+    "effort",
+    schemas.EFFORT_CELLS,
+    when=has_effort,
+    needs=[same(vessel_cell_hours), parts(effort_files)],
+    settings=cells_per_degree,
+)
+def effort_cells(step: Step) -> Output:
+    """The day's hours and vessels by gear and cell, anywhere on Earth. A cell without a row had none."""
+    sources = []
+    if has_tracks(step.project):
+        cells = rasters.effort_from_vessels(step.polars(vessel_cell_hours))
+        coverage = step.polars(vessel_cell_hours, COVERAGE)["coverage"].item()
+    elif step.picked(effort_files):
+        size = 1 / effort_settings(step.project).cells_per_degree
+        cells, coverage = rasters.effort_from_grid(merge_effort(read_part(step, effort_files, step.key)), size), 1.0
+        sources = source_files_of(step, effort_files)
+    else:
+        cells, coverage = schemas.EFFORT_CELLS.dtypes.to_frame(), 0.0
+    files = {
+        COVERAGE: pl.DataFrame({"date": step.key, "coverage": coverage}),
+        GEARS: cells.select("gear").unique().sort("gear"),
+    }
+    return Output(cells.with_columns(date=pl.lit(step.key)), dict(files), {"coverage": coverage}, sources=sources)
+
+
+@asset("effort", schemas.GEARS, when=has_rasters, needs=[every(effort_cells)])
+def fleet_gears(step: Step) -> Output:
+    """The gears of all days, so that every raster has the same axis."""
+    if not step.picked(effort_cells):
+        raise NotEnoughData("No day of effort_cells is materialized.")
+    return Output(pl.DataFrame({"gear": sorted(set(step.polars(effort_cells, GEARS)["gear"])) or [UNKNOWN]}))
+
+
+@daily_asset(
+    "effort",
+    schemas.RASTERS,
+    when=has_rasters,
+    needs=[same(effort_cells), every(fleet_gears)],
+    settings=_grid_settings,
+    threaded=False,
+)
+def effort_rasters(step: Step) -> Output:
+    """Fishing hours, presence hours and vessels as day x gear x lat x lon. A day without a feed is NaN."""
+    gears, coverage = step.polars(fleet_gears)["gear"].to_list(), step.polars(effort_cells, COVERAGE)["coverage"].item()
+    grid = effort_grid(step.project, len(gears))
+    return Output(
+        rasters.as_raster(step.polars(effort_cells), step.key, coverage, gears, grid), measures={"coverage": coverage}
+    )
+
+
+@asset(
+    "effort",
+    schemas.FEED_DAYS,
+    exports="effort",
+    when=has_effort,
+    needs=[every(effort_cells), every(fleet_gears)],
+    settings=lambda scope: (
+        _grid_settings(scope)
+        | effort_settings(scope.project).pick("min_vessels")
+        | scope.project.pick("name", "simulated", "timezone")
+    ),
+)
+def effort_maps(step: Step) -> Output:
+    """Effort as the files and maps that can be shared: cells with too few boats on a day are hidden."""
+    if not step.picked(effort_cells):
+        raise NotEnoughData("No day of effort_cells is materialized.")
+    project, settings = step.project, effort_settings(step.project)
+    everywhere, days = step.polars(effort_cells), step.polars(effort_cells, COVERAGE)
+    cells = everywhere.filter(settings.box.holds(pl.col("lat"), pl.col("lon"))) if settings.box else everywhere
+    if everywhere.height and cells.is_empty():
+        lon, lat = (f"{everywhere[axis].min()!s} to {everywhere[axis].max()!s}" for axis in ("lon", "lat"))
+        raise NotEnoughData(
+            f"The effort covers longitude {lon}, latitude {lat}, which misses effort.box: {settings.box}."
+        )
+    shared = rasters.for_sharing(cells, settings.min_vessels)
+    masked = settings.min_vessels > 1 and not cells["vessels"].has_nulls()
+    masking = f"cells with fewer than {settings.min_vessels} boats on a day are missing" if masked else "unmasked"
+    files: dict[str, Any] = {
+        "effort.csv": labelled(shared.with_columns(masking=pl.lit("masked" if masked else "unmasked")), project),
+        "coverage.csv": labelled(days, project),
+        "period.parquet": shared.group_by(rasters.CELL).agg(pl.col("fishing_hours").sum().round(3)).sort(rasters.CELL),
+        "totals.parquet": rasters.totals_by_gear(cells, shared),
+    }
+    if has_rasters(project):
+        gears = step.polars(fleet_gears)["gear"].to_list()
+        attributes = {"title": title_of(project, "daily effort"), "masking": masking, "timezone": project.timezone}
+        files["effort.nc"] = partial(
+            write_effort_netcdf, shared, days, gears, effort_grid(project, len(gears)), masked, attributes
+        )
+    return Output(days, files, notes=[masking])

@@ -1,0 +1,54 @@
+"""The voyages section of the report, which names no vessel, and the page of voyages, which does."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fish_assets.geo.box import box_around
+from fish_assets.geo.grid import Grid
+from fish_assets.report import maps
+from fish_assets.report.figures import COLOURS, plain
+
+VOYAGES_PER_GEAR = 8
+
+
+def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    tables = {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("summary", "rules", "scores")}
+    scores = tables["scores"].filter(group="all").pivot("metric", index=["model", "n"], values="value")
+    return {"summary": tables["summary"].to_dicts(), "rules": tables["rules"].to_dicts(), "scores": scores.to_dicts()}
+
+
+def voyage_sample(voyages: pl.DataFrame) -> dict[str, Any]:
+    """Some voyages of each gear, whole ones first. Ids are hashes, so their order is a random one."""
+    ordered = voyages.sort(~(pl.col("start_seen") & pl.col("end_seen")), "voyage_id")
+    sample = ordered.group_by("gear", maintain_order=True).head(VOYAGES_PER_GEAR).sort("gear", "departure")
+    if sample.is_empty():
+        return {"voyages": [], "map": None, "total": 0}
+    paths = [np.array(json.loads(f"[{path}]")) for path in sample["path"]]
+    lon, lat = np.concatenate(paths).T
+    box, gears = box_around(lat, lon, 0.2), sample["gear"].unique(maintain_order=True).to_list()
+    lines = [
+        {
+            "type": "scatter",
+            "mode": "lines",
+            "x": box.unwrap(path[:, 0]).tolist(),
+            "y": path[:, 1].tolist(),
+            "line": {"width": 1.3, "color": COLOURS[gears.index(voyage["gear"]) % len(COLOURS)]},
+            "name": plain(voyage["gear"]),
+            "legendgroup": voyage["gear"],
+            "showlegend": is_first,
+            "hovertext": plain(f"{voyage['vessel_id']}, {voyage['departure']:%Y-%m-%d}"),
+            "hoverinfo": "text",
+        }
+        for voyage, path, is_first in zip(
+            sample.iter_rows(named=True), paths, sample["gear"].is_first_distinct(), strict=True
+        )
+    ]
+    return {
+        "voyages": sample.to_dicts(),
+        "map": maps.map_figure(Grid(box, 0.01), {"": [lines]}),
+        "total": voyages.height,
+    }

@@ -1,0 +1,110 @@
+"""Daily fishing hours that are already gridded, as Global Fishing Watch exports them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from fish_assets.errors import UserError
+from fish_assets.geo.box import wrap_longitude
+from fish_assets.periods import today
+from fish_assets.project.base import TableSource
+from fish_assets.sources.gears import GEAR, UNKNOWN, canonical_gears
+from fish_assets.sources.reading import ROW, Reading, off_the_globe, unusable
+from fish_assets.sources.table import LAT, LON, Field, Table, header_key, open_tables
+
+FIELDS = (
+    Field("date", "time_range day time 日期"),
+    Field("lat", f"cell_ll_lat {LAT.aliases}", LAT.units),
+    Field("lon", f"cell_ll_lon {LON.aliases}", LON.units),
+    GEAR,
+    Field("fishing_hours", "apparent_fishing_hours 捕捞时长 作业时长"),
+    Field("presence_hours", "hours"),
+    Field("vessels", "mmsi_present vessel_ids n_vessels"),
+    Field("fleet", "flag"),
+)
+_CELL = ["date", "lat", "lon", "gear"]
+_NOT_A_DAY = r"^\s*(\d{4}([-/]\d{1,2})?|\d{4}-\d\d-\d\d\S*\s*[,/]\s*\d{4}-\d\d-\d\d\S*)\s*$"
+_USUAL_CELL_DEGREES = (1, 0.5, 0.25, 0.2, 0.1, 1 / 12, 0.05, 0.01)
+
+
+def read_effort(
+    path: Path, reading: Reading, source: TableSource, cell_degrees: float | None = None
+) -> Iterator[pl.DataFrame]:
+    """Hours by day, cell centre, gear and flag, with the size of their cell."""
+    for table in open_tables(path, FIELDS, ("date", "lat", "lon", "fishing_hours"), source, reading):
+        table.describe()
+        batches = [_read_batch(table, cells) for cells in table.batches(whole_rows=True)]
+        if not any(batch.height for batch in batches):
+            continue
+        rows = reading.skip(
+            pl.concat(batches), ~pl.col("whole_row").is_first_distinct(), "exact repeats of an earlier row"
+        )
+        is_corner = table.keys[table.places["lat"]] == header_key("cell_ll_lat")
+        size = cell_degrees or _cell_size(rows, is_corner)
+        reading.note(f"positions are {'south-west corners' if is_corner else 'centres'} of {size:.4g} degree cells")
+        to_centre = size / 2 if is_corner else 0
+        rows = rows.with_columns(
+            lat=(pl.col("lat") + to_centre).round(6), lon=wrap_longitude(pl.col("lon") + to_centre).round(6)
+        )
+        yield _summed(rows, [*_CELL, "fleet"]).with_columns(cell_degrees=pl.lit(size, pl.Float64))
+
+
+def _summed(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    amounts = pl.col("fishing_hours", "presence_hours", "vessels")
+    return rows.group_by(keys).agg(pl.when(amounts.is_not_null().all()).then(amounts.sum().round(6)))
+
+
+def _read_batch(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
+    written = cells["date"].cast(pl.String)
+    if len(periods := written.filter(written.str.contains(_NOT_A_DAY))):
+        raise UserError(
+            f"{table.name}: column '{table.header('date')}' holds periods such as {periods[0]}. Export it by day."
+        )
+    rows = cells.select(ROW).with_columns(
+        table.degrees(cells["lat"]),
+        table.degrees(cells["lon"]),
+        *(
+            table.numbers(cells, name) if name in table else pl.lit(None, pl.Float64).alias(name)
+            for name in ("fishing_hours", "presence_hours", "vessels")
+        ),
+        date=table.times(cells["date"])["clock"].dt.date(),
+        gear=canonical_gears(cells["gear"]).cast(pl.String).fill_null(UNKNOWN) if "gear" in table else pl.lit(UNKNOWN),
+        fleet=table.text(cells["fleet"]).fill_null("") if "fleet" in table else pl.lit(""),
+        whole_row=cells.drop(ROW).hash_rows(),
+    )
+    if (negative := rows.filter(pl.col("fishing_hours") < 0)).height:
+        raise UserError(
+            f"{table.name}, row {negative[ROW][0]}: column '{table.header('fishing_hours')}' has negative hours."
+        )
+    faults = {
+        "unreadable date": pl.col("date").is_null(),
+        "date in the future": pl.col("date") > pl.lit(today("Pacific/Kiritimati")).str.to_date(),
+        "unreadable position": unusable("lat") | unusable("lon"),
+        "position off the globe": off_the_globe(),
+        "unreadable hours": unusable("fishing_hours"),
+    }
+    return table.reading.screen(table.name, rows, faults).fill_nan(None)
+
+
+def _cell_size(rows: pl.DataFrame, is_corner: bool) -> float:
+    """The largest usual size that the coordinates fit. Where they are too few to tell, a small one."""
+    axes = [rows[axis].unique().sort().to_numpy() for axis in ("lat", "lon")]
+    steps = np.concatenate(axes if is_corner else [axis - axis[0] for axis in axes])
+    closest = min(np.diff(axis).min(initial=360) for axis in axes)
+    for size in _USUAL_CELL_DEGREES:
+        fits = np.abs(steps / size - np.round(steps / size)).max() < 0.02
+        if fits and ((is_corner and size == 0.1) or (len(steps) >= 6 and closest < 1.5 * size)):
+            return size
+    return _USUAL_CELL_DEGREES[-1]
+
+
+def merge_effort(rows: pl.DataFrame) -> pl.DataFrame:
+    """One row per day, cell and gear. Flags are summed, and where files overlap, the later one stands."""
+    latest = rows.unique([*_CELL, "fleet"], keep="last")
+    return (
+        _summed(latest, [*_CELL, "cell_degrees"])
+        .select(*_CELL, "fishing_hours", "presence_hours", "vessels", "cell_degrees")
+        .sort(_CELL)
+    )

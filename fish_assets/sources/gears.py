@@ -1,0 +1,32 @@
+"""Gear names. Known ones are made canonical, and any other stays as typed."""
+
+import polars as pl
+
+from fish_assets.sources.numbers import BLANKS
+from fish_assets.sources.table import Field, header_key
+
+UNKNOWN = "unknown"
+GEAR = Field("gear", "gear_type geartype gear_code vessel_class 作业方式 作业类型 渔具")
+
+# English, Chinese, Global Fishing Watch's classes and FAO's codes.
+_SPELLINGS = {
+    "trawl": "trawls trawler trawlers trawling 拖网 拖網 单拖 双拖 OTB OTM OTT PTB PTM TBB TX",
+    "purse_seine": "purse_seines purse_seiner tuna_purse_seines other_purse_seines 围网 圍網 PS",
+    "gillnet": "gillnets gillnetter set_gillnets driftnets 刺网 刺網 流刺网 流网 GN GNS GND GTR GTN",
+    "stow_net": "stow_nets 张网 張網 帆张网 FSN",
+    "longline": "longlines longliner drifting_longlines set_longlines 延绳钓 LL LLD LLS",
+    "pots": "pot traps pots_and_traps 笼壶 蟹笼 FPO",
+    "dredge": "dredges dredger dredge_fishing 耙刺 DRB DRH HMD",
+    UNKNOWN: "fishing 未知",
+}
+CANONICAL = {header_key(word): name for name, words in _SPELLINGS.items() for word in (name, *words.split())}
+
+
+def canonical_gears(cells: pl.Series) -> pl.Series:
+    """A categorical column, null where the gear is blank or unknown."""
+    typed = cells.cast(pl.String).cast(pl.Categorical)
+    names = {}
+    for text in typed.unique().drop_nulls():
+        name = CANONICAL.get(header_key(text), text.strip())
+        names[text] = None if name == UNKNOWN or name.lower() in BLANKS else name
+    return typed.replace_strict(names, default=None, return_dtype=pl.Categorical)

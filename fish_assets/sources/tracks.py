@@ -1,0 +1,224 @@
+"""Vessel tracks from VMS and AIS exports, as fixes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from fish_assets.errors import UserError
+from fish_assets.geo.box import wrap_longitude
+from fish_assets.project.tracks import TrackSource
+from fish_assets.sources.files import TABLE_SUFFIXES
+from fish_assets.sources.gears import CANONICAL, GEAR, canonical_gears
+from fish_assets.sources.nmea import NMEA_SUFFIXES, is_nmea, read_nmea
+from fish_assets.sources.numbers import BLANKS, tidy
+from fish_assets.sources.reading import PLACE, Reading, off_the_globe, unusable
+from fish_assets.sources.table import LAT, LON, Field, Table, header_key, open_tables, pooled
+from fish_assets.sources.times import YEARLESS
+
+SUFFIXES = (*TABLE_SUFFIXES, *NMEA_SUFFIXES)
+EARLIEST = datetime(1980, 1, 7, tzinfo=UTC)  # a receiver without a fix reports 1970, or GPS's first day
+AIS_UNKNOWN_SPEED = 102.2
+_KNOTS_PER = {"kn": 1.0, "km/h": 1 / 1.852, "m/s": 3.6 / 1.852}
+_SPEED_UNITS = dict.fromkeys(("kn", "kt", "kts", "knots", "节"), 1.0) | {
+    **dict.fromkeys(("kmh", "kph", "kmph", "公里小时"), _KNOTS_PER["km/h"]),
+    **dict.fromkeys(("ms", "mps", "米秒"), _KNOTS_PER["m/s"]),
+}
+
+VESSEL = Field(
+    "vessel_id", "mmsi ssvid 渔船ID 船舶ID 终端号 vessel vid boat_id ship_id vessel_fk ve_ref 船名 vessel_name boat id"
+)
+FIELDS = (
+    VESSEL,
+    Field("time", "timestamp base_date_time date_time position_time 时间 定位时间 date 日期", {"utc": 1}),
+    Field("date", "日期", {"utc": 1}),
+    Field("lat", f"{LAT.aliases} si_lati y northing", LAT.units),
+    Field("lon", f"{LON.aliases} si_long x easting", LON.units),
+    Field("speed", "sog speed_over_ground si_sp 速度 航速", _SPEED_UNITS),
+    Field("course", "cog course_over_ground 方向 航向 direction heading si_he", {"deg": 1, "degrees": 1, "度": 1}),
+    Field("gear", f"{GEAR.aliases} type"),
+    Field("fishing", "is_fishing"),
+)
+# A project may also map them by the names that they have in the output.
+_OTHER_NAMES = {"speed_kn": "speed", "course_deg": "course", "vessel": "vessel_id", "x": "lon", "y": "lat"}
+_AIS_HEADERS = {"mmsi", "ssvid", "cog"}
+_FISHING = ["1", "true", "yes", "y", "fishing", "hauling", "towing", "setting"]
+_NOT_FISHING = r"^(0|false|no|n|steaming|transit|(not|non|no)[ _-]?(fishing|hauling|towing))$"
+
+FIX_TYPES = pl.Schema(
+    {
+        "vessel_id": pl.Categorical(),
+        "time": pl.Datetime("ms", "UTC"),
+        "lat": pl.Float64(),
+        "lon": pl.Float64(),
+        "speed_kn": pl.Float32(),
+        "course_deg": pl.Float32(),
+        "gear": pl.Categorical(),
+        "label": pl.Boolean(),
+    }
+)
+
+
+def read_tracks(
+    paths: Sequence[Path], reading: Reading, source: TrackSource, timezone: str = "UTC"
+) -> Iterator[pl.DataFrame]:
+    """Fixes in the files' order, not yet cleaned. `timezone` is the project's."""
+    source = source.model_copy(
+        update={"columns": {_OTHER_NAMES.get(key, key): name for key, name in source.columns.items()}}
+    )
+    sentences = [path for path in paths if is_nmea(path)]
+    for name, fixes in chain.from_iterable(read_nmea(path, reading) for path in sentences):
+        yield _screened(name, fixes, reading, is_ais=True)
+    needed = ("vessel_id", "time", "lat", "lon")
+    tables = (open_tables(path, FIELDS, needed, source, reading) for path in paths if path not in sentences)
+    for table in pooled(chain.from_iterable(tables)):
+        yield from _read_table(table, source, timezone)
+
+
+def vessel_ids(table: Table, cells: pl.Series) -> pl.Series:
+    ids = table.text(cells).cast(pl.Categorical)
+    distinct = ids.unique().drop_nulls().cast(pl.String)
+    if len(rounded := distinct.filter(distinct.str.contains(r"^\d[.,]\d+[eE]\+\d+$"))):
+        raise UserError(
+            f"{table.name}: a spreadsheet has rounded vessel ids, as in {rounded[0]}, so vessels cannot be told apart. "
+            "Export it again with that column as text."
+        )
+    # pandas writes whole numbers as 412000001.0 once a column has a blank.
+    typed = distinct.str.replace(r"^(\d+)\.0$", "${1}")
+    typed = typed.set(typed.is_in(["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null"]), None)
+    return (
+        ids
+        if typed.equals(distinct)
+        else ids.replace_strict(distinct, typed, default=None, return_dtype=pl.Categorical)
+    )
+
+
+def _read_table(table: Table, source: TrackSource, timezone: str) -> Iterator[pl.DataFrame]:
+    reading, is_ais = table.reading, bool(_AIS_HEADERS & set(table.keys))
+    if source.speed_unit:
+        table.factors["speed"] = _KNOTS_PER[source.speed_unit]
+    if "typeofmobile" in table.keys:  # the Danish Maritime Authority's layout
+        table.date_order = table.date_order or "dmy"
+    says_utc = is_ais or header_key(table.header("time")).endswith("utc")
+    zone = source.timezone or ("UTC" if says_utc else timezone)
+    table.describe(skip="date")
+    reading.note(
+        f"times that state no zone are in {zone}"
+        + (f", and in {source.year} if they have no year" if source.year else "")
+    )
+    if "speed" not in table or "course" not in table:
+        reading.note("speeds and courses that the file lacks are derived from positions")
+
+    for cells in table.batches():
+        lat, lon = _positions(table, cells, source)
+        fixes = cells.select(PLACE).with_columns(
+            vessel_id=vessel_ids(table, cells["vessel_id"]),
+            time=_times(table, cells, source, zone),
+            lat=lat,
+            lon=lon,
+            speed_kn=table.numbers(cells, "speed") if "speed" in table else pl.lit(None, pl.Float32),
+            course_deg=table.numbers(cells, "course") if "course" in table else pl.lit(None, pl.Float32),
+            gear=_gears(table, cells) if "gear" in table else None,
+            label=_labels(table, cells["fishing"], source) if "fishing" in table else None,
+        )
+        yield _screened(table.name, fixes, reading, is_ais)
+
+
+def _screened(file: str, fixes: pl.DataFrame, reading: Reading, is_ais: bool) -> pl.DataFrame:
+    faults = {
+        "no vessel id": pl.col("vessel_id").is_null(),
+        "unreadable time, or one that a clock change skips or repeats": pl.col("time").is_null(),
+        "time in the future or before 1980": ~pl.col("time").is_between(
+            EARLIEST, datetime.now(UTC) + timedelta(days=1)
+        ),
+        "unreadable position": unusable("lat") | unusable("lon"),
+        "position off the globe": off_the_globe(),
+        "position (0, 0)": (pl.col("lat") == 0) & (pl.col("lon") == 0),
+    }
+    speed, course, lon = pl.col("speed_kn"), pl.col("course_deg"), pl.col("lon")
+    # AIS writes 360 for an unknown course. Elsewhere it is north.
+    known_course = course.is_between(0, 360, closed="left" if is_ais else "both")
+    return (
+        reading.screen(file, fixes, faults)
+        .with_columns(
+            lon=pl.when(lon >= 180).then(wrap_longitude(lon).round(9)).otherwise(lon),
+            speed_kn=pl.when(speed.is_between(0, AIS_UNKNOWN_SPEED, closed="left")).then(speed),
+            course_deg=pl.when(known_course).then(pl.when(course < 360).then(course).otherwise(0)),
+        )
+        .select(*FIX_TYPES)
+        .cast(FIX_TYPES)
+    )
+
+
+def _times(table: Table, cells: pl.DataFrame, source: TrackSource, zone: str) -> pl.Series:
+    written = cells["time"]
+    sample = tidy(written.drop_nulls().head(100).cast(pl.String))
+    if "date" in table and table.places["date"] != table.places["time"]:
+        clock = r"(?i)^(?:1899-12-3\d[ t])?\s*(\d{1,2}:\d\d.*)$"  # a spreadsheet dates a bare time in 1899
+        if sample.str.contains(clock).any():
+            day = cells["date"].cast(pl.String).str.replace(r"[ T]00:00:00\S*$", "")
+            written = (day + " " + written.cast(pl.String).str.replace(clock, "${1}")).alias("time")
+            table.reading.note(f"the day is column '{table.header('date')}'")
+            sample = tidy(written.head(100))
+    yearless = sample.filter(sample.str.contains(YEARLESS))
+    if len(yearless) and not source.year:
+        raise table.reading.ask_for("year", f"{table.name}: times such as {yearless[0]} have no year")
+    times = table.utc_times(written, zone, source.year)
+    if len(yearless):
+        months = set(times.dt.convert_time_zone(zone).dt.month().unique())
+        if {1, 12} <= months and not months & {5, 6, 7, 8}:
+            raise UserError(
+                f"{table.name}: the times have no year and run over New Year. Write the years into the file."
+            )
+    return times
+
+
+def _positions(table: Table, cells: pl.DataFrame, source: TrackSource) -> tuple[pl.Series, pl.Series]:
+    is_xy = table.keys[table.places["lon"]] in ("x", "easting") or "lon" in source.columns
+    if source.crs and is_xy:
+        import pyproj
+
+        try:
+            transformer = pyproj.Transformer.from_crs(source.crs, "EPSG:4326", always_xy=True)
+        except pyproj.exceptions.ProjError:
+            raise table.reading.ask_for("another crs", f"'{source.crs}' is not a known projection") from None
+        table.reading.note(f"x and y are projected: {source.crs}")
+        lon, lat = transformer.transform(table.numbers(cells, "lon").to_numpy(), table.numbers(cells, "lat").to_numpy())
+        return pl.Series(lat).round(9), pl.Series(lon).round(9)
+    lat, lon = table.degrees(cells["lat"]), table.degrees(cells["lon"])
+    if is_xy and (lon.abs() > 360).sum() > len(lon) / 2:
+        raise table.reading.ask_for("crs", f"{table.name}: column '{table.header('lon')}' is not in degrees")
+    if (lat.abs() > 90).sum() > len(lat) / 2 and (lon.abs() <= 90).all():
+        raise table.reading.ask_for("columns.lat and columns.lon", f"{table.name}: latitude and longitude look swapped")
+    return lat, lon
+
+
+def _gears(table: Table, cells: pl.DataFrame) -> pl.Series | None:
+    gears = canonical_gears(cells["gear"])
+    # BeiDou's "type" is the gear. In other files it may be the type of ship or of message.
+    doubtful = table.keys[table.places["gear"]] == "type" and "gear" not in table.source.columns
+    if doubtful and table.header("vessel_id").isascii() and not set(gears.unique()) & set(CANONICAL.values()):
+        table.reading.note("column 'type' holds no known gear, and is not used")
+        return None
+    return gears
+
+
+def _labels(table: Table, cells: pl.Series, source: TrackSource) -> pl.Series:
+    text = table.text(cells).str.to_lowercase()
+    meanings: dict[str, bool | None] = {}
+    for value in text.unique().drop_nulls():
+        if value in BLANKS or (value in ("-1", "-1.0") and not source.fishing_values):
+            meanings[value] = None
+        elif source.fishing_values:
+            meanings[value] = value in [word.lower() for word in source.fishing_values]
+        elif re.fullmatch(r"[01]\.\d+", value):  # Global Fishing Watch averages its labellers' votes
+            meanings[value] = float(value) >= 0.5
+        elif value in _FISHING or re.match(_NOT_FISHING, value):
+            meanings[value] = value in _FISHING
+        else:
+            problem = f"{table.name}: '{value}' in column '{table.header('fishing')}' may or may not mean fishing"
+            raise table.reading.ask_for("fishing_values", problem)
+    return text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)

@@ -1,0 +1,33 @@
+"""Threads, for work that Polars, Arrow, Numba and XGBoost do outside the interpreter's lock."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+# Each thread holds a partition in memory.
+THREADS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4)
+
+
+def read_ahead(items: Iterable[T]) -> Iterator[T]:
+    """The same items, each made while the one before it is in use."""
+    source = ([item] for item in items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, source, None)
+        while held := coming.result():
+            coming = pool.submit(next, source, None)
+            yield held.pop()
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on a few threads. It runs little ahead, so an error or Ctrl-C stops it soon."""
+    pending: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > THREADS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

@@ -1,0 +1,128 @@
+"""Fishing or not, without labels: a mixture of idling, working and steaming, fitted to each gear's own time at sea."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr
+
+from fish_assets.frames import factorize
+from fish_assets.voyages import movement
+from fish_assets.voyages.fixes import BREAK_HOURS, Track, speeds_of, track_of
+
+SPEED_STEP_KN, SPEED_BINS = 0.25, 64
+STRAIGHTNESS_CUTS = (0.7, 0.97)
+TURN_BINS = len(STRAIGHTNESS_CUTS) + 1
+TURN_MINUTES, SMOOTHING_MINUTES = 15, 5
+LEARNING_DAYS = 28
+"""A gear's band is refitted on each of its first days, from that day and those before, and then stays."""
+
+# Mean and spread of the working speed that a fit starts from, and leans on while it has seen little.
+_USUAL_WORK_KN = {"trawl": (3.3, 0.9), "dredge": (2.0, 1.0), "longline": (3.0, 1.5), "stow_net": (0.7, 0.7)}
+_USUAL_WORK_KN |= dict.fromkeys(("gillnet", "pots", "purse_seine"), (1.5, 1.1))
+_OTHER_WORK_KN, _STEAMING_KN, _IDLE_KN = (2.7, 1.3), (8.5, 1.8), (0.0, 0.5)
+_TOWED = ("trawl", "dredge")
+_LEAST_TOWING_KN, _MOST_WORKING_KN = 2.2, 5.5
+_PRIOR_HOURS = 5
+_USUAL_TURNS = np.array([[0.3, 0.3, 0.4], [0.3, 0.3, 0.4], [0.05, 0.15, 0.8], [0.3, 0.3, 0.4]])
+_IDLE, _WORK, _STEAM, _MANOEUVRE = range(4)
+_SPEEDS = (np.arange(SPEED_BINS) + 0.5) * SPEED_STEP_KN
+
+
+def _bins(track: Track, speed: np.ndarray) -> np.ndarray:
+    """Each fix's place in a (speed, turning) table. One without a speed counts as steaming."""
+    straight = movement.straightness(track, *movement.windows(track, TURN_MINUTES, movement.ADJACENT_HOURS))
+    turning = sum((straight >= cut).view(np.int8) for cut in STRAIGHTNESS_CUTS)
+    return np.fmin(speed / SPEED_STEP_KN, SPEED_BINS - 1).astype(np.int32) * TURN_BINS + turning
+
+
+def speed_profile(fixes: pl.DataFrame) -> pl.DataFrame:
+    """Hours at sea by gear and bin. `fixes` have an `in_port` column."""
+    at_sea = ~fixes["in_port"].to_numpy()
+    track, (gears, gear) = track_of(fixes), factorize(fixes["gear"])
+    size = SPEED_BINS * TURN_BINS
+    place = gear * size + _bins(track, speeds_of(fixes))
+    hours = np.bincount(place, movement.hours_per_fix(track, float(BREAK_HOURS)) * at_sea, len(gears) * size)
+    used = np.flatnonzero(hours)
+    return pl.DataFrame({"gear": gears.gather(used // size), "bin": used % size, "hours": hours[used].round(3)})
+
+
+def _normal_bins(mean: float, spread: float) -> np.ndarray:
+    mass = np.diff(ndtr((np.arange(SPEED_BINS + 1) * SPEED_STEP_KN - mean) / spread)) + 1e-12
+    return mass / mass.sum()
+
+
+def fit_band(gear: str, hours: np.ndarray) -> np.ndarray:
+    """The probability of fishing in each (speed, turning) bin, by expectation maximisation on `hours` in them."""
+    usual = {_WORK: _USUAL_WORK_KN.get(gear, _OTHER_WORK_KN), _STEAM: _STEAMING_KN}
+    fitted, shares, turns = dict(usual), np.array([0.15, 0.4, 0.35, 0.1]), _USUAL_TURNS
+    usual_shares = shares
+    for _ in range(60):
+        # Manoeuvring, at any speed up to steaming, takes up what would otherwise widen the working band.
+        below_steaming = (fitted[_STEAM][0] > _SPEEDS) + 1e-9
+        by_speed = [
+            _normal_bins(*_IDLE_KN),
+            _normal_bins(*fitted[_WORK]),
+            _normal_bins(*fitted[_STEAM]),
+            below_steaming / below_steaming.sum(),
+        ]
+        joint = shares[:, None, None] * np.array(by_speed)[:, :, None] * turns[:, None, :]
+        belief = joint / joint.sum(axis=0)
+        weights = belief * hours
+        shares = (weights.sum(axis=(1, 2)) + 4 * _PRIOR_HOURS * usual_shares) / (hours.sum() + 4 * _PRIOR_HOURS)
+        turns = weights.sum(axis=1) + _PRIOR_HOURS * _USUAL_TURNS
+        turns /= turns.sum(axis=1, keepdims=True)
+        for state, (usual_mean, usual_spread) in usual.items():
+            weight = weights[state].sum(axis=1)
+            total = weight.sum() + _PRIOR_HOURS
+            mean = (weight @ _SPEEDS + _PRIOR_HOURS * usual_mean) / total
+            spread = np.sqrt((weight @ (_SPEEDS - mean) ** 2 + _PRIOR_HOURS * usual_spread**2) / total)
+            mean = min(mean, _MOST_WORKING_KN) if state == _WORK else max(mean, fitted[_WORK][0] + 2.5)
+            fitted[state] = mean, max(spread, 0.4)
+    tows = gear in _TOWED or (gear not in _USUAL_WORK_KN and fitted[_WORK][0] >= _LEAST_TOWING_KN)
+    # A vessel that lies still at sea is resting if it tows its gear, and tending it if it does not.
+    working = (
+        belief[_WORK]
+        if tows
+        else np.where(fitted[_WORK][0] > _SPEEDS[:, None], 1 - belief[_STEAM], belief[_WORK] + belief[_IDLE])
+    )
+    return working.round(2).ravel()
+
+
+def fit_bands(profiles: pl.DataFrame) -> pl.DataFrame:
+    """A row for each gear and each of its learning days, from the `speed_profile` of each `date`."""
+    seen: dict[str, np.ndarray] = {}
+    days: dict[str, int] = {}
+    rows = []
+    for (day,), profile in sorted(profiles.partition_by("date", as_dict=True).items()):
+        for (gear,), bins in sorted(profile.partition_by("gear", as_dict=True).items()):
+            if days.setdefault(gear, 0) < LEARNING_DAYS:
+                days[gear] += 1
+                seen[gear] = seen.get(gear, 0) + np.bincount(bins["bin"], bins["hours"], SPEED_BINS * TURN_BINS)
+                table = fit_band(gear, seen[gear].reshape(SPEED_BINS, TURN_BINS))
+                band = _SPEEDS[table.reshape(SPEED_BINS, -1).max(axis=1) > 0.5]
+                low, high = (band[0] - SPEED_STEP_KN / 2, band[-1] + SPEED_STEP_KN / 2) if len(band) else (None, None)
+                rows.append(
+                    (gear, day, low, high, seen[gear].sum(), (table * 100).round().astype(np.uint8).tobytes().hex())
+                )
+    return pl.DataFrame(rows, ["gear", "date", "low_kn", "high_kn", "hours_seen", "table"], orient="row")
+
+
+def bands_on(bands: pl.DataFrame, day: str) -> dict[str, str]:
+    """Each gear's table as it stood on a day."""
+    return dict(bands.filter(pl.col("date") <= day).sort("date").select("gear", "table").iter_rows())
+
+
+def fishing_probability(fixes: pl.DataFrame, tables: Mapping[str, str]) -> np.ndarray:
+    track, (gears, gear) = track_of(fixes), factorize(fixes["gear"])
+    by_gear = np.zeros((len(gears), SPEED_BINS * TURN_BINS), np.float32)
+    for place, name in enumerate(gears):
+        known = name in tables
+        by_gear[place] = (
+            np.frombuffer(bytes.fromhex(tables[name]), np.uint8) / 100
+            if known
+            else fit_band(name, np.zeros((SPEED_BINS, TURN_BINS)))
+        )
+    own = by_gear[gear, _bins(track, speeds_of(fixes))]
+    # Hauls and passages last longer than one fix, so the fixes around it get a say.
+    return (own + 2 * movement.window_means(own, *movement.windows(track, SMOOTHING_MINUTES, 0.5))) / 3

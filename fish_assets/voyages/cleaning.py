@@ -1,0 +1,175 @@
+"""Cleaning rules: duplicates, conflicts and jumps go, and missing speeds and courses are derived."""
+
+import numpy as np
+import polars as pl
+
+from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, kernel, km_between
+from fish_assets.sources.gears import UNKNOWN
+from fish_assets.voyages.fixes import HOUR, Track, follows, in_order, track_of, vessel_and_time
+
+NEIGHBOURS = 3
+"""On each side, within NEIGHBOUR_HOURS, these judge a fix."""
+NEIGHBOUR_HOURS = 5
+MARGIN_HOURS, MARGIN_ROWS = 4 * NEIGHBOUR_HOURS, 24
+"""How far the rules reach in all: conflicts once, jumps twice and derived speeds once."""
+POSITION_ERROR_KM = 1.0
+RULES = ("duplicate", "conflict", "jump")
+_KEPT, _CONFLICT, _JUMP = 0, 1, 2
+
+
+def merge_duplicates(fixes: pl.DataFrame) -> pl.DataFrame:
+    """Fixes in order, one for each vessel, time and place. `copies` counts the rows that it stands for."""
+    key = vessel_and_time(fixes)
+    order = np.argsort(key)
+    fixes = fixes[order].with_columns(copies=pl.lit(1, pl.UInt32))
+    repeats = np.diff(key[order]) == 0
+    if not repeats.any():
+        return fixes
+    tied = pl.Series(np.append(repeats, False) | np.append(False, repeats))
+    merged = (
+        fixes.filter(tied)
+        .group_by("vessel_id", "time", "lat", "lon")
+        .agg(
+            pl.col("speed_kn", "course_deg").max(), pl.col("gear").min(), pl.col("label").max(), pl.col("copies").sum()
+        )
+        .sort("lat", "lon")
+    )
+    return in_order(pl.concat([fixes.filter(~tied), merged], rechunk=True))
+
+
+@kernel
+def reachable(track: Track, one: int, other: int, max_speed_kn: float) -> bool:
+    km = km_between(track.lat[one], track.lon[one], track.lat[other], track.lon[other])
+    hours = abs(track.time[one] - track.time[other]) / HOUR
+    return km <= POSITION_ERROR_KM + max_speed_kn * KM_PER_NAUTICAL_MILE * hours
+
+
+@kernel
+def _is_neighbour(track: Track, fix: int, other: int) -> bool:
+    if other < 0 or other >= len(track.time) or track.vessel[other] != track.vessel[fix]:
+        return False
+    return 0 < abs(track.time[other] - track.time[fix]) <= NEIGHBOUR_HOURS * HOUR
+
+
+@kernel
+def _conflicts(track: Track, copies: np.ndarray) -> np.ndarray:
+    """Of several places at one time, all but the one nearest the fixes around it, or else reported most."""
+    dropped = np.zeros(len(copies), np.bool_)
+    first = 0
+    for end in range(1, len(copies) + 1):
+        if follows(track, end, 0):
+            continue
+        if end - first > 1:
+            best, least = first, np.inf
+            for fix in range(first, end):
+                detour = 0.0
+                for other in (first - 1, end):
+                    alone = not follows(track, other, 0) and not follows(track, other + 1, 0)
+                    if alone and _is_neighbour(track, fix, other):
+                        detour += km_between(track.lat[fix], track.lon[fix], track.lat[other], track.lon[other])
+                if detour < least or (detour == least and copies[fix] > copies[best]):
+                    best, least = fix, detour
+            dropped[first:end] = True
+            dropped[best] = False
+        first = end
+    return dropped
+
+
+@kernel
+def _support(track: Track, fix: int, max_speed_kn: float) -> float:
+    """The share of a fix's neighbours from which it can be reached."""
+    agreeing = asked = 0
+    for other in range(fix - NEIGHBOURS, fix + NEIGHBOURS + 1):
+        if _is_neighbour(track, fix, other):
+            asked += 1
+            agreeing += reachable(track, fix, other, max_speed_kn)
+    return agreeing / max(asked, 1)
+
+
+@kernel
+def _jumps(track: Track, max_speed_kn: float) -> np.ndarray:
+    """A fix goes if a better supported one contradicts it, and most neighbours or all adjacent ones do.
+
+    Where two stretches of a track disagree and neither is better supported, both stay.
+    """
+    count = len(track.time)
+    sound_leg, suspect = np.zeros(count + 1, np.bool_), np.zeros(count, np.bool_)
+    for fix in range(1, count):
+        if follows(track, fix, NEIGHBOUR_HOURS):
+            sound_leg[fix] = reachable(track, fix - 1, fix, max_speed_kn)
+            if not sound_leg[fix]:
+                suspect[max(fix - NEIGHBOURS, 0) : fix + NEIGHBOURS] = True
+    dropped = np.zeros(count, np.bool_)
+    for fix in range(count):
+        if not suspect[fix]:
+            continue
+        support = _support(track, fix, max_speed_kn)
+        if support < 0.5 or not (sound_leg[fix] or sound_leg[fix + 1]):
+            for other in range(fix - NEIGHBOURS, fix + NEIGHBOURS + 1):
+                if _is_neighbour(track, fix, other) and not reachable(track, fix, other, max_speed_kn):
+                    dropped[fix] |= _support(track, other, max_speed_kn) > support
+    return dropped
+
+
+@kernel
+def _motion(track: Track, max_speed_kn: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each fix's speed over the sound legs on both sides of it, and its course from first end to last."""
+    speed, course = np.full(len(track.time), np.nan), np.full(len(track.time), np.nan)
+    for fix in range(len(track.time)):
+        first = last = fix
+        km = 0.0
+        for end in (fix, fix + 1):
+            if follows(track, end, NEIGHBOUR_HOURS) and reachable(track, end - 1, end, max_speed_kn):
+                km += km_between(track.lat[end - 1], track.lon[end - 1], track.lat[end], track.lon[end])
+                first, last = min(first, end - 1), max(last, end)
+        if last > first:
+            speed[fix] = min(km / KM_PER_NAUTICAL_MILE * HOUR / (track.time[last] - track.time[first]), max_speed_kn)
+        if km > 0:
+            course[fix] = bearing(track.lat[first], track.lon[first], track.lat[last], track.lon[last])
+    return speed, course
+
+
+def clean(fixes: pl.DataFrame, max_speed_kn: float = 30) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The fixes of `merge_duplicates` that stay, and those that go, with the `rule` that removed them."""
+    track = track_of(fixes)
+    verdict = _conflicts(track, fixes["copies"].to_numpy().astype(np.int64)).astype(np.uint8) * _CONFLICT
+    rows = np.flatnonzero(verdict == _KEPT)
+    single = track if len(rows) == len(verdict) else Track(*(array[rows] for array in track))
+    verdict[rows[_jumps(single, float(max_speed_kn))]] = _JUMP
+    stays = pl.Series(verdict == _KEPT)
+    removed = fixes.filter(~stays).with_columns(rule=pl.Series(RULES).gather(verdict[verdict != _KEPT]))
+    kept = fixes.filter(stays).drop("copies")
+    if kept["speed_kn"].has_nulls() or kept["course_deg"].has_nulls():
+        derived = zip(("speed_kn", "course_deg"), _motion(track_of(kept), float(max_speed_kn)), strict=True)
+        kept = kept.with_columns(
+            pl.col(name).fill_null(pl.Series(values, nan_to_null=True).cast(pl.Float32)) for name, values in derived
+        )
+    return kept, removed
+
+
+def ledger(merged: pl.DataFrame, removed: pl.DataFrame) -> dict[str, int]:
+    """How many fixes came in, how many each rule removed, and how many are left."""
+    fixes_in = int(merged["copies"].sum())
+    counts = {"duplicate": fixes_in - merged.height} | {
+        rule: int((removed["rule"] == rule).sum()) for rule in RULES[1:]
+    }
+    return {"fixes_in": fixes_in, **counts, "fixes_out": merged.height - removed.height}
+
+
+def with_gear(fixes: pl.DataFrame, licences: pl.DataFrame | None = None, day: str | None = None) -> pl.DataFrame:
+    """One day's fixes with a gear each: the licence that holds that day, or else what the vessel's fixes say."""
+    gear = pl.col("gear")
+    if 0 < fixes["gear"].null_count() < fixes.height:
+        fixes = fixes.with_columns(gear.forward_fill().backward_fill().over("vessel_id"))
+    if licences is not None and licences.height:
+        date = pl.lit(day).str.to_date()
+        valid = licences.filter(
+            (pl.col("valid_from") <= date).fill_null(True), (pl.col("valid_to") >= date).fill_null(True)
+        )
+        newest = valid.sort("valid_from", "gear").unique("vessel_id", keep="last").select("vessel_id", licensed="gear")
+        fixes = (
+            fixes.join(newest, "vessel_id", "left", maintain_order="left")
+            .with_columns(gear=pl.coalesce("licensed", gear))
+            .drop("licensed")
+        )
+    return fixes.with_columns(gear.fill_null(UNKNOWN))

@@ -1,0 +1,79 @@
+"""Fixes in order of vessel and time: as a frame, as arrays for the kernels, and as a day with its margins."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fish_assets.frames import factorize
+from fish_assets.geo.distance import kernel
+
+HOUR = 3_600_000
+"""Times are in milliseconds."""
+BREAK_HOURS = 8
+"""Across a longer silence nothing is assumed of a vessel: no hours, and no stop."""
+_TIME_BITS = 42
+
+
+class Track(NamedTuple):
+    """`vessel` numbers the vessels in the order of their ids."""
+
+    vessel: np.ndarray
+    time: np.ndarray
+    lat: np.ndarray
+    lon: np.ndarray
+
+
+def _own(column: pl.Series) -> np.ndarray:
+    # Numba compiles a kernel again for read-only arrays.
+    return column.to_physical().to_numpy(writable=True)
+
+
+def track_of(fixes: pl.DataFrame) -> Track:
+    return Track(factorize(fixes["vessel_id"])[1], _own(fixes["time"]), _own(fixes["lat"]), _own(fixes["lon"]))
+
+
+def speeds_of(fixes: pl.DataFrame) -> np.ndarray:
+    """Knots, NaN where unknown."""
+    return _own(fixes["speed_kn"])
+
+
+def vessel_and_time(fixes: pl.DataFrame) -> np.ndarray:
+    """One integer per fix that sorts by vessel and then time, since sorting on two columns is far slower."""
+    return (factorize(fixes["vessel_id"])[1].astype(np.int64) << _TIME_BITS) | fixes["time"].to_physical().to_numpy()
+
+
+def in_order(fixes: pl.DataFrame) -> pl.DataFrame:
+    """By vessel and time. Fixes that tie keep their order."""
+    return fixes[np.argsort(vessel_and_time(fixes), kind="stable")]
+
+
+def during(bounds: tuple[int, int], margin_hours: float = 0) -> pl.Expr:
+    start, end = bounds
+    margin = round(margin_hours * HOUR)
+    return pl.col("time").to_physical().is_between(start - margin, end + margin, closed="left")
+
+
+def with_margins(
+    days: Sequence[pl.DataFrame], bounds: tuple[int, int], hours: float, rows: int | None = None
+) -> pl.DataFrame:
+    """A day's fixes, and of the days around it those within `hours`, at most `rows` of them for each vessel."""
+    kept = []
+    for fixes in days:
+        if fixes.height and not bounds[0] <= (first := fixes["time"].to_physical()[0]) < bounds[1]:
+            near = during(bounds, hours)
+            if rows:
+                vessel = pl.col("vessel_id").to_physical()
+                near &= vessel.ne_missing(vessel.shift(-rows if first < bounds[0] else rows))
+            fixes = fixes.filter(near)
+        kept.append(fixes)
+    return in_order(pl.concat(kept, rechunk=True))
+
+
+@kernel
+def follows(track: Track, fix: int, hours: float) -> bool:
+    """Whether a fix comes within `hours` after another of the same vessel."""
+    if fix <= 0 or fix >= len(track.time):
+        return False
+    return track.vessel[fix] == track.vessel[fix - 1] and track.time[fix] - track.time[fix - 1] <= hours * HOUR

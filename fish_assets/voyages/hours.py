@@ -1,0 +1,161 @@
+"""Each leg's time, shared among the cells and days that it crosses; and how complete a day's feed is."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from fish_assets.frames import factorize
+from fish_assets.geo.box import cell_index, wrap_longitude
+from fish_assets.geo.distance import degrees_east, kernel
+from fish_assets.voyages.cleaning import reachable
+from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, during, follows, track_of
+
+MARGIN_HOURS, MARGIN_ROWS = BREAK_HOURS, 4
+FEED_SLOT = HOUR // 6
+MIN_ACTIVE_SHARE = 0.1
+"""The feed counts as running while it follows this share of the most vessels that it follows that day."""
+
+_cell_index = kernel(cell_index)
+
+
+@kernel
+def _half_legs(track: Track, max_gap_hours: float) -> tuple[np.ndarray, np.ndarray]:
+    """The milliseconds that each fix speaks for, before it and after it."""
+    before, after = np.zeros(len(track.time)), np.zeros(len(track.time))
+    for fix in range(1, len(before)):
+        if follows(track, fix, BREAK_HOURS):
+            before[fix] = after[fix - 1] = min(track.time[fix] - track.time[fix - 1], max_gap_hours * HOUR) / 2
+    return before, after
+
+
+@kernel
+def _next_edge(cell: float, origin: float, rate: float, size: float) -> float:
+    """When a coordinate that moves at `rate` from `origin` leaves its cell."""
+    return np.inf if rate == 0 else ((cell + (rate > 0)) * size - origin) / rate
+
+
+@kernel
+def _visits(
+    track: Track,
+    gear: np.ndarray,
+    fishing: np.ndarray,
+    start: int,
+    end: int,
+    size: float,
+    max_gap_hours: float,
+    max_speed_kn: float,
+) -> list[tuple[int, float, float, float, float]]:
+    """A fix of the vessel, the row and column, and the time present and fishing, for each stay in a cell."""
+    before, after = _half_legs(track, max_gap_hours)
+    visits = [(0, 0.0, 0.0, 0.0, 0.0)]
+    owner, at_row, at_column, present, fished = 0, np.nan, np.nan, 0.0, 0.0
+    for fix in range(len(before)):
+        for other, earliest, latest in ((fix - 1, -before[fix], 0.0), (fix + 1, 0.0, after[fix])):
+            now, until = max(earliest, start - track.time[fix]), min(latest, end - track.time[fix])
+            if now >= until:
+                continue
+            lat, lon, north, east = track.lat[fix], track.lon[fix], 0.0, 0.0
+            if reachable(track, fix, other, max_speed_kn):  # across a jump, the time stays with the fix
+                elapsed = track.time[other] - track.time[fix]
+                north, east = (track.lat[other] - lat) / elapsed, degrees_east(lon, track.lon[other]) / elapsed
+            row, column = _cell_index(lat + north * now, size), _cell_index(lon + east * now, size)
+            while now < until:
+                next_row, next_column = _next_edge(row, lat, north, size), _next_edge(column, lon, east, size)
+                leaves = min(next_row, next_column, until)
+                if leaves - now > 0.01:  # a leg that starts on an edge spends no time behind it
+                    if (
+                        row != at_row
+                        or column != at_column
+                        or track.vessel[fix] != track.vessel[owner]
+                        or gear[fix] != gear[owner]
+                    ):
+                        visits.append((owner, at_row, at_column, present, fished))
+                        owner, at_row, at_column, present, fished = fix, row, column, 0.0, 0.0
+                    present += leaves - now
+                    fished += (leaves - now) * fishing[fix]
+                    now = leaves
+                elif leaves == until:
+                    break
+                row += math.copysign(leaves == next_row, north)
+                column += math.copysign(leaves == next_column, east)
+    visits.append((owner, at_row, at_column, present, fished))
+    return visits[2:]
+
+
+@kernel
+def _visit_table(
+    track: Track,
+    gear: np.ndarray,
+    fishing: np.ndarray,
+    start: int,
+    end: int,
+    size: float,
+    max_gap_hours: float,
+    max_speed_kn: float,
+) -> np.ndarray:
+    visits = _visits(track, gear, fishing, start, end, size, max_gap_hours, max_speed_kn)
+    table = np.empty((5, len(visits)))
+    for place, (owner, row, column, present, fished) in enumerate(visits):
+        table[0, place], table[1, place], table[2, place], table[3, place], table[4, place] = (
+            owner,
+            row,
+            column,
+            present,
+            fished,
+        )
+    return table
+
+
+def cell_hours(
+    fixes: pl.DataFrame,
+    bounds: tuple[int, int],
+    cells_per_degree: int = 12,
+    max_gap_hours: float = 2,
+    max_speed_kn: float = 30,
+) -> pl.DataFrame:
+    """Hours present and fishing between `bounds`, by vessel, gear and cell. `fixes` have a `fishing` column.
+
+    Each half of a leg takes the state of its own fix. A leg longer than `max_gap_hours` counts for that long,
+    half at each end.
+    """
+    size, fishing = 1 / cells_per_degree, fixes["fishing"].to_numpy(writable=True)
+    track, gear = track_of(fixes), factorize(fixes["gear"])[1]
+    owner, row, column, present, fished = _visit_table(
+        track, gear, fishing, *bounds, size, float(max_gap_hours), float(max_speed_kn)
+    )
+    reporting = (
+        fixes.filter(during(bounds))
+        .group_by("vessel_id")
+        .agg(first_fix=pl.col("time").min(), last_fix=pl.col("time").max())
+    )
+    return (
+        fixes.select("vessel_id", "gear")[owner.astype(np.int64)]
+        .with_columns(
+            lat=np.round(np.minimum((row + 0.5) * size, 90 - size / 2), 6),
+            lon=np.round(wrap_longitude((column + 0.5) * size), 6),
+            presence_hours=present / HOUR,
+            fishing_hours=fished / HOUR,
+        )
+        .group_by("vessel_id", "gear", "lat", "lon", maintain_order=True)
+        .agg(pl.col("presence_hours", "fishing_hours").sum().round(6))
+        .join(reporting, "vessel_id", "left", maintain_order="left")
+    )
+
+
+def feed_coverage(fixes: pl.DataFrame, bounds: tuple[int, int], max_gap_hours: float = 2) -> float:
+    """The share of a day in which the feed was running."""
+    if not fixes.select(during(bounds).any()).item():
+        return 0.0
+    track = track_of(fixes)
+    before, after = _half_legs(track, float(max_gap_hours))
+    origin, margin = bounds[0] - MARGIN_HOURS * HOUR + FEED_SLOT / 2, MARGIN_HOURS * HOUR // FEED_SLOT
+    slots = (bounds[1] - bounds[0]) // FEED_SLOT + 2 * margin
+
+    def count_from(times: np.ndarray) -> np.ndarray:
+        return np.bincount(np.ceil((times - origin) / FEED_SLOT).clip(0, slots).astype(int), minlength=slots + 1)
+
+    followed = np.cumsum(count_from(track.time - before) - count_from(track.time + after))[:slots]
+    running = followed[margin:-margin] >= max(MIN_ACTIVE_SHARE * followed.max(), 1)
+    # A day with any fix is partial, not missing.
+    return round(max(float(running.mean()), 0.001), 3)

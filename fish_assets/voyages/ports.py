@@ -1,0 +1,130 @@
+"""Where a vessel is in port: stopped near the shore, or still in the harbour around such a stop."""
+
+from functools import cache
+
+import numpy as np
+import polars as pl
+import shapely
+from scipy.spatial import cKDTree
+
+from fish_assets.geo.box import cell_centre
+from fish_assets.geo.coast import is_land, shorelines
+from fish_assets.geo.distance import in_space, kernel, km_between
+from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, follows, speeds_of, track_of
+
+PORT_CELL_DEGREES = 0.1
+NAMING_REACH_KM = 30
+STOP_HOURS, STOP_RADIUS_KM, STOP_KN = 1, 0.5, 1.2
+"""The speed tells a stop from a dredger that circles off a beach."""
+BERTH_RADIUS_KM = 0.12
+"""Within this, a vessel is stopped whatever speed its receiver reports."""
+HARBOUR_HOURS, HARBOUR_RADIUS_KM = 2, 2
+MARGIN_HOURS = HARBOUR_HOURS + BREAK_HOURS + STOP_HOURS
+_PROBES = 6
+_STEPS_PER_DEGREE = 200  # positions are looked up once for each half kilometre
+
+
+@cache
+def _shore() -> cKDTree:
+    rings = shorelines("i")
+    lines = shapely.linestrings(np.concatenate(rings), indices=np.repeat(np.arange(len(rings)), list(map(len, rings))))
+    lon, lat = shapely.get_coordinates(shapely.segmentize(lines, 0.015)).T
+    return cKDTree(in_space(lat, lon), balanced_tree=False, compact_nodes=False, leafsize=64)
+
+
+class Harbours:
+    """The port cells of the coastline, named by `listed` ports (name, lat, lon), or those ports alone."""
+
+    def __init__(self, listed: pl.DataFrame | None = None, replace: bool = False, reach_km: float = 3) -> None:
+        self.reach_km, self.replace = reach_km, replace
+        self.listed = listed if listed is not None and listed.height else None
+        self._ports = None if self.listed is None else cKDTree(in_space(*self.listed.select("lat", "lon").to_numpy().T))
+        self._edge = self._ports if replace else _shore()
+
+    def holds(self, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        """Whether a stop at each point is a port call. River ports and new quays lie on the map's land."""
+        steps = pl.DataFrame({"lat": lat, "lon": lon}).select((pl.all() * _STEPS_PER_DEGREE).round().cast(pl.Int64))
+        _, first, place = np.unique(
+            (steps["lat"] * 2**20 + steps["lon"]).to_numpy(), return_index=True, return_inverse=True
+        )
+        if self._edge is None or not len(first):
+            return np.zeros(len(lat), bool)
+        lat, lon = (steps[axis].to_numpy()[first] / _STEPS_PER_DEGREE for axis in ("lat", "lon"))
+        near = np.isfinite(self._edge.query(in_space(lat, lon), distance_upper_bound=self.reach_km)[0])
+        if not self.replace:
+            near[~near] = is_land(lat[~near], lon[~near])
+        return near[place]
+
+    def names(self, lat: np.ndarray, lon: np.ndarray) -> pl.Series:
+        """The nearest listed port, or else the centre of the port cell, as in "24.95N 118.65E"."""
+        cells = pl.DataFrame({"lat": lat, "lon": lon}).select(cell_centre(pl.all(), PORT_CELL_DEGREES).round(2))
+        y, x = pl.col("lat"), pl.col("lon")
+        sides = (
+            pl.when(axis < 0).then(pl.lit(low)).otherwise(pl.lit(high)) for axis, low, high in ((y, *"SN"), (x, *"WE"))
+        )
+        north_south, east_west = sides
+        labels = cells.select(pl.format("{}{} {}{}", y.abs(), north_south, x.abs(), east_west)).to_series()
+        if self._ports is None or self.listed is None:
+            return labels
+        nearest = self._ports.query(in_space(lat, lon), distance_upper_bound=NAMING_REACH_KM)[1]
+        return self.listed["name"].gather(nearest, null_on_oob=True).fill_null(labels)
+
+
+@kernel
+def _stop_ends(track: Track, speed: np.ndarray) -> np.ndarray:
+    """For each fix at which a stop starts, the fix that completes its first hour. Otherwise 0."""
+    ends = np.zeros(len(track.time), np.int64)
+    end = 0
+    for fix in range(len(ends)):
+        end = max(end, fix)
+        while track.time[end] - track.time[fix] < STOP_HOURS * HOUR and follows(track, end + 1, BREAK_HOURS):
+            end += 1
+        if track.time[end] - track.time[fix] < STOP_HOURS * HOUR:
+            continue
+        # A few fixes stand for the hour, which at AIS's rate can hold two thousand.
+        farthest = under_way = 0.0
+        probes = range(end, fix - 1, -max((end - fix) // _PROBES, 1))
+        for other in probes:
+            farthest = max(farthest, km_between(track.lat[fix], track.lon[fix], track.lat[other], track.lon[other]))
+            under_way += speed[other] > STOP_KN
+            if farthest > STOP_RADIUS_KM:
+                break
+        if farthest <= BERTH_RADIUS_KM or (farthest <= STOP_RADIUS_KM and under_way <= len(probes) / 4):
+            ends[fix] = end
+    return ends
+
+
+@kernel
+def _around_stops(track: Track, ends: np.ndarray) -> np.ndarray:
+    """The fixes of the stops, and those before and after that are still in the harbour."""
+    count = len(ends)
+    stopped = np.zeros(count, np.bool_)
+    until = -1
+    for fix in range(count):
+        until = max(until, ends[fix]) if ends[fix] else until
+        stopped[fix] = fix <= until
+    in_port = stopped.copy()
+    for step in (1, -1):
+        berth = -1
+        for fix in range(count) if step == 1 else range(count - 1, -1, -1):
+            if stopped[fix]:
+                berth = fix
+            elif (
+                berth >= 0
+                and track.vessel[fix] == track.vessel[berth]
+                and abs(track.time[fix] - track.time[berth]) <= HARBOUR_HOURS * HOUR
+                and km_between(track.lat[fix], track.lon[fix], track.lat[berth], track.lon[berth]) <= HARBOUR_RADIUS_KM
+            ):
+                in_port[fix] = True
+            else:
+                berth = -1
+    return in_port
+
+
+def find_in_port(fixes: pl.DataFrame, harbours: Harbours) -> np.ndarray:
+    """Whether each fix is in port. Passing a headland or working inshore is no stop, so it is no port call."""
+    track = track_of(fixes)
+    ends = _stop_ends(track, speeds_of(fixes))
+    starts = np.flatnonzero(ends)
+    ends[starts[~harbours.holds(track.lat[starts], track.lon[starts])]] = 0
+    return _around_stops(track, ends)

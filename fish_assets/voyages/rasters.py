@@ -1,0 +1,100 @@
+"""A day's effort by gear and cell, as a table and as a raster, and the masking of what is shared."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+import xarray as xr
+
+from fish_assets.geo.box import cell_index, wrap_longitude
+from fish_assets.geo.grid import Grid
+
+CELL = ["gear", "lat", "lon"]
+RASTER_AMOUNTS = ["fishing_hours", "presence_hours", "vessels"]
+
+
+def _boats_at_once(hours: pl.DataFrame) -> pl.DataFrame:
+    """The most ids of a cell that were reporting at one moment. Ids that follow each other may be one boat."""
+    reporting = hours.drop_nulls("first_fix")
+    events = pl.concat(
+        reporting.select("cell", time=end, present=pl.lit(step), fishing=(pl.col("fishing_hours") > 0) * step)
+        for end, step in (("first_fix", 1), ("last_fix", -1))
+    )
+    # A cell's events sum to nothing, so one running sum serves all cells.
+    counts = events.sort("cell", "time", "present").with_columns(pl.col("present", "fishing").cum_sum())
+    return counts.group_by("cell").agg(boats_present=pl.col("present").max(), boats_fishing=pl.col("fishing").max())
+
+
+def effort_from_vessels(hours: pl.DataFrame) -> pl.DataFrame:
+    """A day of `cell_hours`, summed over vessels."""
+    cells = (
+        hours.group_by(CELL)
+        .agg(pl.col("fishing_hours", "presence_hours").sum().round(5), vessels=pl.len())
+        .with_row_index("cell")
+    )
+    boats = _boats_at_once(hours.join(cells.select(*CELL, "cell"), CELL))
+    counted = cells.join(boats, "cell", "left").drop("cell").with_columns(pl.col("gear").cast(pl.String))
+    return counted.with_columns(pl.col("boats_present", "boats_fishing").fill_null(0)).sort(CELL)
+
+
+def effort_from_grid(source: pl.DataFrame, size: float) -> pl.DataFrame:
+    """A day of gridded effort on cells of `size`. A source cell's hours are shared by area among those it overlaps."""
+    shared = source.with_columns(share=pl.lit(1.0))
+    for axis in ("lat", "lon"):
+        low, high = (pl.col(axis) + side * pl.col("cell_degrees") / 2 for side in (-1, 1))
+        cells = pl.int_ranges(cell_index(low, size).cast(pl.Int64), cell_index(high, size).cast(pl.Int64) + 1)
+        edge = pl.col("index") * size
+        overlap = (pl.min_horizontal(high, edge + size) - pl.max_horizontal(low, edge)) / pl.col("cell_degrees")
+        shared = (
+            shared.with_columns(index=cells)
+            .explode("index")
+            .with_columns(overlap=overlap.round(3))  # coordinates in a file are rounded
+            .filter(pl.col("overlap") > 0)
+            .with_columns((edge + size / 2).alias(axis), share=pl.col("share") * pl.col("overlap"))
+        )
+    hours = pl.col("fishing_hours", "presence_hours")
+    return (
+        shared.with_columns(pl.col("lat").round(6), wrap_longitude(pl.col("lon")).round(6))
+        .group_by(CELL)
+        # One vessel may be counted in several source cells, so the most in any of them is all that is sure.
+        .agg(pl.when(hours.is_not_null().all()).then((hours * pl.col("share")).sum().round(5)), pl.col("vessels").max())
+        .with_columns(boats_present="vessels", boats_fishing="vessels")
+        .sort(CELL)
+    )
+
+
+def planes_of(cells: pl.DataFrame, amount: str, gears: Sequence[str], grid: Grid, elsewhere: float) -> np.ndarray:
+    """One amount as a (gear, lat, lon) array."""
+    place = grid.locate(cells["lat"].to_numpy(), cells["lon"].to_numpy())
+    gear = cells["gear"].cast(pl.Enum(gears)).to_physical().to_numpy()
+    planes = np.full((len(gears), np.prod(grid.shape)), elsewhere, np.float32)
+    planes[gear[place >= 0], place[place >= 0]] = cells[amount].to_numpy()[place >= 0]
+    return planes.reshape(len(gears), *grid.shape)
+
+
+def as_raster(cells: pl.DataFrame, day: str, coverage: float, gears: Sequence[str], grid: Grid) -> xr.Dataset:
+    """A cell without a row is zero. A day without a feed, and an amount that the source lacks, are NaN."""
+    coordinates = {"time": np.array([day], "datetime64[s]"), "gear": np.array(gears, object), **grid.cf_coordinates()}
+    variables: dict[str, tuple] = {"coverage": ("time", [coverage])}
+    for name in RASTER_AMOUNTS:
+        elsewhere = 0 if coverage and not cells[name].has_nulls() else np.nan
+        variables[name] = (("time", "gear", "lat", "lon"), planes_of(cells, name, gears, grid, elsewhere)[None])
+    return xr.Dataset(variables, coordinates)
+
+
+def for_sharing(cells: pl.DataFrame, min_vessels: int) -> pl.DataFrame:
+    """Only what at least `min_vessels` boats made up. A cell without counts cannot be masked, and stays."""
+
+    def enough(name: str) -> pl.Expr:
+        return pl.col(name).is_null() | (pl.col(name) >= min_vessels) | (min_vessels == 1)
+
+    masked = cells.filter(enough("boats_present")).with_columns(pl.when(enough("boats_fishing")).then("fishing_hours"))
+    return masked.drop("boats_present", "boats_fishing")
+
+
+def totals_by_gear(cells: pl.DataFrame, shared: pl.DataFrame) -> pl.DataFrame:
+    """Each gear's fishing hours, the share of them that masking leaves, and whether any cell lacks a count."""
+    hours = pl.col("fishing_hours").sum().round(3)
+    totals = cells.group_by("gear").agg(hours=hours, uncounted=pl.col("vessels").has_nulls())
+    both = totals.join(shared.group_by("gear").agg(shown=hours), "gear", "left")
+    return both.with_columns(pl.col("shown").fill_null(0) / pl.col("hours")).sort("gear")
