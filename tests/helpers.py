@@ -15,6 +15,7 @@ from fish_assets.project import load_project
 from fish_assets.project.grounds import CatchSource
 from fish_assets.sources.catch import merge_catch, read_catch
 from fish_assets.sources.reading import Reading
+from fish_assets.sources.tracks import FIX_TYPES
 from fish_assets.store import store_for
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -93,3 +94,22 @@ models = ["naive_bayes"]
 
     def result(self, name):
         return pd.read_csv(self.store.results / "grounds" / name)
+
+
+XIAMEN, OPEN_SEA = (24.45, 118.07), (23.5, 118.5)
+
+
+def fixes(rows, vessel="A", start="2021-03-01", gear="trawl", **columns):
+    """Fixes from (hours after `start`, lat, lon) or (hours, lat, lon, knots), as the reader would give them."""
+    table = pd.DataFrame([(*row, None)[:4] for row in rows], columns=["hours", "lat", "lon", "speed_kn"], dtype=float)
+    time = pd.Timestamp(start, tz="UTC") + pd.to_timedelta((table.pop("hours") * 3600).round(), "s")
+    blank = {"course_deg": None, "label": None}
+    frame = pl.from_pandas(table.assign(time=time, vessel_id=vessel, gear=gear, **blank | columns))
+    return frame.select(*FIX_TYPES).cast(FIX_TYPES)
+
+
+def sail(*waypoints, step_hours=1 / 6):
+    """Rows for `fixes`, evenly timed along (hours, (lat, lon)) waypoints."""
+    hours, places = zip(*waypoints, strict=True)
+    times = np.arange(hours[0], hours[-1] + 1e-9, step_hours)
+    return list(zip(times, *(np.interp(times, hours, axis) for axis in zip(*places, strict=True)), strict=True))

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from fish_assets.report import render_report
+from fish_assets.simulate.fleet import GEARS, NO_FEED_DAY, PORTS, simulate_fleet
 from fish_assets.simulate.longline import PREFERRED_SST
 from fish_assets.store.records import WHOLE
 
@@ -53,3 +54,29 @@ def test_the_report_is_labelled_self_contained_and_keeps_text_as_text(demo):
     assert "Simulated data" in page and page.count('class="figure"') >= 2
     assert not re.search(r"<(script|link|img)[^>]*(src|href)=\"http", page.split("<script>")[0])
     assert "<h1>&lt;b&gt;x&lt;/b&gt;</h1>" in render_report("<b>x</b>", False, {})
+
+
+def test_the_fleets_fishing_port_calls_and_faults_are_recovered(demo):
+    _, store = demo
+    truth = simulate_fleet()
+    truth["time"] = truth["time"].dt.tz_localize("Asia/Shanghai").dt.tz_convert("UTC").dt.as_unit("ms")
+    found = store.table("fix_activity").collect().to_pandas().astype({"vessel_id": str})
+    both = truth.merge(found, on=["vessel_id", "time"], suffixes=("", "_found"))
+    agreement = (both["fishing"] == both["fishing_found"]).groupby(both["gear"]).mean()
+    assert set(agreement.index) == set(GEARS) and agreement.min() > 0.92
+    assert (both["in_port"] == both["in_port_found"]).mean() > 0.99
+    ledger = pd.read_csv(store.results / "voyages/ledger.csv").set_index("date")
+    assert ledger.index[ledger["coverage"] == 0].tolist() == [NO_FEED_DAY]
+    assert ledger["jump"].sum() == len(
+        truth[
+            (truth.index % 4001 == 7) & (truth["time"].dt.tz_convert("Asia/Shanghai").dt.strftime("%F") != NO_FEED_DAY)
+        ]
+    )
+    assert set(pd.read_csv(store.results / "voyages/voyages.csv")["from_port"].dropna()) == set(PORTS)
+
+
+def test_what_is_meant_for_sharing_names_no_vessel(demo):
+    results = demo[1].results
+    assert "SIM0" in (results / "voyages/voyages.html").read_text(encoding="utf-8")
+    for path in [results / "report.html", *(results / "effort").glob("*.csv")]:
+        assert "SIM0" not in path.read_text(encoding="utf-8")

@@ -36,8 +36,10 @@ def build(asset: Asset, scope: Scope, keys: Sequence[str], run_id: str, use_devi
         def stage(key: str) -> Built:
             return _stage(asset, Step(scope, key, scope.recipe(asset, key), use_device), run_id)
 
-        todo = track(keys, asset.name) if len(keys) > 1 else keys
-        staged = list(in_parallel(stage, todo) if asset.threaded else map(stage, todo))
+        todo = track(keys, asset.name) if len(keys) > 1 else iter(keys)
+        # The first goes alone, so that imports, compiling and shared look-ups happen once and in one thread.
+        staged = [stage(next(todo))]
+        staged += in_parallel(stage, todo) if asset.threaded else map(stage, todo)
         built = []
         for one, broken in zip(
             staged, broken_rules(asset.all_rules, [one.record.measures for one in staged]), strict=True

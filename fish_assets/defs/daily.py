@@ -186,5 +186,5 @@ def clean_tracks(step: Step) -> Output:
             "unsound_share": removed.height / max(merged.height, 1),
             "labelled": fixes["label"].count(),
         },
-        sources=source_files_of(step, vessel_files) if step.picked(vessel_files) else [],
+        sources=source_files_of(step, vessel_files),
     )

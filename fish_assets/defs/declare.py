@@ -13,7 +13,7 @@ from fish_assets.periods import shift, span
 from fish_assets.project import Project
 from fish_assets.quality.schema import Rule, Schema
 from fish_assets.store.formats import Payload
-from fish_assets.store.records import WHOLE, SourceFile
+from fish_assets.store.records import WHOLE
 
 if TYPE_CHECKING:
     from fish_assets.defs.scope import Scope, Step
@@ -32,7 +32,7 @@ class Output:
     """Figures for the asset's own rules and for the UI, besides those that the schema takes."""
     notes: list[str] = field(default_factory=list)
     parts: dict[str, str] = field(default_factory=dict)
-    sources: list[SourceFile] = field(default_factory=list)
+    sources: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

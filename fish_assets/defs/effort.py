@@ -61,21 +61,24 @@ def _grid_settings(scope: Scope) -> dict[str, Any]:
 )
 def effort_cells(step: Step) -> Output:
     """The day's hours and vessels by gear and cell, anywhere on Earth. A cell without a row had none."""
-    sources = []
     if has_tracks(step.project):
         cells = rasters.effort_from_vessels(step.polars(vessel_cell_hours))
         coverage = step.polars(vessel_cell_hours, COVERAGE)["coverage"].item()
     elif step.picked(effort_files):
         size = 1 / effort_settings(step.project).cells_per_degree
         cells, coverage = rasters.effort_from_grid(merge_effort(read_part(step, effort_files, step.key)), size), 1.0
-        sources = source_files_of(step, effort_files)
     else:
         cells, coverage = schemas.EFFORT_CELLS.dtypes.to_frame(), 0.0
     files = {
         COVERAGE: pl.DataFrame({"date": step.key, "coverage": coverage}),
         GEARS: cells.select("gear").unique().sort("gear"),
     }
-    return Output(cells.with_columns(date=pl.lit(step.key)), dict(files), {"coverage": coverage}, sources=sources)
+    return Output(
+        cells.with_columns(date=pl.lit(step.key)),
+        dict(files),
+        {"coverage": coverage},
+        sources=source_files_of(step, effort_files),
+    )
 
 
 @asset("effort", schemas.GEARS, when=has_rasters, needs=[every(effort_cells)])

@@ -112,16 +112,17 @@ def _reject_notes(files: pl.DataFrame, rejects: pl.DataFrame) -> list[str]:
     return notes
 
 
-def _manifest(step: Step, upstream: Asset) -> tuple[dict[str, list[tuple[str, str]]], dict[str, list[SourceFile]]]:
+def _manifest(step: Step, upstream: Asset) -> tuple[dict[str, list[tuple[str, str]]], dict[str, dict[str, str]]]:
     """Each part's pieces with their bundles, and each bundle's files."""
 
     def index() -> tuple[dict, dict]:
         manifest = Manifest.load(step.scope.store.path(step.scope.records(upstream)[WHOLE]))
-        pieces, files = defaultdict(list), defaultdict(list)
+        pieces: dict[str, list] = defaultdict(list)
+        files: dict[str, dict] = defaultdict(dict)
         for bundle, part, piece in manifest.pieces.select("bundle", "part", "piece").iter_rows():
             pieces[part].append((piece, bundle))
         for bundle, path, sha256 in manifest.members.select("bundle", "path", "sha256").iter_rows():
-            files[bundle].append(SourceFile(path=path, sha256=sha256))
+            files[bundle][path] = sha256
         return pieces, files
 
     return step.scope.once((upstream, "manifest"), index)
@@ -133,8 +134,10 @@ def read_part(step: Step, upstream: Asset, name: str) -> pl.DataFrame:
     return pl.read_parquet([folder / piece for piece, _ in pieces[name]], glob=False)
 
 
-def source_files_of(step: Step, upstream: Asset) -> list[SourceFile]:
+def source_files_of(step: Step, upstream: Asset) -> dict[str, str]:
     """The files behind all the parts that a step picked."""
+    if not step.picked(upstream):
+        return {}
     pieces, files = _manifest(step, upstream)
     bundles = dict.fromkeys(bundle for name in step.picked(upstream) for _, bundle in pieces[name])
-    return [file for bundle in bundles for file in files[bundle]]
+    return {path: sha256 for bundle in bundles for path, sha256 in files[bundle].items()}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import RLock
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -39,11 +40,13 @@ class Scope:
     store: Store
     request: Request = Request()
     _memo: dict[Any, Any] = field(default_factory=dict, init=False)
+    _lock: RLock = field(default_factory=RLock, init=False)
 
     def once(self, key: object, find: Callable[[], T]) -> T:
-        if key not in self._memo:
-            self._memo[key] = find()
-        return self._memo[key]
+        with self._lock:
+            if key not in self._memo:
+                self._memo[key] = find()
+            return self._memo[key]
 
     def records(self, asset: Asset) -> dict[str, Record]:
         return self.once(asset, lambda: self.store.records(asset.name) if asset.when(self.project) else {})

@@ -12,11 +12,13 @@ from fish_assets.defs.daily import (
     clean_tracks,
     daily_asset,
     has_tracks,
+    port_files,
     track_files,
     track_settings,
     tracks_and,
 )
 from fish_assets.defs.declare import Output, asset, every, same
+from fish_assets.defs.ingest import source_files_of
 from fish_assets.defs.report import labelled
 from fish_assets.defs.scope import Step
 from fish_assets.errors import NotEnoughData
@@ -33,7 +35,10 @@ def port_events(step: Step) -> Output:
     """Each vessel's day as stretches in port and at sea. A change between them is a departure or an arrival."""
     from fish_assets.voyages.trips import stretches
 
-    return Output(stretches(with_port_state(step), harbours(step), track_settings(step.project).max_speed_kn))
+    return Output(
+        stretches(with_port_state(step), harbours(step), track_settings(step.project).max_speed_kn),
+        sources=source_files_of(step, port_files),
+    )
 
 
 @asset(

@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.resources import files
+from threading import Lock
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from fish_assets.geo.box import Box
 # GSHHG's crude, low and intermediate sets resolve about 25, 5 and 1 km.
 Resolution = Literal["c", "l", "i"]
 _LAND_LEVELS = {"1", "5"}  # continents and islands, and Antarctica; the others are lakes and their islands
+_PREPARED = Lock()  # a prepared geometry builds its index as it is used, which two threads must not do at once
 
 
 @cache
@@ -51,6 +53,7 @@ def is_land(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     """Whether each point is on land, to about a kilometre. Longitudes are in -180..180."""
     index = _land_index("i")
     point, polygon = index.query(shapely.points(lon, lat))
-    shapely.prepare(index.geometries[np.unique(polygon)])
-    inside = shapely.contains_xy(index.geometries[polygon], lon[point], lat[point])
+    with _PREPARED:
+        shapely.prepare(index.geometries[np.unique(polygon)])
+        inside = shapely.contains_xy(index.geometries[polygon], lon[point], lat[point])
     return np.bincount(point[inside], minlength=len(lat)) > 0

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
-from scipy.special import softmax
 
 from fish_assets.grounds.history import SERIES
 from fish_assets.grounds.schemas import CLASSES, PROBABILITIES
@@ -81,6 +79,7 @@ def _cpue_terms(cases: pd.DataFrame) -> np.ndarray:
 
 def _fit_blend(cases: pd.DataFrame, seed: int) -> State:
     import xgboost
+    from scipy.optimize import nnls
     from sklearn.linear_model import LogisticRegression
 
     level, inputs = cases["level"].to_numpy(int), cases.drop(columns=_NOT_INPUTS)
@@ -104,6 +103,7 @@ def _fit_blend(cases: pd.DataFrame, seed: int) -> State:
 
 def _predict_blend(state: State, cases: pd.DataFrame) -> pd.DataFrame:
     import xgboost
+    from scipy.special import softmax
 
     linear = softmax(
         cases[_LINEAR_INPUTS].to_numpy(float) @ np.transpose(state["weights"]) + state["intercepts"], axis=1

@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from fish_assets.geo.grid import Grid
 from fish_assets.grounds.cpue import class_index
@@ -103,6 +102,8 @@ class History:
 
     def _expected_ranks(self, foreseen: np.ndarray, odds: np.ndarray) -> np.ndarray:
         """Where each cell stands among the cells likely to be published, since classes are cut among those."""
+        from scipy.special import ndtr
+
         ranks = np.full(foreseen.shape, 0.5)
         for month in np.flatnonzero(odds.sum(axis=1) > 0):
             below = ndtr((_KNOTS[:, None] - foreseen[month]) / _BLUR) @ odds[month] / odds[month].sum()

@@ -115,10 +115,10 @@ def _text_sheet(member: Member, source: TableSource, reading: Reading, knows: Re
     is_small = len(sample) < SAMPLE_BYTES
 
     def batches(wanted: list[int]) -> Iterator[pl.DataFrame]:
-        first_row = header_row + 1
+        first_row, size = header_row + 1, min(len(sample) + 1, BLOCK_CHARACTERS) if is_small else BLOCK_CHARACTERS
         with io.BytesIO(sample) if is_small else member.open() as stream:
             try:
-                for block in _blocks(io.TextIOWrapper(stream, encoding, newline=""), header_row):
+                for block in _blocks(io.TextIOWrapper(stream, encoding, newline=""), header_row, size):
                     cells = _parse_block(block, delimiter, len(headers), wanted, first_row, member.name)
                     first_row += cells.height
                     yield cells
@@ -141,11 +141,11 @@ def _find_header(lines: Iterable[str], knows: Recogniser) -> tuple[list[str], in
     return best
 
 
-def _blocks(text: io.TextIOWrapper, skip_lines: int) -> Iterator[str]:
+def _blocks(text: io.TextIOWrapper, skip_lines: int, size: int) -> Iterator[str]:
     """Whole rows, a block at a time. Arrow's own streaming reads ahead in a thread that can abort Python's exit."""
     for _ in range(skip_lines):
         text.readline()
-    while block := text.read(BLOCK_CHARACTERS):
+    while block := text.read(size):
         lines = [block, text.readline(BLOCK_CHARACTERS)]
         quotes = sum(part.count('"') for part in lines if '"' in part)
         while quotes % 2 and len(lines) < MAX_LINES_IN_A_CELL:

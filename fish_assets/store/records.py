@@ -39,7 +39,8 @@ class Record(Frozen):
     notes: list[str] = []
     parts: dict[str, str] = {}
     """Versions of the parts of an unpartitioned asset, so that a partition can depend on its own part."""
-    sources: list[SourceFile] = []
+    sources: dict[str, str] = {}
+    """The SHA-256 of each file that it was read from, by path."""
     exports: list[str] = []
     """Its copies under results/."""
     run_id: str

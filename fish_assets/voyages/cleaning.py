@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, kernel, km_between
+from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, inner, kernel, km_between
 from fish_assets.sources.gears import UNKNOWN
 from fish_assets.voyages.fixes import HOUR, Track, follows, in_order, track_of, vessel_and_time
 
@@ -37,14 +37,14 @@ def merge_duplicates(fixes: pl.DataFrame) -> pl.DataFrame:
     return in_order(pl.concat([fixes.filter(~tied), merged], rechunk=True))
 
 
-@kernel
+@inner
 def reachable(track: Track, one: int, other: int, max_speed_kn: float) -> bool:
     km = km_between(track.lat[one], track.lon[one], track.lat[other], track.lon[other])
     hours = abs(track.time[one] - track.time[other]) / HOUR
     return km <= POSITION_ERROR_KM + max_speed_kn * KM_PER_NAUTICAL_MILE * hours
 
 
-@kernel
+@inner
 def _is_neighbour(track: Track, fix: int, other: int) -> bool:
     if other < 0 or other >= len(track.time) or track.vessel[other] != track.vessel[fix]:
         return False
@@ -75,7 +75,7 @@ def _conflicts(track: Track, copies: np.ndarray) -> np.ndarray:
     return dropped
 
 
-@kernel
+@inner
 def _support(track: Track, fix: int, max_speed_kn: float) -> float:
     """The share of a fix's neighbours from which it can be reached."""
     agreeing = asked = 0

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fish_assets.frames import factorize
-from fish_assets.geo.distance import kernel
+from fish_assets.geo.distance import inner
 
 HOUR = 3_600_000
 """Times are in milliseconds."""
@@ -71,7 +71,7 @@ def with_margins(
     return in_order(pl.concat(kept, rechunk=True))
 
 
-@kernel
+@inner
 def follows(track: Track, fix: int, hours: float) -> bool:
     """Whether a fix comes within `hours` after another of the same vessel."""
     if fix <= 0 or fix >= len(track.time):

@@ -14,10 +14,10 @@ from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, follows, speeds_
 
 PORT_CELL_DEGREES = 0.1
 NAMING_REACH_KM = 30
-STOP_HOURS, STOP_RADIUS_KM, STOP_KN = 1, 0.5, 1.2
-"""The speed tells a stop from a dredger that circles off a beach."""
-BERTH_RADIUS_KM = 0.12
-"""Within this, a vessel is stopped whatever speed its receiver reports."""
+SHORE_ERROR_KM = 1.5
+STOP_HOURS, STOP_RADIUS_KM = 1, 0.5
+UNDER_WAY_KN, BERTH_RADIUS_KM = 0.9, 0.015
+"""A dredger can circle off a beach for hours within a stop's radius, but it keeps up this speed."""
 HARBOUR_HOURS, HARBOUR_RADIUS_KM = 2, 2
 MARGIN_HOURS = HARBOUR_HOURS + BREAK_HOURS + STOP_HOURS
 _PROBES = 6
@@ -41,18 +41,28 @@ class Harbours:
         self._ports = None if self.listed is None else cKDTree(in_space(*self.listed.select("lat", "lon").to_numpy().T))
         self._edge = self._ports if replace else _shore()
 
-    def holds(self, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        """Whether a stop at each point is a port call. River ports and new quays lie on the map's land."""
-        steps = pl.DataFrame({"lat": lat, "lon": lon}).select((pl.all() * _STEPS_PER_DEGREE).round().cast(pl.Int64))
-        _, first, place = np.unique(
-            (steps["lat"] * 2**20 + steps["lon"]).to_numpy(), return_index=True, return_inverse=True
-        )
-        if self._edge is None or not len(first):
-            return np.zeros(len(lat), bool)
-        lat, lon = (steps[axis].to_numpy()[first] / _STEPS_PER_DEGREE for axis in ("lat", "lon"))
-        near = np.isfinite(self._edge.query(in_space(lat, lon), distance_upper_bound=self.reach_km)[0])
+    def holds(self, lat: np.ndarray, lon: np.ndarray, surely: bool = False) -> np.ndarray:
+        """Whether a stop at each point is a port call. River ports and new quays lie on the map's land.
+
+        `surely` asks for more: a place where nobody fishes, at a listed port or well inland.
+        """
+        north, east = (np.round(axis * _STEPS_PER_DEGREE).astype(np.int64) for axis in (lat, lon))
+        _, first, place = np.unique(north * 2**20 + east, return_index=True, return_inverse=True)
+        lat, lon = north[first] / _STEPS_PER_DEGREE, east[first] / _STEPS_PER_DEGREE
+
+        def within(tree: cKDTree | None, km: float) -> np.ndarray:
+            return (
+                np.isfinite(tree.query(in_space(lat, lon), distance_upper_bound=km)[0])
+                if tree
+                else np.zeros(len(lat), bool)
+            )
+
+        near = within(self._edge, self.reach_km)
+        if surely:
+            near &= within(self._ports, HARBOUR_RADIUS_KM)
         if not self.replace:
-            near[~near] = is_land(lat[~near], lon[~near])
+            open_question = ~near & ~within(self._edge, min(SHORE_ERROR_KM, self.reach_km))
+            near[open_question] = is_land(lat[open_question], lon[open_question])
         return near[place]
 
     def names(self, lat: np.ndarray, lon: np.ndarray) -> pl.Series:
@@ -71,8 +81,9 @@ class Harbours:
 
 
 @kernel
-def _stop_ends(track: Track, speed: np.ndarray) -> np.ndarray:
-    """For each fix at which a stop starts, the fix that completes its first hour. Otherwise 0."""
+def _stop_ends(track: Track, speed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each fix that starts an hour in one place, that hour's last fix, or else 0; and if it was under way."""
+    circling, under_way = np.zeros(len(track.time), np.bool_), np.cumsum(speed > UNDER_WAY_KN)
     ends = np.zeros(len(track.time), np.int64)
     end = 0
     for fix in range(len(ends)):
@@ -82,16 +93,16 @@ def _stop_ends(track: Track, speed: np.ndarray) -> np.ndarray:
         if track.time[end] - track.time[fix] < STOP_HOURS * HOUR:
             continue
         # A few fixes stand for the hour, which at AIS's rate can hold two thousand.
-        farthest = under_way = 0.0
-        probes = range(end, fix - 1, -max((end - fix) // _PROBES, 1))
-        for other in probes:
+        farthest = 0.0
+        for other in range(end, fix, -max((end - fix) // _PROBES, 1)):
             farthest = max(farthest, km_between(track.lat[fix], track.lon[fix], track.lat[other], track.lon[other]))
-            under_way += speed[other] > STOP_KN
             if farthest > STOP_RADIUS_KM:
                 break
-        if farthest <= BERTH_RADIUS_KM or (farthest <= STOP_RADIUS_KM and under_way <= len(probes) / 4):
+        else:
             ends[fix] = end
-    return ends
+            keeps_moving = end - fix > 2 and under_way[end] - under_way[fix] > (end - fix) / 3
+            circling[fix] = keeps_moving and farthest > BERTH_RADIUS_KM
+    return ends, circling
 
 
 @kernel
@@ -124,7 +135,8 @@ def _around_stops(track: Track, ends: np.ndarray) -> np.ndarray:
 def find_in_port(fixes: pl.DataFrame, harbours: Harbours) -> np.ndarray:
     """Whether each fix is in port. Passing a headland or working inshore is no stop, so it is no port call."""
     track = track_of(fixes)
-    ends = _stop_ends(track, speeds_of(fixes))
-    starts = np.flatnonzero(ends)
-    ends[starts[~harbours.holds(track.lat[starts], track.lon[starts])]] = 0
+    ends, circling = _stop_ends(track, speeds_of(fixes))
+    for surely in (False, True):
+        starts = np.flatnonzero((ends > 0) & (circling == surely))
+        ends[starts[~harbours.holds(track.lat[starts], track.lon[starts], surely)]] = 0
     return _around_stops(track, ends)

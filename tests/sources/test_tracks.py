@@ -1,0 +1,167 @@
+import zipfile
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+
+from fish_assets.errors import UserError
+from fish_assets.project.base import TableSource
+from fish_assets.project.tracks import TrackSource
+from fish_assets.sources.effort import merge_effort, read_effort
+from fish_assets.sources.reading import Reading
+from fish_assets.sources.registers import read_vessels
+from fish_assets.sources.tracks import read_tracks
+from fish_assets.voyages.cleaning import merge_duplicates, with_gear
+from tests.helpers import fixes, write
+
+BEIDOU = "渔船ID,lat,lon,速度,方向,time,type\n20001,25.172,119.131,0.05,360,1012 23:55:19,围网\n"
+PROJECTION = "+proj=ortho +lat_0=35 +lon_0=120 +R=6370997 +x_0=6370997 +y_0=6370997"
+
+
+def tracks_of(*paths, zone="UTC", **settings):
+    reading = Reading("tracks")
+    return pl.concat(read_tracks(paths, reading, TrackSource(**settings), zone)), reading
+
+
+def utc(*parts):
+    return datetime(*parts, tzinfo=UTC)
+
+
+def test_beidou_needs_a_year_and_is_in_the_projects_zone(tmp_path):
+    path = write(tmp_path / "20001.csv", BEIDOU, "gb18030")
+    with pytest.raises(UserError, match=r"1012 23:55:19 have no year. Set year"):
+        tracks_of(path)
+    found, _ = tracks_of(path, year=2019, zone="Asia/Shanghai")
+    assert found.drop("speed_kn").rows() == [
+        ("20001", utc(2019, 10, 12, 15, 55, 19), 25.172, 119.131, 0, "purse_seine", None)
+    ]
+    with pytest.raises(UserError, match="New Year"):
+        tracks_of(write(path, BEIDOU.replace("1012", "1231") + "20001,25,119,0,0,0101 00:05:00,围网\n"), year=2019)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MMSI,BaseDateTime,LAT,LON,SOG,COG,Heading\n002241139,2023-04-03T10:00:00,43,-70,102.3,360.0,511\n",
+        "mmsi,base_date_time,longitude,latitude,sog,cog,heading\n002241139,2023-04-03 10:00:00,-70,43,102.3,360,511\n",
+        "# Timestamp,Type of mobile,MMSI,Latitude,Longitude,SOG,COG\n03/04/2023 10:00:00,Class A,002241139,43,-70,,\n",
+        "ssvid,timestamp,lat,lon,heading\n002241139,1680516000,43,290,511\n",
+        "vessel;date;time;lat;lon\n002241139;2023-04-03;18:00;43°00'N;70°00'W\n",
+        "id,time (UTC),lat,lon\n002241139,3 Apr 2023 10:00 AM,43,-70\n",
+    ],
+)
+def test_layouts_give_the_same_fix_with_unknown_motion_left_missing(tmp_path, text):
+    found, _ = tracks_of(write(tmp_path / "ais.csv", text), zone="Asia/Shanghai")
+    assert found.rows() == [("002241139", utc(2023, 4, 3, 10), 43, -70, None, None, None, None)]
+
+
+def test_offsets_are_honoured_across_a_clock_change(tmp_path):
+    text = "id,time,lat,lon\nA,2024-03-31 01:50+01:00,55,3\nA,2024-03-31 03:10+02:00,55,3\nA,2024-03-31 02:30,55,3\n"
+    found, reading = tracks_of(write(tmp_path / "t.csv", text), zone="Europe/Amsterdam")
+    assert found["time"].to_list() == [utc(2024, 3, 31, 0, 50), utc(2024, 3, 31, 1, 10)]
+    assert "clock change" in reading.rejects["reason"].item()
+
+
+def test_bad_fixes_are_rejected_before_longitude_is_wrapped_and_ids_stay_text(tmp_path):
+    rows = ["=1+1,91,181", "A,0,0", " ,1,1", "412000001.0,0,181", "../x,1,1"]
+    text = "time,vessel_id,lat,lon\n" + "".join(f"2024-01-01 00:00:00,{row}\n" for row in rows)
+    found, reading = tracks_of(write(tmp_path / "t.csv", text))
+    assert found.select("vessel_id", "lon").rows() == [("412000001", -179), ("../x", 1)]
+    assert reading.rejects["reason"].to_list() == ["position off the globe", "position (0, 0)", "no vessel id"]
+    with pytest.raises(UserError, match="rounded vessel ids"):
+        tracks_of(write(tmp_path / "t.csv", text.replace("412000001.0", "4.12E+08")))
+
+
+def test_a_column_map_units_labels_and_gears(tmp_path):
+    text = "Boat no,When,Y,X,Fart (km/h),Redskap,State\n7,2024-01-01 00:00,60,4,18.52,Snurrevad,tow\n"
+    text += "7,2024-01-01 01:00,60,4,0,OTB,idle\n"
+    columns = {"vessel_id": "boat no", "time": "When", "speed_kn": "Fart (km/h)", "gear": "Redskap", "fishing": "State"}
+    with pytest.raises(UserError, match="fishing_values"):
+        tracks_of(write(tmp_path / "t.csv", text), columns=columns)
+    found, _ = tracks_of(tmp_path / "t.csv", columns=columns, fishing_values="tow")
+    assert found.select("speed_kn", "gear", "label").rows() == [(10, "Snurrevad", True), (0, "trawl", False)]
+
+
+def test_projected_coordinates_need_a_crs(tmp_path):
+    path = write(tmp_path / "t.csv", "id,time,x,y\nA,2024-01-01 00:00,6370997,6370997\n")
+    with pytest.raises(UserError, match="Set crs"):
+        tracks_of(path)
+    assert tracks_of(path, crs=PROJECTION)[0].select("lat", "lon").row(0) == pytest.approx((35, 120))
+
+
+def test_nmea_takes_its_time_from_a_tag_block_or_beside_the_sentence(tmp_path):
+    import pyais
+
+    [sentence] = pyais.encode_dict({"type": 1, "mmsi": 2241139, "lat": 60.5, "lon": 4.25, "speed": 102.3, "course": 90})
+    damaged = sentence.replace(",,A,", ",,B,")
+    lines = [
+        f"\\s:x,c:1565218798*53\\{sentence}",
+        f"{sentence},1565218799",
+        f"2019-08-07T23:00:00Z {sentence}",
+        damaged,
+    ]
+    found, reading = tracks_of(write(tmp_path / "log.txt", "\n".join(lines)))
+    assert found["time"].dt.epoch("s").to_list() == [1565218798, 1565218799, 1565218800]
+    assert found.drop("time").row(0) == ("002241139", 60.5, 4.25, None, 90, None, None)
+    assert reading.rejects.rows() == [("log.txt", 4, "damaged sentence")]
+    with pytest.raises(UserError, match="no times"):
+        tracks_of(write(tmp_path / "log.nmea", sentence))
+
+
+def test_many_small_files_are_pooled_and_rejects_keep_their_own_file(tmp_path):
+    with zipfile.ZipFile(tmp_path / "fleet.zip", "w") as archive:
+        for number in range(30):
+            archive.writestr(f"{number}.csv", BEIDOU.replace("20001", str(number)).replace("25.172", str(number * 3.2)))
+    found, reading = tracks_of(tmp_path / "fleet.zip", year=2019)
+    assert found["vessel_id"].to_list() == [str(number) for number in range(29)]
+    assert reading.rejects.rows() == [("fleet.zip/29.csv", 2, "position off the globe")]
+
+
+def test_a_licence_holds_between_its_dates_and_overrules_the_tracks(tmp_path):
+    text = "mmsi,gear,valid_from,valid_to\nA,刺网,2021-01-01,2021-03-01\nA,pots,2021-03-03,\n"
+    [licences] = read_vessels(write(tmp_path / "register.csv", text), Reading("vessels"), TableSource())
+    day = pl.concat([fixes([(0, 1, 1)]), fixes([(0, 1, 1)], vessel="B", gear=None)])
+    gears = [with_gear(day, licences, f"2021-03-0{number}")["gear"].to_list() for number in (1, 2, 3)]
+    assert gears == [["gillnet", "unknown"], ["trawl", "unknown"], ["pots", "unknown"]]
+
+
+def effort_of(path):
+    return merge_effort(pl.concat(read_effort(path, Reading("effort"), TableSource())))
+
+
+def test_gridded_effort_has_centres_and_sums_flags(tmp_path):
+    header = "date,cell_ll_lat,cell_ll_lon,flag,geartype,hours,fishing_hours,mmsi_present\n"
+    rows = "2012-02-04,-55.15,-59.97,ARG,trawlers,3,2,1\n2012-02-04,-55.15,-59.97,ESP,trawlers,1,1,2\n"
+    found = effort_of(write(tmp_path / "gfw.csv", header + rows))
+    assert found.drop("date").rows() == [(-55.145, -59.965, "trawl", 3, 4, 3, 0.01)]
+    with pytest.raises(UserError, match="row 2: column 'fishing_hours' has negative"):
+        effort_of(write(tmp_path / "gfw.csv", header + rows.replace(",3,2,", ",3,-2,")))
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "distinct", "first"),
+    [
+        ("marinecadastre.csv", {}, 1000, utc(2023, 1, 11)),
+        ("dma_aisdk.csv", {}, None, utc(2022, 10, 15, 11, 16, 1)),
+        ("kystverket.nm4", {}, None, utc(2019, 8, 7, 22, 59, 58)),
+        ("gfw_training.parquet", {}, 414, utc(2014, 6, 26, 0, 46, 54)),
+        ("beidou_projected_xy.csv", {"crs": PROJECTION, "year": 2019}, None, utc(2019, 11, 6, 23, 52, 56)),
+    ],
+)
+def test_real_formats(shared, name, settings, distinct, first):
+    found, reading = tracks_of(shared / "data/tracks/formats" / name, **settings)
+    assert found["time"][0] == first and reading.rejected_share < 0.02
+    assert distinct in (None, merge_duplicates(found).height)
+    assert not found["vessel_id"].cast(pl.String).str.contains(".", literal=True).any()
+
+
+def test_real_effort(shared):
+    folder = shared / "data/effort"
+    trawling = effort_of(folder / "east_china_sea_trawl_daily.parquet")
+    assert round(trawling["fishing_hours"].sum()) == 3_583_555 and set(trawling["cell_degrees"]) == {0.1}
+    path = folder / "formats/gfw_4wings_daily.csv"
+    assert effort_of(path)["fishing_hours"].sum() == pytest.approx(
+        pl.read_csv(path, infer_schema_length=None)["apparent_fishing_hours"].sum()
+    )
+    with pytest.raises(UserError, match="column 'Time Range' holds periods"):
+        effort_of(folder / "formats/gfw_4wings_not_daily.csv")

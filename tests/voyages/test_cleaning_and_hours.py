@@ -1,0 +1,155 @@
+from itertools import permutations
+
+import numpy as np
+import polars as pl
+import pyproj
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fish_assets.geo.distance import km_between
+from fish_assets.periods import day_bounds
+from fish_assets.voyages import cleaning, hours
+from fish_assets.voyages.fixes import HOUR, during, with_margins
+from fish_assets.voyages.rasters import effort_from_grid, effort_from_vessels, for_sharing
+from tests.helpers import fixes, sail
+
+DAYS = [day_bounds(f"2021-03-0{day}", "UTC") for day in (1, 2, 3)]
+
+
+def cleaned(table):
+    merged = cleaning.merge_duplicates(table)
+    kept, removed = cleaning.clean(merged)
+    return kept, cleaning.ledger(merged, removed)
+
+
+def hours_of(table, bounds=DAYS[0], **options):
+    return hours.cell_hours(cleaned(table)[0].with_columns(fishing=True), bounds, **options)
+
+
+@given(st.floats(-80, 80), st.floats(-180, 180), st.floats(-0.6, 0.6), st.floats(-0.6, 0.6), st.sampled_from([1, 15]))
+def test_distances_agree_with_pyproj(lat, lon, north, east, scale):
+    far = lat + north * scale, (lon + east * scale + 180) % 360 - 180
+    metres = pyproj.Geod(a=6371008.8, f=0).inv(lon, lat, far[1], far[0])[2]
+    assert km_between(lat, lon, *far) == pytest.approx(metres / 1000, rel=1e-4, abs=1e-6)
+
+
+@pytest.mark.parametrize("rows", sorted(set(permutations([(10, 20.0, 120), (10, 20.0, 120), (10, 19.55, 120)]))))
+def test_one_duplicate_and_one_conflict_in_any_order(rows):
+    kept, ledger = cleaned(fixes(rows))
+    assert ledger == {"fixes_in": 3, "duplicate": 1, "conflict": 1, "jump": 0, "fixes_out": 1}
+    assert kept["lat"].item() == 20
+
+
+def test_a_conflict_is_settled_by_the_fixes_around_it():
+    kept, _ = cleaned(fixes([(9, 19.5, 120), (10, 20.0, 120), (10, 20.0, 120), (10, 19.55, 120)]))
+    assert kept["lat"].to_list() == [19.5, 19.55]
+
+
+@pytest.mark.parametrize("step_hours", [1 / 6, 1, 2])
+@pytest.mark.parametrize("wrong", [[0], [1], [5], [10], [4, 5], [3, 5]])
+def test_fixes_200_km_off_are_dropped_and_no_others(step_hours, wrong):
+    if step_hours == 2 and len(wrong) > 1:
+        wrong = wrong[:1]  # at this interval, two of them are as likely a track as the rest
+    rows = [(step_hours * n, 20 + 1.8 * (n in wrong), 120 + 0.05 * step_hours * n) for n in range(11)]
+    kept, ledger = cleaned(fixes(rows))
+    assert ledger["jump"] == len(wrong) and set(kept["lat"]) == {20}
+
+
+def test_the_antimeridian_is_a_short_leg_with_derived_speed_and_course():
+    crossing = fixes([(0, 0, 179.9), (2, 0, -179.9)])
+    kept, _ = cleaned(crossing)
+    assert kept["speed_kn"].to_list() == pytest.approx([6, 6], abs=0.01) and set(kept["course_deg"]) == {90}
+    assert hours_of(crossing, cells_per_degree=10).select("lon", "fishing_hours").rows() == [(179.95, 1), (-179.95, 1)]
+
+
+def test_a_leg_is_shared_among_the_cells_and_days_that_it_crosses():
+    diagonal = hours_of(fixes([(0, 0.35, 10.05), (1, 0.45, 10.25)]), cells_per_degree=10)
+    assert diagonal.select("lat", "lon", "presence_hours").rows() == [
+        (0.35, 10.05, 0.25),
+        (0.35, 10.15, 0.25),
+        (0.45, 10.15, 0.25),
+        (0.45, 10.25, 0.25),
+    ]
+    assert hours_of(fixes([(0, 0.3, 10.05), (1, 0.3, 10.06)]), cells_per_degree=10)["lat"].item() == 0.35
+    midnight = fixes([(23.5, 5, 5), (24.5, 5, 5)])
+    assert [hours_of(midnight, day)["fishing_hours"].sum() for day in DAYS] == [0.5, 0.5, 0]
+
+
+def test_a_gap_counts_for_no_more_than_the_cap_and_a_long_silence_for_nothing():
+    totals = [hours_of(fixes([(0, 5, 5), (gap, 5.1, 5)]))["presence_hours"].sum() for gap in (1.5, 5, 9)]
+    assert totals == pytest.approx([1.5, 2, 0])
+
+
+@st.composite
+def wandering(draw):
+    """Three days of two vessels near 180, with gaps, repeats, conflicts and jumps."""
+    random = np.random.default_rng(draw(st.integers(0, 10**6)))
+    vessels = []
+    for vessel in "AB":
+        time = np.cumsum(random.choice([0, 0.2, 0.5, 1, 3, 9], 120, p=[0.05, 0.5, 0.25, 0.12, 0.06, 0.02]))
+        lat, lon = np.cumsum(random.normal(0, 0.02, (2, 120)), axis=1).round(2)
+        rows = zip(time, lat + 3 * (random.random(120) < 0.05), (lon + 360) % 360 - 180, strict=True)
+        vessels.append(fixes([row for row in rows if row[0] < 72], vessel))
+    return pl.concat(vessels), random
+
+
+@given(wandering())
+def test_days_with_margins_equal_the_whole_in_any_row_order_and_hours_are_conserved(case):
+    table, random = case
+    whole = cleaned(table)[0]
+    shuffled = table[random.permutation(table.height)]
+    raw = [cleaning.merge_duplicates(shuffled.filter(during(day))) for day in DAYS]
+    by_day = [
+        cleaning.clean(with_margins(raw[max(n - 1, 0) : n + 2], day, cleaning.MARGIN_HOURS, cleaning.MARGIN_ROWS))[
+            0
+        ].filter(during(day))
+        for n, day in enumerate(DAYS)
+    ]
+    assert pl.concat(by_day).sort("vessel_id", "time").equals(whole)
+
+    def active(rows):
+        return rows.with_columns(fishing=pl.col("speed_kn").fill_null(0) < 3)
+
+    total = 0
+    for n, day in enumerate(DAYS):
+        near = with_margins(by_day[max(n - 1, 0) : n + 2], day, hours.MARGIN_HOURS, hours.MARGIN_ROWS)
+        found = hours.cell_hours(active(near), day)
+        assert found.equals(hours.cell_hours(active(whole), day))
+        assert (found["fishing_hours"] <= found["presence_hours"]).all()
+        assert (found.group_by("vessel_id").agg(pl.col("presence_hours").sum())["presence_hours"] <= 24.001).all()
+        total += found["presence_hours"].sum()
+    gaps = whole.select(pl.col("time").diff().over("vessel_id").dt.total_milliseconds() / HOUR).to_series()
+    assert total == pytest.approx(gaps.filter(gaps <= 8).clip(upper_bound=2).sum(), abs=1e-3)
+
+
+def test_coverage_tells_whole_half_and_missing_days_apart():
+    fleet = pl.concat(fixes(sail((0, (5, 5)), (36, (5, 5))), f"V{number:02}") for number in range(20))
+    straggler = fixes(sail((0, (6, 6)), (47, (6, 6))), "W")
+    assert [hours.feed_coverage(pl.concat([fleet, straggler]), day) for day in DAYS] == [1, 0.5, 0]
+
+
+def test_one_boat_under_three_ids_does_not_pass_for_three():
+    def shared(*spells, fishing=True):
+        table = pl.concat(
+            fixes(sail((start, (5.01, 5.01)), (end, (5.01, 5.01))), str(n)) for n, (start, end) in enumerate(spells)
+        )
+        table = table.with_columns(fishing=(pl.col("vessel_id") == "0") | fishing)
+        return (
+            for_sharing(effort_from_vessels(hours.cell_hours(table, DAYS[0])), 3)
+            .select("vessels", "fishing_hours")
+            .rows()
+        )
+
+    assert shared((0, 4), (1, 5), (2, 6)) == [(3, 12)]
+    assert shared((0, 4), (4, 8), (9, 13)) == []
+    assert shared((0, 4), (1, 5)) == []
+    assert shared((0, 4), (1, 5), (2, 6), fishing=False) == [(3, None)]
+
+
+def test_gridded_hours_are_shared_by_area_and_conserved():
+    source = pl.DataFrame({"gear": "trawl", "lat": 0.05, "lon": 179.95, "fishing_hours": 36.0, "cell_degrees": 0.1})
+    source = source.with_columns(presence_hours=pl.lit(None, pl.Float64), vessels=pl.lit(None, pl.Float64))
+    assert effort_from_grid(source, 0.1).select("lat", "lon", "fishing_hours").rows() == [(0.05, 179.95, 36)]
+    assert sorted(effort_from_grid(source, 1 / 12)["fishing_hours"]) == pytest.approx([1, 5, 5, 25], abs=0.03)
+    assert effort_from_grid(source, 1 / 12)["fishing_hours"].sum() == pytest.approx(36)
