@@ -47,7 +47,7 @@ def test_init_writes_a_valid_project_and_never_overwrites(command, tmp_path):
         ('[catch]\nfiles = "a.csv"\n[grounds]\nstart = "2015-13"', [], "grounds.start: month must be in 1..12"),
         ('[catch]\nfiles = "a.csv"\n[grounds]', [], "No input file matches"),
         ('[catch]\nfiles = "a.csv"\n[grounds]', ["gruonds"], "Did you mean 'grounds'?"),
-        ('[catch]\nfiles = "a.csv"\n[grounds]', ["--models", "xgb"], "no grounds model 'xgb'"),
+        ('[catch]\nfiles = "a.csv"\n[grounds]', ["--models", "xgb"], "no model 'xgb'"),
         ('[catch]\nfiles = "a.csv"\n[grounds]', ["--from", "March"], "--from: 'March' is not a month"),
         ("", [], "sets up no system"),
     ],

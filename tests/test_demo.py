@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fish_assets.cli.classify import classify_files
 from fish_assets.report import render_report
-from fish_assets.simulate.fleet import GEARS, NO_FEED_DAY, PORTS, simulate_fleet
+from fish_assets.simulate.fleet import GEARS, MISDECLARED, NO_FEED_DAY, PORTS, UNDECLARED, simulate_fleet
 from fish_assets.simulate.longline import PREFERRED_SST
 from fish_assets.store.records import WHOLE
 
@@ -62,6 +63,7 @@ def test_the_fleets_fishing_port_calls_and_faults_are_recovered(demo):
     truth["time"] = truth["time"].dt.tz_localize("Asia/Shanghai").dt.tz_convert("UTC").dt.as_unit("ms")
     found = store.table("fix_activity").collect().to_pandas().astype({"vessel_id": str})
     both = truth.merge(found, on=["vessel_id", "time"], suffixes=("", "_found"))
+    both = both[both["gear"] == both["gear_found"]]
     agreement = (both["fishing"] == both["fishing_found"]).groupby(both["gear"]).mean()
     assert set(agreement.index) == set(GEARS) and agreement.min() > 0.92
     assert (both["in_port"] == both["in_port_found"]).mean() > 0.99
@@ -80,3 +82,36 @@ def test_what_is_meant_for_sharing_names_no_vessel(demo):
     assert "SIM0" in (results / "voyages/voyages.html").read_text(encoding="utf-8")
     for path in [results / "report.html", *(results / "effort").glob("*.csv")]:
         assert "SIM0" not in path.read_text(encoding="utf-8")
+
+
+def test_the_planted_mismatches_lead_the_list_with_reasons_and_pictures(demo):
+    folder = demo[1].results / "gear"
+    listed = pd.read_csv(folder / "mismatches.csv")
+    assert listed.head(3).set_index("vessel_id")["declared"].to_dict() == MISDECLARED
+    assert listed["voyages"].notna().all() and listed["reasons"].str.contains("usually").all()
+    page = (folder / "mismatches.html").read_text(encoding="utf-8")
+    assert "a lead, not proof" in page and 'alt="The track of a voyage"' in page
+    f1 = pd.read_csv(folder / "scores.csv").query("group == 'all' and metric == 'macro_f1'").set_index("model")["value"]
+    assert set(f1.index) == {"auto", "no_position", "majority", "cnn"} and f1["no_position"] > 0.7 > f1["majority"]
+
+
+def test_undeclared_vessels_enter_the_rasters_under_their_predicted_gear(demo):
+    _, store = demo
+    rasters = store.cube("effort_rasters").sum(["time", "lat", "lon"]).load()
+    assert rasters["gear"].values.tolist() == sorted(GEARS)
+    own = store.table("vessel_cell_hours").collect().to_pandas().groupby("vessel_id")["fishing_hours"].sum()
+    predicted = rasters["predicted_gear_hours"].sel(gear=["trawl", "stow_net"])
+    np.testing.assert_allclose(predicted, own[list(UNDECLARED)], rtol=1e-3)
+    assert pd.read_csv(store.results / "effort/effort.csv")["includes_predicted_gear"].any()
+
+
+def test_classify_tells_the_true_gear_of_new_files_whatever_they_declare(demo, tmp_path):
+    folder = demo[1].root.parent
+    fresh = simulate_fleet(seed=1).query("vessel_id in ['SIM002', 'SIM020', 'SIM030', 'SIM040']")
+    fresh[["vessel_id", "time", "lat", "lon", "speed", "course"]].round({"lat": 3, "lon": 3}).assign(
+        gear="pots"
+    ).to_csv(tmp_path / "new.csv")
+    classify_files(folder, [tmp_path / "new.csv"], tmp_path / "out.csv", None)
+    found = pd.read_csv(tmp_path / "out.csv")
+    assert found.columns[:3].tolist() == ["vessel_id", "predicted", "probability"]
+    assert found["predicted"].tolist() == list(GEARS)

@@ -107,6 +107,19 @@ def inspect(
     inspect_file(kind, file, settings or [], out)
 
 
+@app.command()
+def classify(
+    project: ProjectArgument,
+    tracks: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Track files or folders.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Write a row for each vessel here.")],
+    store: StoreOption = None,
+) -> None:
+    """Tell the gear of the vessels in new files, with the project's served model."""
+    from fish_assets.cli.classify import classify_files
+
+    classify_files(project, tracks, out, store)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -76,13 +76,18 @@ def _as_table(assignments: Iterable[str]) -> dict[str, Any]:
     return table
 
 
+def refuse_overwriting(out: Path, inputs: Iterable[Path]) -> None:
+    if out.exists() and (out.is_dir() or any(out.samefile(path) for path in inputs)):
+        raise UserError(f"--out {out} is {'a folder' if out.is_dir() else 'the input file'}. Name another file.")
+
+
 def inspect_file(kind: str, path: Path, assignments: list[str], out: Path | None) -> None:
     if kind not in KINDS:
         raise UserError(f"There is no kind '{kind}'. {suggest(kind, list(KINDS))}")
     if not path.exists():
         raise UserError(f"There is no file {path}.")
-    if out and out.exists() and (out.is_dir() or out.samefile(path)):
-        raise UserError(f"--out {out} is {'a folder' if out.is_dir() else 'the input file'}. Name another file.")
+    if out:
+        refuse_overwriting(out, [path])
     table, settings, read = KINDS[kind]
     source, reading = parse_settings(settings, _as_table(assignments), "--set", Path.cwd()), Reading(table)
 

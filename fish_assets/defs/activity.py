@@ -24,8 +24,8 @@ from fish_assets.defs.scope import Scope, Step
 from fish_assets.periods import day_bounds, shift
 from fish_assets.project.tracks import Effort
 from fish_assets.quality.schema import Rule
+from fish_assets.store import TABLE
 from fish_assets.store.hashing import fingerprint
-from fish_assets.store.records import WHOLE
 from fish_assets.voyages import schemas
 
 if TYPE_CHECKING:
@@ -72,10 +72,7 @@ def speed_bands(step: Step) -> Output:
 def _by_rule(step: Step, fixes: pl.DataFrame, day: str) -> np.ndarray:
     from fish_assets.voyages.bands import bands_on, fishing_probability
 
-    record = step.scope.records(speed_bands)[WHOLE]
-    bands = step.scope.once(
-        "bands", lambda: pl.read_parquet(step.scope.store.path(record) / "data.parquet", glob=False)
-    )
+    bands = step.scope.once("bands", lambda: pl.read_parquet(step.scope.folder(speed_bands) / TABLE, glob=False))
     return fishing_probability(fixes, bands_on(bands, day))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from fish_assets.defs import effort, grounds, voyages
+from fish_assets.defs import effort, gear, gear_results, grounds, voyages
 from fish_assets.defs.daily import first_day
 from fish_assets.defs.declare import Asset, Grain, with_upstream
 from fish_assets.defs.mirror import to_dagster
@@ -14,23 +14,37 @@ from fish_assets.defs.report import report_asset
 from fish_assets.defs.resources import ComputeResource
 from fish_assets.defs.scope import Scope
 from fish_assets.errors import UserError
+from fish_assets.grounds.forecasters import BASELINES
+from fish_assets.grounds.nowcasts import NOWCASTS
 from fish_assets.project import Project
 from fish_assets.project.base import suggest
 
 SYSTEMS = {
     "grounds": [grounds.grounds_results],
     "voyages": [voyages.voyages_results, effort.effort_maps, effort.effort_rasters],
+    "gear": [gear_results.gear_results],
     "effort": [effort.effort_rasters, effort.effort_maps],
 }
 """The assets that each system ends in. A project has the system when it has the first of them."""
 
+MODELS = {"grounds": (*NOWCASTS, *BASELINES), "gear": gear.MODEL_NAMES}
+"""What `models` may name, besides "auto" and "all". `auto` and the baselines run whether named or not."""
+
 REPORT = report_asset(
-    {"grounds": grounds.grounds_results, "voyages": voyages.voyages_results, "effort": effort.effort_maps}
+    {
+        "grounds": grounds.grounds_results,
+        "voyages": voyages.voyages_results,
+        "gear": gear_results.gear_results,
+        "effort": effort.effort_maps,
+    }
 )
 
 
 def assets_for(project: Project, systems: Sequence[str] = ()) -> list[Asset]:
     """The assets of the named systems, or of all that the project has, each after its inputs."""
+    for system, known in MODELS.items():
+        if settings := getattr(project, system):
+            _refuse_unknown_models(settings.models, known)
     for name in systems:
         if name not in SYSTEMS:
             raise UserError(f"There is no system '{name}'. {suggest(name, list(SYSTEMS))}")
@@ -42,11 +56,20 @@ def assets_for(project: Project, systems: Sequence[str] = ()) -> list[Asset]:
     return [*assets, REPORT]
 
 
+def _refuse_unknown_models(models: Sequence[str], known: Sequence[str]) -> None:
+    for name in models:
+        if name not in (choices := [*known, "auto", "all"]):
+            raise UserError(f"There is no model '{name}'. {suggest(name, choices)}")
+
+
 def with_models(project: Project, models: Sequence[str]) -> Project:
-    """The project with these models in place of those that its file names."""
-    if project.grounds is None:
-        return project
-    return project.model_copy(update={"grounds": project.grounds.model_copy(update={"models": tuple(models)})})
+    """The project with each system's share of these models, in place of those that its file names."""
+    present = {system: known for system, known in MODELS.items() if getattr(project, system)}
+    _refuse_unknown_models(models, [name for known in present.values() for name in known])
+    shares = {system: tuple(name for name in models if name in (*known, "all")) for system, known in present.items()}
+    return project.model_copy(
+        update={system: getattr(project, system).model_copy(update={"models": own}) for system, own in shares.items()}
+    )
 
 
 def partitions(grain: Grain, scope: Scope) -> dg.PartitionsDefinition:

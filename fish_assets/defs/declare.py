@@ -56,9 +56,9 @@ def every(upstream: "Asset", pick: Picker | None = None, optional: bool = False)
     return Need(upstream, pick or (lambda scope, _: scope.records(upstream)), optional=optional)
 
 
-def parts(upstream: "Asset", pick: Picker = lambda _, key: [key]) -> Need:
+def parts(upstream: "Asset", pick: Picker = lambda _, key: [key], optional: bool = False) -> Need:
     """Parts of an unpartitioned asset. A change to its other parts leaves this partition fresh."""
-    return Need(upstream, pick, by_part=True)
+    return Need(upstream, pick, by_part=True, optional=optional)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,15 +112,19 @@ def asset(group: str, schema: Schema, **options: Any) -> Callable[[Callable[["St
 
 def with_upstream(wanted: Iterable[Asset], project: Project) -> list[Asset]:
     """Those of `wanted` that the project has, and all that they need, each after its inputs."""
-    ordered: dict[Asset, None] = {}
 
-    def visit(one: Asset) -> None:
-        if one not in ordered and one.when(project):
-            for need in one.needs:
-                if not need.optional:
+    def in_order(ends: Iterable[Asset], follow: Callable[[Need], bool]) -> list[Asset]:
+        ordered: dict[Asset, None] = {}
+
+        def visit(one: Asset) -> None:
+            if one not in ordered and one.when(project):
+                for need in filter(follow, one.needs):
                     visit(need.asset)
-            ordered[one] = None
+                ordered[one] = None
 
-    for one in wanted:
-        visit(one)
-    return list(ordered)
+        for one in ends:
+            visit(one)
+        return list(ordered)
+
+    needed = in_order(wanted, lambda need: not need.optional)
+    return in_order(needed, lambda need: need.asset in needed)

@@ -28,7 +28,7 @@ from fish_assets.grounds.cubes import Codes, scaled_inputs
 from fish_assets.grounds.forecast import ServedModel, fit_served_model, forecast_as_cf, issue_forecast
 from fish_assets.grounds.forecasters import as_prediction
 from fish_assets.grounds.history import History
-from fish_assets.grounds.nowcasts import NOWCASTS, Task, chosen_nowcasts
+from fish_assets.grounds.nowcasts import NOWCASTS, Task
 from fish_assets.grounds.scores import score_predictions
 from fish_assets.periods import shift, steps_between, today
 from fish_assets.project import Project
@@ -90,7 +90,7 @@ def _nowcast_asset(model: str) -> Asset:
         settings=settings,
         name=f"ground_nowcast_{model}",
         description=f"The paper's model `{model}`, trained before the holdout, and its nowcasts of the holdout.",
-        when=lambda project: project.grounds is not None and model in chosen_nowcasts(project.grounds.models),
+        when=lambda project: project.grounds is not None and bool({model, "all"} & set(project.grounds.models)),
         needs=[
             every(ground_samples, training_and_holdout_months),
             every(onehot_cubes, training_and_holdout_months),

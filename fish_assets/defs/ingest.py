@@ -116,7 +116,7 @@ def _manifest(step: Step, upstream: Asset) -> tuple[dict[str, list[tuple[str, st
     """Each part's pieces with their bundles, and each bundle's files."""
 
     def index() -> tuple[dict, dict]:
-        manifest = Manifest.load(step.scope.store.path(step.scope.records(upstream)[WHOLE]))
+        manifest = Manifest.load(step.scope.folder(upstream))
         pieces: dict[str, list] = defaultdict(list)
         files: dict[str, dict] = defaultdict(dict)
         for bundle, part, piece in manifest.pieces.select("bundle", "part", "piece").iter_rows():

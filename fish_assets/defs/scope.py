@@ -55,6 +55,10 @@ class Scope:
         records = self.records(asset)
         return records[WHOLE].parts if records else {}
 
+    def folder(self, asset: Asset) -> Path:
+        """The object of an unpartitioned asset. A step that needs only some of its parts must keep to those."""
+        return self.store.path(self.records(asset)[WHOLE])
+
     def recipe(self, asset: Asset, key: str) -> Recipe:
         """What a partition would be made from now."""
         inputs: dict[str, dict[str, str]] = {}

@@ -22,6 +22,7 @@ from fish_assets.defs.ingest import source_files_of
 from fish_assets.defs.report import labelled
 from fish_assets.defs.scope import Step
 from fish_assets.errors import NotEnoughData
+from fish_assets.store.hashing import content_hash
 from fish_assets.voyages import schemas
 
 
@@ -54,7 +55,16 @@ def voyages(step: Step) -> Output:
     from fish_assets.voyages.trips import assemble_voyages
 
     table = assemble_voyages(step.polars(port_events), track_settings(step.project).max_speed_kn)
-    return Output(table, measures={"whole_voyages": table.filter("start_seen", "end_seen").height})
+    by_day = with_days(table.drop("path"), step.project.timezone).partition_by("last_day", as_dict=True)
+    versions = {str(day): content_hash(rows) for (day,), rows in by_day.items()}
+    return Output(table, measures={"whole_voyages": table.filter("start_seen", "end_seen").height}, parts=versions)
+
+
+def with_days(table: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    first, last = (
+        pl.col(end).dt.convert_time_zone(timezone).dt.date().cast(pl.String) for end in ("departure", "arrival")
+    )
+    return table.with_columns(first_day=first, last_day=last)
 
 
 def _rules(step: Step, ledger: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ _FLAT_BELOW_DEGREES = 0.5  # where treating the Earth as flat errs by less than 
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 # For what a kernel calls at every fix. It allocates nothing, so it can do without counting references to a
 # track's arrays, which costs more than its own work.
-inner = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+inner = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
 @kernel

@@ -7,10 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fish_assets.errors import UserError
 from fish_assets.grounds.cubes import Codes
-from fish_assets.grounds.forecasters import BASELINES
-from fish_assets.project.base import suggest
 
 # With Adam, F-ACN is at its best within a few epochs and overfits from then on.
 ADAM_PATIENCE, PAPER_PATIENCE = 3, 15
@@ -100,12 +97,3 @@ NOWCASTS: dict[str, Callable[[Task], Nowcast]] = {
     "bp": partial(_dense, widths=(512,)),
     "dnn": partial(_dense, widths=(256, 256, 256, 128, 64)),
 }
-
-
-def chosen_nowcasts(models: Sequence[str]) -> list[str]:
-    """`auto` and the baselines always run, so naming only them trains no nowcast."""
-    known = [*NOWCASTS, "auto", *BASELINES, "all"]
-    for name in models:
-        if name not in known:
-            raise UserError(f"There is no grounds model '{name}'. {suggest(name, known)}")
-    return [name for name in NOWCASTS if name in models or "all" in models]

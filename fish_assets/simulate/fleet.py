@@ -1,6 +1,7 @@
 """A simulated fleet of four gears off Zhejiang, as BeiDou exports it: a file per vessel, newest fix first.
 
-Planted: each gear's way of moving, shared grounds, a day without a feed, duplicates and jumps.
+Planted: each gear's way of moving, shared grounds, a day without a feed, duplicates and jumps, and vessels
+that declare the wrong gear or none.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,8 @@ GROUNDS = {
     "stow_net": (27.85, 121.85),
 }
 STEAMING_KN = 8.5
+MISDECLARED = {"SIM002": "gillnet", "SIM015": "trawl", "SIM029": "stow_net"}
+UNDECLARED = ("SIM007", "SIM044")
 
 TABLES = """\
 [tracks]
@@ -29,6 +32,10 @@ year = 2023
 
 [ports]
 files = ["simulated/ports.csv"]
+
+[gear]
+image_size = 64
+max_epochs = 6
 
 [effort]
 box = { west = 121, east = 123.5, south = 27.25, north = 28.75 }
@@ -117,7 +124,11 @@ def write_fleet(folder: Path, seed: int) -> str:
             "速度": fleet["speed"].round(2),
             "方向": fleet["course"].round().astype(int) % 360,
             "time": fleet["time"].dt.strftime("%m%d %H:%M:%S"),
-            "type": fleet["gear"].map(GEARS),
+            "type": fleet["vessel_id"]
+            .map(MISDECLARED)
+            .fillna(fleet["gear"])
+            .map(GEARS)
+            .mask(fleet["vessel_id"].isin(UNDECLARED)),
         }
     )
     (folder / "beidou").mkdir(exist_ok=True)

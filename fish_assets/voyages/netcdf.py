@@ -14,6 +14,7 @@ _VARIABLES = {
     "fishing_hours": {"long_name": "Time spent fishing", "units": "h", "cell_methods": "time: sum area: sum"},
     "presence_hours": {"long_name": "Time spent in the cell", "units": "h", "cell_methods": "time: sum area: sum"},
     "vessels": {"long_name": "Distinct vessel ids", "units": "1"},
+    "includes_predicted_gear": {"long_name": "1 where some fishing was by vessels of predicted gear", "units": "1"},
 }
 
 
@@ -50,6 +51,8 @@ def write_effort_netcdf(
         for name, described in _VARIABLES.items():
             if shared.height and name != "fishing_hours" and shared[name].is_null().all():
                 continue  # gridded input may lack it
+            if name == "includes_predicted_gear" and not shared[name].any():
+                continue
             variable = dataset.createVariable(
                 name,
                 "f4",

@@ -8,9 +8,10 @@ import xarray as xr
 
 from fish_assets.geo.box import cell_index, wrap_longitude
 from fish_assets.geo.grid import Grid
+from fish_assets.sources.gears import UNKNOWN
 
 CELL = ["gear", "lat", "lon"]
-RASTER_AMOUNTS = ["fishing_hours", "presence_hours", "vessels"]
+RASTER_AMOUNTS = ["fishing_hours", "presence_hours", "vessels", "predicted_gear_hours"]
 
 
 def _boats_at_once(hours: pl.DataFrame) -> pl.DataFrame:
@@ -25,15 +26,21 @@ def _boats_at_once(hours: pl.DataFrame) -> pl.DataFrame:
     return counts.group_by("cell").agg(boats_present=pl.col("present").max(), boats_fishing=pl.col("fishing").max())
 
 
-def effort_from_vessels(hours: pl.DataFrame) -> pl.DataFrame:
-    """A day of `cell_hours`, summed over vessels."""
-    cells = (
-        hours.group_by(CELL)
-        .agg(pl.col("fishing_hours", "presence_hours").sum().round(5), vessels=pl.len())
-        .with_row_index("cell")
+def effort_from_vessels(hours: pl.DataFrame, guesses: pl.DataFrame | None = None) -> pl.DataFrame:
+    """A day of `cell_hours`, summed over vessels. `guesses` has a `predicted` gear for some that declared none."""
+    gear = pl.col("gear").cast(pl.String)
+    if guesses is None:
+        hours = hours.with_columns(predicted=pl.lit(None, pl.String))
+    else:
+        hours = hours.join(guesses.select("vessel_id", "predicted"), "vessel_id", "left", maintain_order="left")
+    guessed = (gear == UNKNOWN) & pl.col("predicted").is_not_null()
+    hours = hours.with_columns(
+        gear=pl.when(guessed).then("predicted").otherwise(gear), predicted_gear_hours=pl.col("fishing_hours") * guessed
     )
+    sums = pl.col("fishing_hours", "presence_hours", "predicted_gear_hours").sum().round(5)
+    cells = hours.group_by(CELL).agg(sums, vessels=pl.len()).with_row_index("cell")
     boats = _boats_at_once(hours.join(cells.select(*CELL, "cell"), CELL))
-    counted = cells.join(boats, "cell", "left").drop("cell").with_columns(pl.col("gear").cast(pl.String))
+    counted = cells.join(boats, "cell", "left").drop("cell")
     return counted.with_columns(pl.col("boats_present", "boats_fishing").fill_null(0)).sort(CELL)
 
 
@@ -58,7 +65,7 @@ def effort_from_grid(source: pl.DataFrame, size: float) -> pl.DataFrame:
         .group_by(CELL)
         # One vessel may be counted in several source cells, so the most in any of them is all that is sure.
         .agg(pl.when(hours.is_not_null().all()).then((hours * pl.col("share")).sum().round(5)), pl.col("vessels").max())
-        .with_columns(boats_present="vessels", boats_fishing="vessels")
+        .with_columns(boats_present="vessels", boats_fishing="vessels", predicted_gear_hours=0.0)
         .sort(CELL)
     )
 
@@ -89,12 +96,18 @@ def for_sharing(cells: pl.DataFrame, min_vessels: int) -> pl.DataFrame:
         return pl.col(name).is_null() | (pl.col(name) >= min_vessels) | (min_vessels == 1)
 
     masked = cells.filter(enough("boats_present")).with_columns(pl.when(enough("boats_fishing")).then("fishing_hours"))
-    return masked.drop("boats_present", "boats_fishing")
+    # A flag, since the predicted hours themselves may be one boat's.
+    flagged = masked.with_columns(
+        includes_predicted_gear=(pl.col("predicted_gear_hours") > 0) & enough("boats_fishing")
+    )
+    return flagged.drop("boats_present", "boats_fishing", "predicted_gear_hours")
 
 
 def totals_by_gear(cells: pl.DataFrame, shared: pl.DataFrame) -> pl.DataFrame:
     """Each gear's fishing hours, the share of them that masking leaves, and whether any cell lacks a count."""
     hours = pl.col("fishing_hours").sum().round(3)
-    totals = cells.group_by("gear").agg(hours=hours, uncounted=pl.col("vessels").has_nulls())
+    totals = cells.group_by("gear").agg(
+        hours=hours, predicted=pl.col("predicted_gear_hours").sum().round(3), uncounted=pl.col("vessels").has_nulls()
+    )
     both = totals.join(shared.group_by("gear").agg(shown=hours), "gear", "left")
     return both.with_columns(pl.col("shown").fill_null(0) / pl.col("hours")).sort("gear")

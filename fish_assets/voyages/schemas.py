@@ -123,13 +123,20 @@ AMOUNTS = (
     Column("presence_hours", pl.Float64, "Hours spent in the cell, in port too.", low=0, nullable=True),
     Column("vessels", pl.Float64, "Distinct vessel ids.", low=0, nullable=True),
     Column(
+        "predicted_gear_hours",
+        pl.Float64,
+        "Of the fishing hours, those whose gear was predicted.",
+        low=0,
+        nullable=True,
+    ),
+    Column(
         "boats_present", pl.Float64, "The most of those ids that were reporting at one moment.", low=0, nullable=True
     ),
     Column("boats_fishing", pl.Float64, "Likewise, of the ids that fished there.", low=0, nullable=True),
 )
 COVERAGE = Column("coverage", pl.Float64, "The share of the day in which the feed was running.", 0, 1)
 EFFORT_CELLS = Schema((DATE, _GEAR_NAME, LAT, LON, *AMOUNTS), key=("gear", "lat", "lon"))
-RASTERS = Schema((*AMOUNTS[:3], COVERAGE))
+RASTERS = Schema((*AMOUNTS[:4], COVERAGE))
 GEARS = Schema((_GEAR_NAME,), key=("gear",))
 FEED_DAYS = Schema((DATE, COVERAGE), key=("date",))
 LEDGER = Schema(

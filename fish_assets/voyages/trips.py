@@ -28,13 +28,24 @@ def _sound_miles(km: np.ndarray, milliseconds: np.ndarray, max_speed_kn: float) 
     return np.where(km <= limit, km / KM_PER_NAUTICAL_MILE, 0)
 
 
+def stretch_starts(fixes: pl.DataFrame) -> np.ndarray:
+    """Which fixes start a new vessel, a new state in port or at sea, or the track after a long silence."""
+    vessel, in_port = pl.col("vessel_id").to_physical(), pl.col("in_port")
+    silence = pl.col("time").to_physical().diff() > BREAK_HOURS * HOUR
+    return (
+        fixes.select(((vessel != vessel.shift()) | (in_port != in_port.shift()) | silence).fill_null(True))
+        .to_series()
+        .to_numpy()
+    )
+
+
 def stretches(fixes: pl.DataFrame, harbours: Harbours, max_speed_kn: float = 30) -> pl.DataFrame:
     """A row for each run of a vessel's fixes with one value of `in_port`, and without a long silence."""
     if fixes.is_empty():
         return STRETCHES.dtypes.to_frame()
     track, in_port = track_of(fixes), fixes["in_port"].to_numpy()
     gap = np.diff(track.time)
-    starts = np.append(True, (np.diff(track.vessel) != 0) | (in_port[1:] != in_port[:-1]) | (gap > BREAK_HOURS * HOUR))
+    starts = stretch_starts(fixes)
     first = np.flatnonzero(starts)
     last = np.append(first[1:], len(starts)) - 1
     miles = _sound_miles(distances_km(track.lat[:-1], track.lon[:-1], track.lat[1:], track.lon[1:]), gap, max_speed_kn)

@@ -6,7 +6,7 @@ import skops.io
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
 from fish_assets.grounds.cubes import MISSING, Codes, input_ranges
-from fish_assets.grounds.nowcasts import NOWCASTS, Task, chosen_nowcasts
+from fish_assets.grounds.nowcasts import NOWCASTS, Task
 from fish_assets.learning.device import activate
 
 BOX = Box(west=170, east=-170, south=-25, north=-10)
@@ -90,13 +90,6 @@ def test_the_papers_optimiser_has_momentum_and_decay(networks):
     for _ in range(2):
         model.optimizer.apply([networks.ops.ones(())], [weight])
     assert float(weight.numpy()) == pytest.approx(-0.00025 * (1 + 1.9), rel=1e-4)
-
-
-def test_models_are_chosen_by_name():
-    assert chosen_nowcasts(["all"]) == list(NOWCASTS)
-    assert chosen_nowcasts(["auto"]) == []
-    with pytest.raises(UserError, match="Did you mean 'facn'"):
-        chosen_nowcasts(["f-acn"])
 
 
 def test_an_absent_gpu_is_a_clear_error(networks):

@@ -1,0 +1,170 @@
+"""Harder tests of gear recognition, and the speed of drawing, on a store in which `gear` has run.
+
+python benchmarks/gear.py PROJECT STORE [pair] [boats] [swaps] [folds] [drawing]      (default: all)
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.metrics import balanced_accuracy_score, f1_score
+from sklearn.model_selection import GroupKFold, StratifiedKFold
+
+from fish_assets.defs.gear import gear_holdout
+from fish_assets.defs.gear_samples import all_voyages, samples_of, training_and_test
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.gear import classifier, images, mismatches
+from fish_assets.gear.samples import Samples
+from fish_assets.geo.distance import distances_km
+from fish_assets.project import load_project
+from fish_assets.store import Store
+from fish_assets.store.records import WHOLE
+
+BERTH_KM, LINK_HOURS = 0.12, 30
+IS_VESSEL = pl.col("voyage_id").is_null()
+
+
+def probable_boats(store: Store) -> dict[str, int]:
+    """Ids are linked where one's track starts at the berth at which another's has just ended, each the other's nearest."""
+    ends = (
+        store.table("port_events")
+        .sort("start")
+        .group_by(pl.col("vessel_id").cast(pl.String))
+        .agg(
+            pl.col("start", "start_lat", "start_lon").first(),
+            pl.col("end", "end_lat", "end_lon").last(),
+            moored=pl.col("in_port").last(),
+        )
+        .sort("vessel_id")
+        .with_row_index("row")
+        .collect()
+    )
+    wait = (pl.col("start") - pl.col("end")).dt.total_minutes() / 60
+    earlier = ends.filter("moored").select("row", "end", "end_lat", "end_lon")
+    later = ends.select("start", "start_lat", "start_lon", next="row")
+    near = pl.col("start_lat").is_between(pl.col("end_lat") - 0.002, pl.col("end_lat") + 0.002)
+    pairs = earlier.join_where(later, near).filter(wait.is_between(0, LINK_HOURS))
+    km = distances_km(
+        *(pairs[name].to_numpy(writable=True) for name in ("end_lat", "end_lon", "start_lat", "start_lon"))
+    )
+    links = pairs.with_columns(km=km).filter(pl.col("km") <= BERTH_KM).sort("km", "row", "next")
+    links = links.filter(pl.col("row").is_first_distinct(), pl.col("next").is_first_distinct())
+    graph = sparse.coo_array((np.ones(links.height), (links["row"], links["next"])), (ends.height,) * 2)
+    count, boats = sparse.csgraph.connected_components(graph, directed=False)
+    print(f"{ends.height:,} ids make {count:,} probable boats")
+    return dict(zip(ends["vessel_id"], boats, strict=True))
+
+
+def cross_validate(view: classifier.View, samples: Samples, gears: list[str], folds: object) -> float:
+    vessels = samples.heads.filter(IS_VESSEL)
+    truth, predicted = classifier.labels_of(vessels, gears), np.zeros(vessels.height, int)
+    for _, rows in folds:
+        left_out = samples.heads["vessel_id"].is_in(vessels["vessel_id"].gather(rows).implode())
+        model = classifier.fit(view, samples[~left_out], gears)
+        predicted[rows] = model.margins(samples[left_out & samples.heads["voyage_id"].is_null()]).argmax(axis=1)
+    return f1_score(truth, predicted, average="macro")
+
+
+def pair(step: Step) -> None:
+    """Trawl against gillnet, on holdout tracks that span over 0.1 degree, with both gears equally likely."""
+    training, test, _ = training_and_test(step)
+    gears, spans = ["gillnet", "trawl"], []
+    for side in (training, test):
+        extent = side.places.group_by("sample").agg(
+            pl.max_horizontal(pl.col("lat", "lon").max() - pl.col("lat", "lon").min())
+        )
+        spans.append(
+            (extent.sort("sample")[:, 1] > 100) & side.heads["gear"].is_in(gears) & side.heads["voyage_id"].is_null()
+        )
+    test, shares = test[spans[1]], np.bincount(classifier.labels_of(training.heads.filter(spans[0]), gears))
+    truth = classifier.labels_of(test.heads, gears)
+    for view in ("no_position", "with_position"):
+        odds = classifier.fit_calibrated(view, training, gears)[0].probabilities(test)
+        balanced = balanced_accuracy_score(truth, (odds / shares).argmax(axis=1))
+        print(
+            f"{view}: balanced accuracy {balanced:.1%}, plain {np.mean(odds.argmax(axis=1) == truth):.1%}, of {len(truth)}"
+        )
+
+
+def boats(step: Step) -> None:
+    samples, boat_of = samples_of(step), probable_boats(step.scope.store)
+    groups = [boat_of[vessel] for vessel in samples.heads.filter(IS_VESSEL)["vessel_id"]]
+    for view in ("no_position", "with_position"):
+        folds = GroupKFold(5, shuffle=True, random_state=0).split(groups, groups=groups)
+        print(
+            f"{view}, whole boats left out: macro F1 {cross_validate(view, samples, classifier.learnable_gears(samples.heads), folds):.3f}"
+        )
+
+
+def folds(step: Step) -> None:
+    samples = samples_of(step)
+    labels = samples.heads.filter(IS_VESSEL)["gear"].cast(pl.String).to_numpy()
+    stratified = StratifiedKFold(5, shuffle=True, random_state=0).split(labels, labels)
+    print(
+        f"with_position, stratified five-fold: macro F1 {cross_validate('with_position', samples, sorted(set(labels)), stratified):.3f}"
+    )
+
+
+def swaps(step: Step) -> None:
+    """5% of the probable boats get one wrong gear, under all their ids."""
+    samples, boat_of, random = samples_of(step), probable_boats(step.scope.store), np.random.default_rng(0)
+    gears, count = classifier.learnable_gears(samples.heads), max(boat_of.values()) + 1
+    turn = np.where(random.random(count) < 0.05, random.integers(1, len(gears), count), 0)
+    labels = (
+        classifier.labels_of(samples.heads, gears) + turn[[boat_of[vessel] for vessel in samples.heads["vessel_id"]]]
+    )
+    heads = samples.heads.with_columns(gear=pl.Series(gears).gather(labels % len(gears)))
+    ranked = mismatches.judge(Samples(heads, samples.movement, samples.berth, samples.places), gears)
+    swapped = turn[[boat_of[vessel] for vessel in ranked["vessel_id"]]] > 0
+    print(
+        f"of the top {swapped.sum()} of {len(swapped):,} moving tracks, {swapped[: swapped.sum()].mean():.1%} are swaps"
+    )
+
+
+def drawing(step: Step) -> None:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+    from PIL import Image
+
+    fixes = step.scope.store.table("clean_tracks").collect()
+    by_voyage = images.fixes_by_voyage(fixes, all_voyages(step.scope).sort("voyage_id").head(400)).values()
+    tracks = [
+        (rows["lat"].to_numpy(writable=True), rows["lon"].to_numpy(writable=True))
+        for rows in by_voyage
+        if not images.weeded_out(rows)
+    ]
+    canvas = FigureCanvasAgg(Figure((6, 4), 72))
+    axes = canvas.figure.add_subplot()
+
+    def with_matplotlib(lat: np.ndarray, lon: np.ndarray, size: int) -> np.ndarray:
+        axes.clear()
+        axes.set_axis_off()
+        axes.scatter(lon, lat, color="black")
+        canvas.draw()
+        return 255 - np.asarray(Image.fromarray(np.asarray(canvas.buffer_rgba())[:, :, 0]).resize((size, size)))
+
+    seconds, pictures = [], []
+    for draw in (images.draw, with_matplotlib):
+        draw(*tracks[0], 224)
+        started = time.perf_counter()
+        pictures.append(np.array([draw(lat, lon, 224) for lat, lon in tracks]))
+        seconds.append((time.perf_counter() - started) / len(tracks))
+    likeness = np.corrcoef(pictures[0].ravel(), pictures[1].ravel())[0, 1]
+    print(
+        f"{seconds[0] * 1e6:.0f} us against {seconds[1] * 1e3:.1f} ms: {seconds[1] / seconds[0]:.0f} times faster; correlation {likeness:.3f}"
+    )
+
+
+def main(project: str, store: str, *names: str) -> None:
+    scope = Scope(load_project(Path(project)), Store(store))
+    step = Step(scope, WHOLE, scope.recipe(gear_holdout, WHOLE), lambda: "cpu")
+    for test in (pair, boats, swaps, folds, drawing):
+        if test.__name__ in names or not names:
+            test(step)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,162 @@
+"""Boosted trees that tell gears apart, with calibrated probabilities."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+from pandas.util import hash_array
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from fish_assets.errors import NotEnoughData
+from fish_assets.gear import places
+from fish_assets.gear.samples import MIN_SEA_HOURS, Samples
+from fish_assets.sources.gears import UNKNOWN
+
+View = Literal["movement", "no_position", "with_position"]
+"""What a model sees: movement at sea alone; also berth and transponder; also absolute position."""
+
+MIN_VESSELS_PER_GEAR = 3
+SURE_PROBABILITY = 0.6
+PLACE_FOLDS = 6
+_TREES = {"max_depth": 6, "eta": 0.08, "subsample": 0.8, "colsample_bytree": 0.25, "max_bin": 48, "min_child_weight": 1}
+_ROUNDS = 220
+_VOYAGE_WEIGHT = 0.5
+
+
+def learnable_gears(heads: pl.DataFrame) -> list[str]:
+    vessels = heads.group_by(pl.col("gear").cast(pl.String)).agg(pl.col("vessel_id").n_unique())
+    gears = sorted(set(vessels.filter(pl.col("vessel_id") >= MIN_VESSELS_PER_GEAR)["gear"]) - {UNKNOWN})
+    if len(gears) < 2:
+        found = ", ".join(f"{gear} ({count})" for gear, count in vessels.sort("gear").iter_rows()) or "none"
+        raise NotEnoughData(
+            f"Telling gears apart needs two with {MIN_VESSELS_PER_GEAR} training vessels each. Found: {found}."
+        )
+    return gears
+
+
+def labels_of(heads: pl.DataFrame, gears: list[str]) -> np.ndarray:
+    """Each sample's place in `gears`, or -1."""
+    return (
+        heads["gear"]
+        .cast(pl.String)
+        .replace_strict(gears, range(len(gears)), default=-1, return_dtype=pl.Int64)
+        .to_numpy()
+    )
+
+
+def vessel_blocks(heads: pl.DataFrame, count: int) -> np.ndarray:
+    """Each vessel wholly in one of `count` blocks, by the day it is first seen and then by a hash of its id."""
+    table = heads.select("vessel_id", day=pl.col("start").min().over("vessel_id").dt.date())
+    table = table.with_columns(shuffled=hash_array(heads["vessel_id"].cast(pl.String).to_numpy()))
+    rank = table.select(pl.struct("day", "shuffled").rank("dense")).to_series().to_numpy().astype(int) - 1
+    return rank * count // (rank.max(initial=0) + 1)
+
+
+def _inputs(view: View, samples: Samples, neighbours: np.ndarray | None) -> np.ndarray:
+    blocks = [samples.movement.to_numpy()]
+    if view != "movement":
+        blocks.append(samples.berth.to_numpy())
+    if neighbours is not None:
+        blocks += [neighbours, places.position_features(samples)]
+    return np.hstack(blocks, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class GearModel:
+    view: View
+    gears: list[str]
+    trees: Any
+    known_places: pl.DataFrame | None = None
+    temperature: float = 1.0
+
+    def inputs(self, samples: Samples) -> np.ndarray:
+        if self.known_places is None:
+            return _inputs(self.view, samples, None)
+        seen = places.visits(samples)
+        return _inputs(self.view, samples, places.neighbour_features(seen, self.known_places, samples.heads.height))
+
+    def margins(self, samples: Samples) -> np.ndarray:
+        if samples.heads.is_empty():
+            return np.zeros((0, len(self.gears)))
+        return self.trees.inplace_predict(self.inputs(samples), predict_type="margin").astype(float)
+
+    def probabilities(self, samples: Samples) -> np.ndarray:
+        return softmax(self.margins(samples) / self.temperature, axis=1)
+
+    def files(self) -> dict[str, Any]:
+        files = {
+            f"{self.view}.json": {"gears": self.gears, "temperature": self.temperature},
+            f"{self.view}.xgboost.json": self.trees.save_raw("json").decode(),
+        }
+        return files if self.known_places is None else files | {"places.parquet": self.known_places}
+
+    @classmethod
+    def load(cls, folder: Path, view: View) -> Self:
+        import xgboost
+
+        known = pl.read_parquet(folder / "places.parquet", glob=False) if view == "with_position" else None
+        trees = xgboost.Booster(model_file=bytearray((folder / f"{view}.xgboost.json").read_bytes()))
+        return cls(view, trees=trees, known_places=known, **json.loads((folder / f"{view}.json").read_bytes()))
+
+
+def fit(view: View, samples: Samples, gears: list[str], seed: int = 0) -> GearModel:
+    """One model for voyages and whole vessels alike, so that it also knows tracks whose ends are cut off."""
+    import xgboost
+
+    informative = (samples.heads["sea_hours"] >= MIN_SEA_HOURS).to_numpy()
+    if view != "movement":
+        informative = informative | samples.heads["voyage_id"].is_null().to_numpy()
+    samples = samples[informative & (labels_of(samples.heads, gears) >= 0)]
+    if samples.heads.is_empty():
+        raise NotEnoughData(f"No vessel with a known gear spent {MIN_SEA_HOURS} hours at sea.")
+    labels, is_vessel = labels_of(samples.heads, gears), samples.heads["voyage_id"].is_null().to_numpy()
+    known = neighbours = None
+    if view == "with_position":
+        # A vessel's places are described by other vessels' labels, mostly of other days, as a new one's will be.
+        seen, block = places.visits(samples), vessel_blocks(samples.heads, PLACE_FOLDS)
+        known = places.gear_map(seen, np.where(is_vessel, labels, -1), len(gears))
+        neighbours = places.neighbour_features(seen.clear(), known, len(labels))
+        for own in np.unique(block):
+            others = places.gear_map(seen, np.where(is_vessel & (block != own), labels, -1), len(gears))
+            mine = seen.filter((block == own)[seen["sample"].to_numpy()])
+            neighbours[block == own] = places.neighbour_features(mine, others, len(labels))[block == own]
+    weight = np.where(is_vessel, 1, _VOYAGE_WEIGHT)
+    data = xgboost.QuantileDMatrix(
+        _inputs(view, samples, neighbours), labels, weight=weight, max_bin=int(_TREES["max_bin"])
+    )
+    settings = _TREES | {"objective": "multi:softprob", "num_class": len(gears), "seed": seed}
+    return GearModel(view, gears, xgboost.train(settings, data, _ROUNDS), known)
+
+
+def fit_temperature(margins: np.ndarray, labels: np.ndarray) -> float:
+    """The divisor of the margins that makes held-out labels most likely. A few cases leave it near 1."""
+
+    def loss(log_temperature: float) -> float:
+        likelihood = log_softmax(margins / np.exp(log_temperature), axis=1)[np.arange(len(labels)), labels]
+        return 2 * log_temperature**2 - likelihood.sum()
+
+    return round(float(np.exp(minimize_scalar(loss, bounds=(-1, 2), method="bounded").x)), 3)
+
+
+def fit_calibrated(view: View, samples: Samples, gears: list[str], seed: int = 0) -> tuple[GearModel, pl.DataFrame]:
+    """The model refitted on all samples, and its predictions of the newest fifth of vessels before that."""
+    labels, held_out = labels_of(samples.heads, gears), vessel_blocks(samples.heads, 5) == 4
+    trial, checked = fit(view, samples[~held_out], gears, seed), samples[held_out & (labels >= 0)]
+    temperature = fit_temperature(trial.margins(checked), labels_of(checked.heads, gears))
+    validation = verdicts(checked.heads, replace(trial, temperature=temperature).probabilities(checked), gears)
+    return replace(fit(view, samples, gears, seed), temperature=temperature), validation
+
+
+def verdicts(heads: pl.DataFrame, probabilities: np.ndarray, gears: list[str]) -> pl.DataFrame:
+    """Each sample's most probable gear, `unsure` where the track says too little, and every gear's probability."""
+    top = pl.Series(probabilities.max(axis=1)).round(4)
+    return heads.select("vessel_id", "voyage_id", "sea_hours", declared=pl.col("gear").cast(pl.String)).with_columns(
+        predicted=pl.Series(gears).gather(probabilities.argmax(axis=1)),
+        probability=top,
+        unsure=(top < SURE_PROBABILITY) | (heads["sea_hours"] < MIN_SEA_HOURS),
+        **{f"p_{gear}": probabilities[:, place].round(4) for place, gear in enumerate(gears)},
+    )

@@ -1,0 +1,122 @@
+"""What a classifier sees of a voyage or of a vessel: its stretches, summed and turned into shares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from fish_assets.gear import habits
+from fish_assets.geo.box import wrap_longitude
+from fish_assets.geo.distance import KM_PER_DEGREE
+
+MIN_SEA_HOURS = 3
+"""With less time at sea than this, a track says too little."""
+_SHAPE_GRIDS = (4, 8, 16, 32, 64)
+_SHARES = "share of sea time: "
+
+
+@dataclass(frozen=True)
+class Samples:
+    heads: pl.DataFrame
+    """A row for each sample: vessel_id, gear, voyage_id (null for a whole vessel), start and sea_hours."""
+    movement: pl.DataFrame
+    """How it moved at sea. Nothing here knows where."""
+    berth: pl.DataFrame
+    """How it lay in port, and how its transponder reports."""
+    places: pl.DataFrame
+    """Its hours by place: sample, in_port, lat, lon and hours."""
+
+    def __getitem__(self, wanted: pl.Series | np.ndarray) -> "Samples":
+        wanted = pl.Series(wanted)
+        renumbered = pl.lit(wanted.cum_sum().cast(pl.Int64) - 1).gather("sample")
+        places = self.places.filter(wanted.gather(self.places["sample"])).with_columns(sample=renumbered)
+        return Samples(self.heads.filter(wanted), self.movement.filter(wanted), self.berth.filter(wanted), places)
+
+
+def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.DataFrame, vessels: bool = True) -> Samples:
+    """A sample for each voyage, and for each vessel under each gear that it declared."""
+    rows = stretches.select("vessel_id", "gear", "in_port", "start", "hours").with_row_index("row")
+    trips = voyages.select("vessel_id", "voyage_id", "departure", "arrival").sort("departure")
+    sailed = (
+        rows.remove("in_port")
+        .sort("start")
+        .join_asof(trips, left_on="start", right_on="departure", by="vessel_id", check_sortedness=False)
+        .filter(pl.col("start") <= pl.col("arrival"))
+        .with_columns(pl.col("gear").last().over("voyage_id"))
+    )
+    whole = rows.with_columns(voyage_id=pl.lit(None, pl.String)) if vessels else rows.clear()
+    keys = ["vessel_id", "gear", "voyage_id"]
+    members = pl.concat([whole, sailed.drop("departure", "arrival")], how="diagonal")
+    sea_hours = pl.col("hours").filter(~pl.col("in_port")).sum().round(2)
+    heads = (
+        members.group_by(keys).agg(pl.col("start").min(), sea_hours=sea_hours).sort("vessel_id", "start", "voyage_id")
+    )
+    members = members.join(heads.select(keys).with_row_index("sample"), keys, nulls_equal=True).sort("sample", "row")
+
+    def shares(in_port: bool, tables: list[tuple[str, ...]], prefix: str) -> pl.DataFrame:
+        some, names = members.filter(in_port=in_port), habits.columns_of(tables)
+        adder = sparse.csr_array(
+            (np.ones(some.height, np.float32), (some["sample"], some["row"])), (heads.height, rows.height)
+        )
+        hours = adder @ rows["hours"].to_numpy()
+        values = adder @ stretches.select(names).to_numpy() / np.where(hours > 0, hours, np.nan)[:, None]
+        return pl.DataFrame(values.astype(np.float32), [prefix + name for name in names], orient="row")
+
+    spots = places.join(
+        members.select("vessel_id", "start", "in_port", "sample"), ["vessel_id", "start"], maintain_order="left_right"
+    )
+    spots = spots.group_by(pl.col("sample").cast(pl.Int64), "in_port", "lat", "lon", maintain_order=True).agg(
+        pl.col("hours").sum()
+    )
+    index = pl.DataFrame({"sample": np.arange(heads.height)})
+    shape = index.join(_shapes(spots.remove("in_port")), "sample", "left", maintain_order="left").drop("sample")
+    calls = members.group_by("sample", maintain_order=True).agg(
+        (pl.col("hours").filter("in_port").sum() / pl.col("hours").sum()).alias("share of time in port"),
+        (24 * (pl.col("in_port").cast(int).diff() > 0).sum() / pl.col("hours").sum()).alias("port calls a day"),
+    )
+    return Samples(
+        heads,
+        pl.concat(
+            [
+                shares(False, habits.MOVEMENT, _SHARES),
+                shape,
+                heads.select(pl.col("sea_hours").clip(upper_bound=96).alias("hours at sea")),
+            ],
+            how="horizontal",
+        ),
+        pl.concat(
+            [
+                shares(False, habits.TRANSPONDER, _SHARES),
+                shares(True, habits.IN_PORT, "share of port time: "),
+                calls.drop("sample"),
+            ],
+            how="horizontal",
+        ),
+        spots,
+    )
+
+
+def _shapes(spots: pl.DataFrame) -> pl.DataFrame:
+    """The track's picture in numbers: its size and slenderness, and how much of it is inked at each scale."""
+    lat, lon = (pl.col(axis) / habits.PLACES_PER_DEGREE for axis in ("lat", "lon"))
+    x, y = pl.col("x"), pl.col("y")
+    east = wrap_longitude(lon - lon.first().over("sample")) * lat.first().over("sample").radians().cos()
+    flat = spots.with_columns(x=east * KM_PER_DEGREE, y=lat * KM_PER_DEGREE).with_columns(
+        pl.col("x", "y") - pl.col("x", "y").min().over("sample")
+    )
+    flat = flat.with_columns(side=pl.max_horizontal(x, y).max().over("sample") + 0.1)
+    spread = x.var() + y.var()
+    slenderness = ((x.var() - y.var()) ** 2 + 4 * pl.cov(x, y) ** 2).sqrt() / spread
+
+    def inked(cell: pl.Expr | float) -> pl.Expr:
+        return (x // cell * 100_000 + y // cell).n_unique()
+
+    return flat.group_by("sample").agg(
+        pl.col("side").first().alias("extent in km"),
+        spread.sqrt().alias("spread in km"),
+        slenderness.round(4).alias("slenderness of the track"),
+        (pl.col("hours").max() / pl.col("hours").sum()).alias("share of sea time in one spot"),
+        *(inked(pl.col("side") / count).alias(f"inked cells of a {count} x {count} picture") for count in _SHAPE_GRIDS),
+        *((inked(km) / pl.col("hours").sum()).alias(f"new {km:g} km cells an hour") for km in (0.3, 1.5, 6)),
+    )

@@ -1,0 +1,72 @@
+"""`auto`: the choice among the candidates, and their use on samples or on new fixes."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from fish_assets.gear import habits, places
+from fish_assets.gear.classifier import GearModel, View, fit_calibrated, verdicts
+from fish_assets.gear.samples import Samples, make_samples
+from fish_assets.gear.scoring import gear_shares, overall_scores
+from fish_assets.sources.gears import UNKNOWN
+from fish_assets.voyages import cleaning, ports
+from fish_assets.voyages.schemas import VOYAGES
+
+CANDIDATES: tuple[View, ...] = ("no_position", "with_position")
+
+
+@dataclass(frozen=True)
+class Served:
+    auto: str
+    gears: list[str]
+    shares: list[float]
+    """Each gear's share of the training vessels: all that the baseline, `majority`, knows."""
+    models: dict[str, GearModel]
+
+    def classify(self, samples: Samples, model: str | None = None) -> pl.DataFrame:
+        model = model or self.auto
+        probabilities = np.tile(self.shares, (samples.heads.height, 1))
+        if model != "majority":
+            probabilities = self.models["no_position"].probabilities(samples)
+        if model == "with_position" and (known := self.models[model].known_places) is not None:
+            # In waters that no training vessel visited, position would only mislead.
+            at_home = places.is_familiar(samples, known)
+            probabilities[at_home] = self.models[model].probabilities(samples[at_home])
+        return verdicts(samples.heads, probabilities, self.gears)
+
+    def no_verdicts(self) -> pl.DataFrame:
+        heads = VOYAGES.dtypes.to_frame().with_columns(sea_hours=pl.lit(0.0))
+        return verdicts(heads, np.zeros((0, len(self.gears))), self.gears)
+
+    def classify_fixes(self, fixes: pl.DataFrame, harbours: ports.Harbours, max_speed_kn: float = 30) -> pl.DataFrame:
+        """A verdict for each vessel in fixes as read. Whatever gear they declare is ignored."""
+        clean = cleaning.clean(cleaning.merge_duplicates(fixes), max_speed_kn)[0]
+        clean = clean.with_columns(gear=pl.lit(UNKNOWN, pl.Categorical), in_port=ports.find_in_port(clean, harbours))
+        described = habits.describe_stretches(clean, np.ones(clean.height, bool))
+        return self.classify(make_samples(*described, VOYAGES.dtypes.to_frame())).drop("voyage_id", "declared")
+
+    def files(self) -> dict[str, Any]:
+        files = {"auto.json": {"auto": self.auto, "gears": self.gears, "shares": self.shares}}
+        return files | {name: payload for model in self.models.values() for name, payload in model.files().items()}
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        models = {str(view): GearModel.load(folder, view) for view in CANDIDATES}
+        return cls(models=models, **json.loads((folder / "auto.json").read_bytes()))
+
+
+def choose(samples: Samples, gears: list[str], seed: int = 0) -> tuple[Served, pl.DataFrame]:
+    """The best probabilities on the newest fifth of the vessels win, unless the baseline is more often right."""
+    models, checked, shares = {}, {}, gear_shares(samples.heads, gears)
+    for view in CANDIDATES:
+        models[str(view)], validation = fit_calibrated(view, samples, gears, seed)
+        checked[str(view)] = validation.filter(pl.col("voyage_id").is_null())
+    heads = checked["no_position"].rename({"declared": "gear"})
+    checked["majority"] = verdicts(heads, np.tile(shares, (heads.height, 1)), gears)
+    table = pl.DataFrame([{"model": name, **overall_scores(rows, gears)} for name, rows in checked.items()])
+    best = table.filter(pl.col("accuracy") >= table["accuracy"][-1]).sort("log_loss", maintain_order=True)["model"][0]
+    return Served(best, gears, shares.tolist(), models), table.with_columns(served=pl.col("model") == best)

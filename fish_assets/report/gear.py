@@ -1,0 +1,76 @@
+"""The gear section of the report, which names no vessel, and the page of mismatches, which does."""
+
+import base64
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from markupsafe import Markup
+from PIL import Image
+
+from fish_assets.report.figures import COLOURS, embed
+
+MAX_ROWS_ON_PAGE = 500
+
+
+def as_png(image: np.ndarray) -> str:
+    stream = io.BytesIO()
+    Image.fromarray(255 - image).save(stream, "PNG")
+    return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()
+
+
+def _curves(by_model: dict[str, dict[str, list[float]]]) -> Markup:
+    lines = [
+        {
+            "type": "scatter",
+            "x0": 1,
+            "y": curves[key],
+            "name": f"{model}, {side}",
+            "line": {"color": colour, "dash": dash},
+        }
+        for colour, (model, curves) in zip(COLOURS, by_model.items(), strict=False)
+        for key, side, dash in (("accuracy", "training", "dot"), ("val_accuracy", "validation", "solid"))
+    ]
+    axes = {"xaxis": {"title": {"text": "epoch"}}, "yaxis": {"title": {"text": "accuracy"}, "tickformat": ".0%"}}
+    return embed(lines, {"height": 280, **axes})
+
+
+def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    summary, scores, confusion = (
+        pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("summary", "data", "confusion")
+    )
+    facts = json.loads(summary.item())
+    counts = {tuple(key): count for *key, count in confusion.iter_rows()}
+    return facts | {
+        "scores": scores.filter(pl.col("group").is_in(["all", "voyages"]))
+        .pivot("metric", index=["group", "model", "n"], values="value")
+        .sort("group", maintain_order=True)
+        .to_dicts(),
+        "confusions": {
+            model: {
+                declared: [counts.get((model, declared, other), 0) for other in facts["gears"]]
+                for declared in facts["gears"]
+            }
+            for model in ("no_position", "auto")
+        },
+        "curves": _curves(facts["curves"]) if facts["curves"] else None,
+    }
+
+
+def mismatch_page(
+    listed: pl.DataFrame, judged: int, voyages: pl.DataFrame, pictures: dict[str, str], pictured: int
+) -> dict[str, Any]:
+    vessels = [
+        vessel
+        | {
+            "pictures": {
+                voyage: pictures[voyage]
+                for voyage in voyages.filter(vessel_id=vessel["vessel_id"], declared=vessel["declared"])["voyage_id"]
+            }
+        }
+        for vessel in listed.head(MAX_ROWS_ON_PAGE).iter_rows(named=True)
+    ]
+    return {"vessels": vessels, "listed": listed.height, "judged": judged, "pictured": pictured}
