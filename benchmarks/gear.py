@@ -5,6 +5,7 @@ python benchmarks/gear.py PROJECT STORE [pair] [boats] [swaps] [folds] [drawing]
 
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from fish_assets.defs.gear_samples import all_voyages, samples_of, training_and_
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.gear import classifier, images, mismatches
 from fish_assets.gear.samples import Samples
+from fish_assets.gear.scoring import gear_shares
 from fish_assets.geo.distance import distances_km
 from fish_assets.project import load_project
 from fish_assets.store import Store
@@ -28,7 +30,7 @@ IS_VESSEL = pl.col("voyage_id").is_null()
 
 
 def probable_boats(store: Store) -> dict[str, int]:
-    """Ids are linked where one's track starts at the berth at which another's has just ended, each the other's nearest."""
+    """Ids are linked where one's track starts at the berth at which another's has just ended."""
     ends = (
         store.table("port_events")
         .sort("start")
@@ -58,19 +60,22 @@ def probable_boats(store: Store) -> dict[str, int]:
     return dict(zip(ends["vessel_id"], boats, strict=True))
 
 
-def cross_validate(view: classifier.View, samples: Samples, gears: list[str], folds: object) -> float:
-    vessels = samples.heads.filter(IS_VESSEL)
+def macro_f1(view: classifier.View, samples: Samples, folds: Iterable) -> float:
+    vessels, gears = samples.heads.filter(IS_VESSEL), classifier.learnable_gears(samples.heads)
+    shares = gear_shares(vessels, gears)
     truth, predicted = classifier.labels_of(vessels, gears), np.zeros(vessels.height, int)
     for _, rows in folds:
         left_out = samples.heads["vessel_id"].is_in(vessels["vessel_id"].gather(rows).implode())
         model = classifier.fit(view, samples[~left_out], gears)
-        predicted[rows] = model.margins(samples[left_out & samples.heads["voyage_id"].is_null()]).argmax(axis=1)
+        predicted[rows] = (
+            model.probabilities(samples[left_out & samples.heads["voyage_id"].is_null()]) / shares**0.5
+        ).argmax(axis=1)
     return f1_score(truth, predicted, average="macro")
 
 
 def pair(step: Step) -> None:
     """Trawl against gillnet, on holdout tracks that span over 0.1 degree, with both gears equally likely."""
-    training, test, _ = training_and_test(step)
+    training, test, learnt = training_and_test(step)
     gears, spans = ["gillnet", "trawl"], []
     for side in (training, test):
         extent = side.places.group_by("sample").agg(
@@ -82,11 +87,11 @@ def pair(step: Step) -> None:
     test, shares = test[spans[1]], np.bincount(classifier.labels_of(training.heads.filter(spans[0]), gears))
     truth = classifier.labels_of(test.heads, gears)
     for view in ("no_position", "with_position"):
-        odds = classifier.fit_calibrated(view, training, gears)[0].probabilities(test)
+        odds = classifier.fit_calibrated(view, training, learnt)[0].probabilities(test)[
+            :, [learnt.index(gear) for gear in gears]
+        ]
         balanced = balanced_accuracy_score(truth, (odds / shares).argmax(axis=1))
-        print(
-            f"{view}: balanced accuracy {balanced:.1%}, plain {np.mean(odds.argmax(axis=1) == truth):.1%}, of {len(truth)}"
-        )
+        print(f"{view}: balanced {balanced:.1%}, plain {np.mean(odds.argmax(axis=1) == truth):.1%}, of {len(truth)}")
 
 
 def boats(step: Step) -> None:
@@ -94,18 +99,14 @@ def boats(step: Step) -> None:
     groups = [boat_of[vessel] for vessel in samples.heads.filter(IS_VESSEL)["vessel_id"]]
     for view in ("no_position", "with_position"):
         folds = GroupKFold(5, shuffle=True, random_state=0).split(groups, groups=groups)
-        print(
-            f"{view}, whole boats left out: macro F1 {cross_validate(view, samples, classifier.learnable_gears(samples.heads), folds):.3f}"
-        )
+        print(f"{view}, whole boats left out: macro F1 {macro_f1(view, samples, folds):.3f}")
 
 
 def folds(step: Step) -> None:
     samples = samples_of(step)
     labels = samples.heads.filter(IS_VESSEL)["gear"].cast(pl.String).to_numpy()
     stratified = StratifiedKFold(5, shuffle=True, random_state=0).split(labels, labels)
-    print(
-        f"with_position, stratified five-fold: macro F1 {cross_validate('with_position', samples, sorted(set(labels)), stratified):.3f}"
-    )
+    print(f"with_position, stratified five-fold: macro F1 {macro_f1('with_position', samples, stratified):.3f}")
 
 
 def swaps(step: Step) -> None:
@@ -117,7 +118,7 @@ def swaps(step: Step) -> None:
         classifier.labels_of(samples.heads, gears) + turn[[boat_of[vessel] for vessel in samples.heads["vessel_id"]]]
     )
     heads = samples.heads.with_columns(gear=pl.Series(gears).gather(labels % len(gears)))
-    ranked = mismatches.judge(Samples(heads, samples.movement, samples.berth, samples.places), gears)
+    ranked = mismatches.judge(Samples(heads, samples.movement, samples.context, samples.places), gears)
     swapped = turn[[boat_of[vessel] for vessel in ranked["vessel_id"]]] > 0
     print(
         f"of the top {swapped.sum()} of {len(swapped):,} moving tracks, {swapped[: swapped.sum()].mean():.1%} are swaps"
@@ -153,9 +154,7 @@ def drawing(step: Step) -> None:
         pictures.append(np.array([draw(lat, lon, 224) for lat, lon in tracks]))
         seconds.append((time.perf_counter() - started) / len(tracks))
     likeness = np.corrcoef(pictures[0].ravel(), pictures[1].ravel())[0, 1]
-    print(
-        f"{seconds[0] * 1e6:.0f} us against {seconds[1] * 1e3:.1f} ms: {seconds[1] / seconds[0]:.0f} times faster; correlation {likeness:.3f}"
-    )
+    print(f"{seconds[0] * 1e6:.0f} us an image, {seconds[1] / seconds[0]:.0f} times faster; correlation {likeness:.3f}")
 
 
 def main(project: str, store: str, *names: str) -> None:

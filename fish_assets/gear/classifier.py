@@ -1,6 +1,7 @@
 """Boosted trees that tell gears apart, with calibrated probabilities."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -17,13 +18,13 @@ from fish_assets.gear.samples import MIN_SEA_HOURS, Samples
 from fish_assets.sources.gears import UNKNOWN
 
 View = Literal["movement", "no_position", "with_position"]
-"""What a model sees: movement at sea alone; also berth and transponder; also absolute position."""
+"""What a model sees: movement at sea alone; also its context; also absolute position."""
 
 MIN_VESSELS_PER_GEAR = 3
 SURE_PROBABILITY = 0.6
 PLACE_FOLDS = 6
-_TREES = {"max_depth": 6, "eta": 0.08, "subsample": 0.8, "colsample_bytree": 0.25, "max_bin": 48, "min_child_weight": 1}
-_ROUNDS = 220
+_TREES = {"max_depth": 5, "eta": 0.06, "subsample": 0.8, "colsample_bytree": 0.15, "max_bin": 48, "min_child_weight": 1}
+_ROUNDS = 450
 _VOYAGE_WEIGHT = 0.5
 
 
@@ -59,7 +60,7 @@ def vessel_blocks(heads: pl.DataFrame, count: int) -> np.ndarray:
 def _inputs(view: View, samples: Samples, neighbours: np.ndarray | None) -> np.ndarray:
     blocks = [samples.movement.to_numpy()]
     if view != "movement":
-        blocks.append(samples.berth.to_numpy())
+        blocks.append(samples.context.to_numpy())
     if neighbours is not None:
         blocks += [neighbours, places.position_features(samples)]
     return np.hstack(blocks, dtype=np.float32)
@@ -151,11 +152,17 @@ def fit_calibrated(view: View, samples: Samples, gears: list[str], seed: int = 0
     return replace(fit(view, samples, gears, seed), temperature=temperature), validation
 
 
-def verdicts(heads: pl.DataFrame, probabilities: np.ndarray, gears: list[str]) -> pl.DataFrame:
-    """Each sample's most probable gear, `unsure` where the track says too little, and every gear's probability."""
-    top = pl.Series(probabilities.max(axis=1)).round(4)
+def verdicts(
+    heads: pl.DataFrame, probabilities: np.ndarray, gears: list[str], shares: Sequence[float] = (1,)
+) -> pl.DataFrame:
+    """Each sample's gear, `unsure` where the track says too little, and every gear's probability.
+
+    Given the gears' `shares` of the fleet, a near tie goes to the rarer gear, which would otherwise seldom be named.
+    """
+    chosen = (probabilities / np.sqrt(shares)).argmax(axis=1)
+    top = pl.Series(probabilities[np.arange(len(chosen)), chosen]).round(4)
     return heads.select("vessel_id", "voyage_id", "sea_hours", declared=pl.col("gear").cast(pl.String)).with_columns(
-        predicted=pl.Series(gears).gather(probabilities.argmax(axis=1)),
+        predicted=pl.Series(gears).gather(chosen),
         probability=top,
         unsure=(top < SURE_PROBABILITY) | (heads["sea_hours"] < MIN_SEA_HOURS),
         **{f"p_{gear}": probabilities[:, place].round(4) for place, gear in enumerate(gears)},

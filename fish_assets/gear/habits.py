@@ -12,6 +12,7 @@ import polars as pl
 from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, distances_km
 from fish_assets.voyages import movement
 from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, speeds_of, track_of
+from fish_assets.voyages.ports import nearest_shore
 from fish_assets.voyages.trips import stretch_starts
 
 MARGIN_HOURS = 9
@@ -57,16 +58,23 @@ _CUTS: dict[str, tuple[float, ...]] = {
     "fixes {} minutes apart": (1, 4, 9.7, 10.3, 15, 45),
     "course reported as north {}": (0.5,),
     "swinging {} m": (1, 130, 300),
+    "{} km from the shore": (2, 4, 8, 15, 25, 40, 65, 110),
+    "course {} degrees off the shore's line": (15, 30, 45, 60, 75),
+    "axis {} degrees": tuple(range(15, 180, 15)),
 }
 (
     _SPEED, _EXACT, _SOLAR, _TURN, _NEXT, _STRAIGHT_1, _STRAIGHT_4, _STRAIGHT_12, _SPREAD, _RUN, _GOOD, _RANGE,
-    _INTERVAL, _NORTH, _SWING,
+    _INTERVAL, _NORTH, _SWING, _OFFSHORE, _ALONGSHORE, _AXIS,
 ) = _CUTS  # fmt: skip
 _WITH_SPEED = (_SOLAR, _TURN, _NEXT, _STRAIGHT_1, _STRAIGHT_4, _STRAIGHT_12, _SPREAD, _RUN, _GOOD)
 MOVEMENT = [(_EXACT,), (_RANGE,), *((_SPEED, other) for other in _WITH_SPEED)]
 """The tables that describe time at sea."""
 TRANSPONDER = [(_INTERVAL,), (_SPEED, _NORTH), (_SWING,)]
 """Those that describe the transponder as much as the boat."""
+COASTWISE = [(_SPEED, _OFFSHORE), (_SPEED, _ALONGSHORE)]
+"""Those that set it against the nearest shore, wherever that is."""
+AXES: list[tuple[str, ...]] = [(_SPEED, _AXIS)]
+"""Compass courses belong to one sea, so samples keep only how well they line up."""
 IN_PORT = [(_EXACT,), (_TURN,), *TRANSPONDER]
 
 
@@ -74,6 +82,10 @@ def _class_names(measure: str) -> list[str]:
     cuts = _CUTS[measure]
     ranges = [f"under {cuts[0]:g}", *(f"{low:g} to {high:g}" for low, high in pairwise(cuts)), f"over {cuts[-1]:g}"]
     return [measure.format(text) for text in ranges]
+
+
+def speed_classes() -> list[str]:
+    return _class_names(_SPEED)
 
 
 def columns_of(tables: list[tuple[str, ...]]) -> list[str]:
@@ -91,6 +103,8 @@ def _measures(fixes: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     leg_km, leg_hours = km(here, following), (track.time[following] - track.time) / HOUR
     yield from {_SPEED: speed, _EXACT: speed, _NEXT: speed[following], _NORTH: course == 0}.items()
     yield from {_INTERVAL: leg_hours * 60, _SWING: leg_km * 1000}.items()
+    offshore_km, shoreward = nearest_shore(track.lat, track.lon)
+    yield from {_OFFSHORE: offshore_km, _ALONGSHORE: abs((course - shoreward) % 180 - 90), _AXIS: course % 180}.items()
     yield _SOLAR, (track.time / HOUR + track.lon / 15) % 24
     yield _TURN, abs((course[following] - course + 180) % 360 - 180)
     yield _GOOD, (leg_km / KM_PER_NAUTICAL_MILE + 0.01) / ((speed + speed[following]) / 2 * leg_hours + 0.01)
@@ -114,7 +128,7 @@ def describe_stretches(fixes: pl.DataFrame, own: np.ndarray) -> tuple[pl.DataFra
     fixes = fixes.filter(own)
     starts = stretch_starts(fixes)
     stretch, count = np.cumsum(starts) - 1, int(starts.sum())
-    tables, blocks = list(dict.fromkeys(MOVEMENT + TRANSPONDER + IN_PORT)), []
+    tables, blocks = list(dict.fromkeys(MOVEMENT + TRANSPONDER + COASTWISE + AXES + IN_PORT)), []
     for table in tables:
         shape = (count, *(len(_CUTS[name]) + 1 for name in table))
         place = np.ravel_multi_index((stretch, *(classes[name] for name in table)), shape)

@@ -7,7 +7,7 @@ from fish_assets.geo.distance import KM_PER_DEGREE, degrees_east, kernel
 from fish_assets.voyages.fixes import HOUR
 
 # The paper's figures are Matplotlib's default scatter plots of 432 x 288 pixels, resized to a square.
-_WIDTH, _HEIGHT, _DOT_RADIUS = 432, 288, 3.75
+_WIDTH, _HEIGHT, _DOT_RADIUS = 432, 288, 3.5
 _LEFT, _RIGHT, _BOTTOM, _TOP, _MARGIN = 0.125, 0.9, 0.11, 0.88, 0.05
 
 MIN_FIXES, MAX_SILENT_SHARE, MIN_EXTENT_KM, MIN_SLOW_SHARE, SLOW_KN = 30, 0.5, 2, 0.1, 5.5

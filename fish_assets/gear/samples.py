@@ -22,8 +22,8 @@ class Samples:
     """A row for each sample: vessel_id, gear, voyage_id (null for a whole vessel), start and sea_hours."""
     movement: pl.DataFrame
     """How it moved at sea. Nothing here knows where."""
-    berth: pl.DataFrame
-    """How it lay in port, and how its transponder reports."""
+    context: pl.DataFrame
+    """How it lay in port, how far out it went, and how its transponder reports."""
     places: pl.DataFrame
     """Its hours by place: sample, in_port, lat, lon and hours."""
 
@@ -31,7 +31,7 @@ class Samples:
         wanted = pl.Series(wanted)
         renumbered = pl.lit(wanted.cum_sum().cast(pl.Int64) - 1).gather("sample")
         places = self.places.filter(wanted.gather(self.places["sample"])).with_columns(sample=renumbered)
-        return Samples(self.heads.filter(wanted), self.movement.filter(wanted), self.berth.filter(wanted), places)
+        return Samples(self.heads.filter(wanted), self.movement.filter(wanted), self.context.filter(wanted), places)
 
 
 def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.DataFrame, vessels: bool = True) -> Samples:
@@ -81,13 +81,14 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
             [
                 shares(False, habits.MOVEMENT, _SHARES),
                 shape,
+                _alignment(shares(False, habits.AXES, "")),
                 heads.select(pl.col("sea_hours").clip(upper_bound=96).alias("hours at sea")),
             ],
             how="horizontal",
         ),
         pl.concat(
             [
-                shares(False, habits.TRANSPONDER, _SHARES),
+                shares(False, habits.TRANSPONDER + habits.COASTWISE, _SHARES),
                 shares(True, habits.IN_PORT, "share of port time: "),
                 calls.drop("sample"),
             ],
@@ -95,6 +96,14 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
         ),
         spots,
     )
+
+
+def _alignment(axes: pl.DataFrame) -> pl.DataFrame:
+    """At each speed, from 0 for courses in all directions to 1 for courses along one line."""
+    names = [f"courses lining up, {speed}" for speed in habits.speed_classes()]
+    shares = axes.to_numpy().reshape(axes.height, len(names), axes.width // len(names))
+    pull = np.abs(shares @ np.exp(2j * np.pi * np.arange(shares.shape[2]) / shares.shape[2]))
+    return pl.DataFrame(pull / (shares.sum(axis=2) + 1e-3), names, orient="row")
 
 
 def _shapes(spots: pl.DataFrame) -> pl.DataFrame:

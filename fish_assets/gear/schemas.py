@@ -22,7 +22,7 @@ _VERDICT = (
     VESSEL,
     Column("voyage_id", pl.String, "The voyage; blank for a whole vessel.", nullable=True),
     Column("declared", pl.String, "The declared gear, or unknown."),
-    Column("predicted", pl.String, "The most probable gear."),
+    Column("predicted", pl.String, "The gear it moves like. A near tie goes to the rarer one."),
     Column("probability", pl.Float64, "Its calibrated probability. Every gear's is in probabilities.parquet.", 0, 1),
     Column("unsure", pl.Boolean, "The probability is under 0.6, or the track has under three hours at sea."),
     Column("sea_hours", pl.Float64, "Hours at sea behind the verdict.", low=0),

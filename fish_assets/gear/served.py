@@ -36,7 +36,7 @@ class Served:
             # In waters that no training vessel visited, position would only mislead.
             at_home = places.is_familiar(samples, known)
             probabilities[at_home] = self.models[model].probabilities(samples[at_home])
-        return verdicts(samples.heads, probabilities, self.gears)
+        return verdicts(samples.heads, probabilities, self.gears, self.shares)
 
     def no_verdicts(self) -> pl.DataFrame:
         heads = VOYAGES.dtypes.to_frame().with_columns(sea_hours=pl.lit(0.0))

@@ -32,6 +32,25 @@ def _shore() -> cKDTree:
     return cKDTree(in_space(lat, lon), balanced_tree=False, compact_nodes=False, leafsize=64)
 
 
+def _distinct(lat: np.ndarray, lon: np.ndarray, steps_per_degree: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct rounded positions, and which of them each point is."""
+    north, east = (np.round(axis * steps_per_degree).astype(np.int64) for axis in (lat, lon))
+    _, first, place = np.unique(north * 2**20 + east, return_index=True, return_inverse=True)
+    return north[first] / steps_per_degree, east[first] / steps_per_degree, place
+
+
+def nearest_shore(lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Roughly how many km away it is, and its bearing."""
+    lat, lon, place = _distinct(lat, lon, 50)
+    here, shore = in_space(lat, lon), _shore()
+    km, nearest = shore.query(here, eps=0.05)
+    towards = shore.data[nearest] - here
+    north, east = (
+        (towards * (in_space(*moved) - here)).sum(axis=1) for moved in ((lat + 0.01, lon), (lat, lon + 0.01))
+    )
+    return km[place], np.degrees(np.arctan2(east / np.cos(np.radians(lat)), north))[place]
+
+
 class Harbours:
     """The port cells of the coastline, named by `listed` ports (name, lat, lon), or those ports alone."""
 
@@ -46,9 +65,7 @@ class Harbours:
 
         `surely` asks for more: a place where nobody fishes, at a listed port or well inland.
         """
-        north, east = (np.round(axis * _STEPS_PER_DEGREE).astype(np.int64) for axis in (lat, lon))
-        _, first, place = np.unique(north * 2**20 + east, return_index=True, return_inverse=True)
-        lat, lon = north[first] / _STEPS_PER_DEGREE, east[first] / _STEPS_PER_DEGREE
+        lat, lon, place = _distinct(lat, lon, _STEPS_PER_DEGREE)
 
         def within(tree: cKDTree | None, km: float) -> np.ndarray:
             return (
