@@ -102,7 +102,7 @@ def inspect_file(kind: str, path: Path, assignments: list[str], out: Path | None
             extremes += [texts.min(), texts.max()]
         _print_account(path, reading, source)
         if not rows:
-            raise UserError(f"{path.name} has no usable rows.")
+            raise UserError(f"{path.name} has no usable rows: {', '.join(reading.rejected) or 'it holds no data'}.")
     print(f"{rows:,} rows{f' written to {out}' if out else ''}:")
     for column in pl.concat(extremes):
         print(

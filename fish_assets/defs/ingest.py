@@ -25,6 +25,7 @@ FILES = Schema(
         Column("files", pl.Int64, "How many files were read together.", low=1),
         Column("accepted", pl.Int64, "Rows or values taken.", low=0),
         Column("rejected", pl.Int64, "Rows set aside as bad.", low=0),
+        Column("faulty", pl.Int64, "Of those, the ones that count toward max_rejected_share.", low=0),
         Column("skipped", pl.Int64, "Sound rows that carry nothing, such as withheld cells.", low=0),
         Column("reasons", pl.String, "Rejected rows by reason, as JSON."),
         Column("reading", pl.String, "What each column, unit and convention was taken to be."),
@@ -72,7 +73,7 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
         rows = pl.col("accepted") + pl.col("rejected") + pl.col("skipped")
         empty = manifest.bundles.filter(rows == 0)
         spoilt = manifest.bundles.filter(
-            pl.col("rejected") > rows * pl.col("source").replace_strict(limits, return_dtype=pl.Float64)
+            pl.col("faulty") > rows * pl.col("source").replace_strict(limits, return_dtype=pl.Float64)
         )
         return Output(
             manifest.bundles,

@@ -1,5 +1,7 @@
 """Gear names. Known ones are made canonical, and any other stays as typed."""
 
+import unicodedata
+
 import polars as pl
 
 from fish_assets.sources.numbers import BLANKS
@@ -27,6 +29,6 @@ def canonical_gears(cells: pl.Series) -> pl.Series:
     typed = cells.cast(pl.String).cast(pl.Categorical)
     names = {}
     for text in typed.unique().drop_nulls():
-        name = CANONICAL.get(header_key(text), text.strip())
+        name = CANONICAL.get(header_key(text), unicodedata.normalize("NFC", text.strip()))
         names[text] = None if name == UNKNOWN or name.lower() in BLANKS else name
     return typed.replace_strict(names, default=None, return_dtype=pl.Categorical)

@@ -11,6 +11,8 @@ ROW, FILE = "source_row", "source_file"
 PLACE = pl.selectors.by_name(ROW, FILE, require_all=False)
 """Where a row came from. Only rows that were pooled from several files have a FILE."""
 MAX_LISTED_REJECTS = 100_000
+NO_FIX = "no position: (0, 0) or (91, 181)"
+"""A receiver without a fix says so. Such rows are rejected, but they are no sign of a misread file."""
 REJECTS_SCHEMA = pl.Schema({"file": pl.String, "row": pl.Int64, "reason": pl.String})
 
 
@@ -64,8 +66,12 @@ class Reading:
         return pl.concat([REJECTS_SCHEMA.to_frame(), *self._listed])
 
     @property
+    def faulty(self) -> int:
+        return self.rejected.total() - self.rejected[NO_FIX]
+
+    @property
     def rejected_share(self) -> float:
-        return self.rejected.total() / max(self.rejected.total() + self.accepted + self.skipped.total(), 1)
+        return self.faulty / max(self.rejected.total() + self.accepted + self.skipped.total(), 1)
 
 
 def unusable(column: str) -> pl.Expr:

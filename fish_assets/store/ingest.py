@@ -119,6 +119,7 @@ def ingest(feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | 
             {
                 "accepted": reading.accepted,
                 "rejected": reading.rejected.total(),
+                "faulty": reading.faulty,
                 "skipped": reading.skipped.total(),
                 "reasons": json.dumps(dict(reading.rejected.most_common()), ensure_ascii=False),
                 "reading": "; ".join(reading.notes[:50]),

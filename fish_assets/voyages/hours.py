@@ -45,7 +45,7 @@ def _visits(
     size: float,
     max_gap_hours: float,
     max_speed_kn: float,
-) -> list[tuple[int, float, float, float, float]]:
+) -> np.ndarray:
     """A fix of the vessel, the row and column, and the time present and fishing, for each stay in a cell."""
     before, after = _half_legs(track, max_gap_hours)
     visits = [(0, 0.0, 0.0, 0.0, 0.0)]
@@ -80,21 +80,7 @@ def _visits(
                 row += math.copysign(leaves == next_row, north)
                 column += math.copysign(leaves == next_column, east)
     visits.append((owner, at_row, at_column, present, fished))
-    return visits[2:]
-
-
-@kernel
-def _visit_table(
-    track: Track,
-    gear: np.ndarray,
-    fishing: np.ndarray,
-    start: int,
-    end: int,
-    size: float,
-    max_gap_hours: float,
-    max_speed_kn: float,
-) -> np.ndarray:
-    visits = _visits(track, gear, fishing, start, end, size, max_gap_hours, max_speed_kn)
+    visits = visits[2:]
     table = np.empty((5, len(visits)))
     for place, (owner, row, column, present, fished) in enumerate(visits):
         table[0, place], table[1, place], table[2, place], table[3, place], table[4, place] = (
@@ -121,7 +107,7 @@ def cell_hours(
     """
     size, fishing = 1 / cells_per_degree, fixes["fishing"].to_numpy(writable=True)
     track, gear = track_of(fixes), factorize(fixes["gear"])[1]
-    owner, row, column, present, fished = _visit_table(
+    owner, row, column, present, fished = _visits(
         track, gear, fishing, *bounds, size, float(max_gap_hours), float(max_speed_kn)
     )
     reporting = (

@@ -8,7 +8,7 @@ from fish_assets.errors import UserError
 from fish_assets.project.base import TableSource
 from fish_assets.project.tracks import TrackSource
 from fish_assets.sources.effort import merge_effort, read_effort
-from fish_assets.sources.reading import Reading
+from fish_assets.sources.reading import NO_FIX, Reading
 from fish_assets.sources.registers import read_vessels
 from fish_assets.sources.tracks import read_tracks
 from fish_assets.voyages.cleaning import merge_duplicates, with_gear
@@ -67,7 +67,8 @@ def test_bad_fixes_are_rejected_before_longitude_is_wrapped_and_ids_stay_text(tm
     text = "time,vessel_id,lat,lon\n" + "".join(f"2024-01-01 00:00:00,{row}\n" for row in rows)
     found, reading = tracks_of(write(tmp_path / "t.csv", text))
     assert found.select("vessel_id", "lon").rows() == [("412000001", -179), ("../x", 1)]
-    assert reading.rejects["reason"].to_list() == ["position off the globe", "position (0, 0)", "no vessel id"]
+    assert reading.rejects["reason"].to_list() == [NO_FIX, NO_FIX, "no vessel id"]
+    assert reading.rejected_share == 1 / 5
     with pytest.raises(UserError, match="rounded vessel ids"):
         tracks_of(write(tmp_path / "t.csv", text.replace("412000001.0", "4.12E+08")))
 
