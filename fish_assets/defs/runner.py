@@ -58,7 +58,7 @@ def run(
                 waiting.add(asset)
                 continue
             if todo.stale or todo.retired:
-                scope = Scope(project, store, request)
+                scope = scope.after(asset)
     return made
 
 

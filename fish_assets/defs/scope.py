@@ -48,6 +48,12 @@ class Scope:
                 self._memo[key] = find()
             return self._memo[key]
 
+    def after(self, made: Asset) -> "Scope":
+        """The view once an asset has changed. The other assets' records need not be read again."""
+        scope = Scope(self.project, self.store, self.request)
+        scope._memo.update({key: found for key, found in self._memo.items() if isinstance(key, Asset) and key != made})
+        return scope
+
     def records(self, asset: Asset) -> dict[str, Record]:
         return self.once(asset, lambda: self.store.records(asset.name) if asset.when(self.project) else {})
 

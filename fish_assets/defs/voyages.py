@@ -46,7 +46,7 @@ def port_events(step: Step) -> Output:
     "voyages",
     schemas.VOYAGES,
     needs=[every(port_events)],
-    settings=tracks_and("max_speed_kn"),
+    settings=lambda scope: tracks_and("max_speed_kn")(scope) | {"by_day": scope.project.gear is not None},
     when=has_tracks,
     may_be_empty=True,
 )
@@ -55,8 +55,10 @@ def voyages(step: Step) -> Output:
     from fish_assets.voyages.trips import assemble_voyages
 
     table = assemble_voyages(step.polars(port_events), track_settings(step.project).max_speed_kn)
-    by_day = with_days(table.drop("path"), step.project.timezone).partition_by("last_day", as_dict=True)
-    versions = {str(day): content_hash(rows) for (day,), rows in by_day.items()}
+    versions = {}
+    if step.project.gear:  # whose daily assets each depend on the voyages that end on their day
+        by_day = with_days(table.drop("path"), step.project.timezone).partition_by("last_day", as_dict=True)
+        versions = {str(day): content_hash(rows) for (day,), rows in by_day.items()}
     return Output(table, measures={"whole_voyages": table.filter("start_seen", "end_seen").height}, parts=versions)
 
 

@@ -25,7 +25,7 @@ def _reasons(model: GearModel, suspects: Samples, typical: np.ndarray, predicted
     for row, push in enumerate(pushes):
         strongest = np.argsort(push[declared[row]] - push[predicted[row]])[:REASONS]
         usual = typical[declared[row]]
-        spelt = {place: ".0%" if names[place].startswith("share") else ".3g" for place in strongest}
+        spelt = {place: ".1%" if names[place].startswith("share") else ".3g" for place in strongest}
         texts.append(
             "; ".join(
                 f"{names[at]}: {inputs[row, at]:{form}} (usually {usual[at]:{form}})" for at, form in spelt.items()

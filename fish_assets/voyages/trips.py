@@ -12,7 +12,7 @@ import shapely
 from fish_assets.geo.box import split_at_antimeridian, wrap_longitude
 from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, distances_km
 from fish_assets.voyages.cleaning import POSITION_ERROR_KM
-from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, speeds_of, track_of
+from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, speeds_of, track_of, vessel_and_time
 from fish_assets.voyages.ports import HARBOUR_RADIUS_KM, Harbours
 from fish_assets.voyages.schemas import STRETCHES, VOYAGES
 
@@ -71,8 +71,8 @@ def stretches(fixes: pl.DataFrame, harbours: Harbours, max_speed_kn: float = 30)
     return table
 
 
-def _position(lon: pl.Expr, lat: pl.Expr) -> pl.Expr:
-    return pl.format("[{},{}]", lon.round(4), lat.round(4))
+def _position(lon: str, lat: str) -> pl.Expr:
+    return pl.format("[{},{}]", pl.col(lon).round(4), pl.col(lat).round(4))
 
 
 def _paths(track: Track, starts: np.ndarray, at_sea: np.ndarray) -> pl.Series:
@@ -92,7 +92,7 @@ def _paths(track: Track, starts: np.ndarray, at_sea: np.ndarray) -> pl.Series:
     )
     texts = (
         pl.DataFrame({"owner": owners[line], "lon": wrap_longitude(points[:, 0]), "lat": points[:, 1]})
-        .select("owner", text=_position(pl.col("lon"), pl.col("lat")))
+        .select("owner", text=_position("lon", "lat"))
         .group_by("owner", maintain_order=True)
         .agg(pl.col("text").str.join(","))
     )
@@ -101,8 +101,8 @@ def _paths(track: Track, starts: np.ndarray, at_sea: np.ndarray) -> pl.Series:
 
 def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFrame:
     """Voyages from the stretches of any number of days: from the last fix in port to the first one back."""
-    rows = days.sort("vessel_id", "start")
-    before = rows.shift(1)
+    rows = days[np.argsort(vessel_and_time(days.select("vessel_id", time="start")))]
+    before = rows.select("vessel_id", pl.selectors.starts_with("end")).shift(1)
     km = distances_km(
         *(
             part.to_numpy(writable=True)
@@ -138,7 +138,7 @@ def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFra
             f"{own}_name": pl.when(from_stay).then(beyond(f"{other}_port")).when(seen_at_shore).then(f"{own}_port"),
             f"{own}_seen": seen_at_stay | seen_at_shore,
             f"{own}_nm": pl.when(seen_at_stay).then(pl.col("link_nm").shift(min(step, 0))).otherwise(0),
-            f"{own}_point": pl.when(seen_at_stay).then(_position(beyond(f"{other}_lon"), beyond(f"{other}_lat"))),
+            **{f"{own}_{axis}": pl.when(seen_at_stay).then(beyond(f"{other}_{axis}")) for axis in ("lon", "lat")},
         }
 
     continues = pl.col("joined") & ~pl.col("in_port").shift(1, fill_value=True)
@@ -148,8 +148,8 @@ def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFra
         .remove("in_port")
         .group_by("voyage", maintain_order=True)
         .agg(
-            pl.col("vessel_id", "start_time", "start_name", "start_seen", "start_nm", "start_point").first(),
-            pl.col("gear", "end_time", "end_name", "end_seen", "end_nm", "end_point").last(),
+            pl.col("vessel_id", "start_time", "start_name", "start_seen", "start_nm", "start_lon", "start_lat").first(),
+            pl.col("gear", "end_time", "end_name", "end_seen", "end_nm", "end_lon", "end_lat").last(),
             pl.col("fixes", "distance_nm").sum(),
             pl.col("path").str.join(","),
         )
@@ -158,7 +158,13 @@ def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFra
         .with_columns(
             hours=((pl.col("arrival") - pl.col("departure")).dt.total_milliseconds() / HOUR).round(3),
             distance_nm=pl.sum_horizontal("distance_nm", "start_nm", "end_nm").round(2),
-            path=pl.concat_str("start_point", "path", "end_point", separator=",", ignore_nulls=True),
+            path=pl.concat_str(
+                _position("start_lon", "start_lat"),
+                "path",
+                _position("end_lon", "end_lat"),
+                separator=",",
+                ignore_nulls=True,
+            ),
         )
     )
     names = voyages.select(pl.format("{} {}", "vessel_id", pl.col("departure").to_physical())).to_series()
