@@ -20,13 +20,16 @@ def instance_config() -> str:
 
 
 def dagster_home(store: Store) -> Path:
-    """The instance's folder, given our configuration unless the user's own folder already has one."""
+    """The instance's folder, with our configuration, unless it is the user's own and already in use."""
     own = os.environ.get("DAGSTER_HOME")
     home = Path(own).expanduser() if own else store.root / "dagster"
     if own and not (home.is_absolute() and home.is_dir()):
         raise UserError(f"DAGSTER_HOME is {own}, which is not the absolute path of a folder. Create or unset it.")
     config = home / "dagster.yaml"
-    if not config.exists() or (not own and config.read_text(encoding="utf-8") != instance_config()):
+    # Our configuration keeps events elsewhere, so it would hide the history of an instance that ran without one.
+    if own and (config.exists() or (home / "history").exists()):
+        return home
+    if not config.exists() or config.read_text(encoding="utf-8") != instance_config():
         with replacing(config) as draft:
             draft.write_text(instance_config(), encoding="utf-8")
     return home

@@ -111,6 +111,8 @@ def _materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.Dagst
                     run_config=_QUIET,
                     tags=tags,
                 )
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
         except dg.Failure as failure:
             if isinstance(failure.__cause__, UserError):
                 raise failure.__cause__ from None

@@ -12,7 +12,7 @@ from fish_assets.definitions import build_definitions
 from fish_assets.defs import monthly
 from fish_assets.defs.catalog import dagster_asset, resources
 from fish_assets.defs.declare import Output
-from fish_assets.defs.instance import open_instance
+from fish_assets.defs.instance import dagster_home, open_instance
 from fish_assets.defs.runner import _owner
 from fish_assets.defs.scope import Scope
 from fish_assets.project import load_project
@@ -125,3 +125,21 @@ def test_the_workspace_file_loads_the_named_project(small, monkeypatch):
     monkeypatch.setenv("FISH_ASSETS_PROJECT", str(small.file))
     definitions = getattr(module, location["python_module"]["attribute"])()
     assert dg.AssetKey("ground_nowcast_naive_bayes") in {one.key for one in definitions.assets}
+
+
+def test_the_graph_of_every_system_loads(demo):
+    definitions = build_definitions(*demo)
+    dg.Definitions.validate_loadable(definitions)
+    assert {"grounds", "voyages", "gear", "effort"} <= {
+        spec.group_name for spec in definitions.resolve_all_asset_specs()
+    }
+
+
+def test_a_users_own_instance_that_is_in_use_keeps_its_configuration(tmp_path, monkeypatch):
+    for name, in_use in (("new", False), ("used", True)):
+        (home := tmp_path / name).mkdir()
+        if in_use:
+            (home / "history").mkdir()
+        monkeypatch.setenv("DAGSTER_HOME", str(home))
+        assert dagster_home(Store(tmp_path / "store")) == home
+        assert (home / "dagster.yaml").exists() != in_use

@@ -19,7 +19,7 @@ timezone = "Asia/Shanghai"
 [tracks]
 files = ["tracks"]
 [effort]
-box = { west = 117.5, east = 120, south = 23, north = 25 }
+box = { west = 117.5, east = 120, south = 20.5, north = 25 }
 """
 TRIP = sail(
     (0, XIAMEN), (4, XIAMEN), (12, OPEN_SEA), (60, (21.0, 118.5)), (108, OPEN_SEA), (116, XIAMEN), (143.9, XIAMEN)
