@@ -1,5 +1,7 @@
+import io
 import subprocess
 import sys
+from contextlib import redirect_stdout
 
 import pandas as pd
 import pytest
@@ -10,15 +12,17 @@ from tests.helpers import write
 
 
 @pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
+def command(monkeypatch, tmp_path):
     """Runs the command in `tmp_path`, and returns its exit status or message, and what it printed."""
 
     def run(*arguments):
         monkeypatch.chdir(tmp_path)
         monkeypatch.setattr(sys, "argv", ["fish-assets", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
+        # Not capsys: once TensorFlow is loaded, its logging closes the stderr that capsys would swap out.
+        with redirect_stdout(io.TextIOWrapper(io.BytesIO())) as printed, pytest.raises(SystemExit) as ended:
             main()
-        return ended.value.code, capsys.readouterr().out
+        printed.seek(0)
+        return ended.value.code, printed.read()
 
     return run
 
