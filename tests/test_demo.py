@@ -101,7 +101,7 @@ def test_undeclared_vessels_enter_the_rasters_under_their_predicted_gear(demo):
     assert rasters["gear"].values.tolist() == sorted(GEARS)
     own = store.table("vessel_cell_hours").collect().to_pandas().groupby("vessel_id")["fishing_hours"].sum()
     predicted = rasters["predicted_gear_hours"].sel(gear=["trawl", "stow_net"])
-    assert predicted.sum() > 100
+    assert predicted.min() > 100
     np.testing.assert_allclose(predicted, own[list(UNDECLARED)], rtol=1e-3)
     assert pd.read_csv(store.results / "effort/effort.csv")["includes_predicted_gear"].any()
 

@@ -1,7 +1,6 @@
 """What each vessel was doing at each fix, and the hours that this makes in each cell."""
 
 import json
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -14,42 +13,23 @@ from fish_assets.defs.daily import (
     clean_tracks,
     daily_asset,
     has_tracks,
-    port_files,
     track_settings,
     tracks_and,
-    whole_list,
 )
 from fish_assets.defs.declare import Output, asset, every, parts, same
+from fish_assets.defs.gear import guessed_gears, vessel_gear
+from fish_assets.defs.harbours import with_port_state
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.periods import day_bounds, shift
 from fish_assets.project.tracks import Effort
 from fish_assets.quality.schema import Rule
+from fish_assets.sources.gears import UNKNOWN
 from fish_assets.store import TABLE
 from fish_assets.store.hashing import fingerprint
 from fish_assets.voyages import schemas
 
-if TYPE_CHECKING:
-    from fish_assets.voyages.ports import Harbours
-
 TREES, COVERAGE = "fishing.xgboost.json", "coverage.parquet"
 WHOLE_DAY = 0.9
-
-
-def harbours(step: Step) -> "Harbours":
-    from fish_assets.voyages.ports import Harbours
-
-    ports = step.project.ports
-    return step.scope.once("harbours", lambda: Harbours(whole_list(step, port_files), ports.replace, ports.reach_km))
-
-
-def with_port_state(step: Step, margin_hours: float = 0, day: str | None = None) -> pl.DataFrame:
-    """A day's clean fixes, and those within a margin of it, with `in_port`."""
-    from fish_assets.voyages import ports
-    from fish_assets.voyages.fixes import during
-
-    fixes = around(step, clean_tracks, ports.MARGIN_HOURS, day=day)
-    fixes = fixes.with_columns(in_port=ports.find_in_port(fixes, harbours(step)))
-    return fixes.filter(during(day_bounds(day or step.key, step.project.timezone), margin_hours))
 
 
 @daily_asset("activity", schemas.PROFILE, needs=[same(clean_tracks), PORT_LIST], settings=tracks_and(ports=True))
@@ -118,7 +98,13 @@ def fishing_model(step: Step) -> Output:
     "activity",
     schemas.ACTIVITY,
     settings=tracks_and(ports=True),
-    needs=[same(clean_tracks, 1, 1), parts(speed_bands), every(fishing_model), PORT_LIST],
+    needs=[
+        same(clean_tracks, 1, 1),
+        parts(speed_bands),
+        every(fishing_model),
+        PORT_LIST,
+        parts(vessel_gear, optional=True),
+    ],
 )
 def fix_activity(step: Step) -> Output:
     """Each fix as in port or at sea, and as fishing or not."""
@@ -126,11 +112,19 @@ def fix_activity(step: Step) -> Output:
     from fish_assets.voyages.fixes import during
 
     fixes, model = with_port_state(step, classifier.MARGIN_HOURS), step.folder(fishing_model)
-    probability = _by_rule(step, fixes, step.key)
+    # A vessel that declared no gear fishes as its predicted gear does.
+    as_worked = fixes
+    if (guesses := guessed_gears(step)) is not None:
+        guess = pl.col("predicted").cast(pl.Categorical)
+        as_worked = fixes.join(guesses, "vessel_id", "left", maintain_order="left")
+        as_worked = as_worked.with_columns(
+            gear=pl.when(pl.col("gear") == UNKNOWN).then(guess).fill_null(pl.col("gear"))
+        )
+    probability = _by_rule(step, as_worked, step.key)
     if (model / "card.json").exists():
         served = json.loads((model / "card.json").read_bytes())["served"]
         trees = (model / TREES).read_text() if (model / TREES).exists() else ""
-        probability = classifier.apply_served(fixes, probability, served, trees)
+        probability = classifier.apply_served(as_worked, probability, served, trees)
     fixes = fixes.with_columns(fishing=pl.Series(probability > 0.5) & ~pl.col("in_port")).filter(
         during(bounds_of(step))
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from fish_assets.defs import effort, gear, gear_results, grounds, voyages
+from fish_assets.defs import effort, gear, gear_results, grounds, voyages_results
 from fish_assets.defs.daily import first_day
 from fish_assets.defs.declare import Asset, Grain, with_upstream
 from fish_assets.defs.mirror import to_dagster
@@ -21,7 +21,7 @@ from fish_assets.project.base import suggest
 
 SYSTEMS = {
     "grounds": [grounds.grounds_results],
-    "voyages": [voyages.voyages_results, effort.effort_maps, effort.effort_rasters],
+    "voyages": [voyages_results.voyages_results, effort.effort_maps, effort.effort_rasters],
     "gear": [gear_results.gear_results],
     "effort": [effort.effort_rasters, effort.effort_maps],
 }
@@ -33,7 +33,7 @@ MODELS = {"grounds": (*NOWCASTS, *BASELINES), "gear": gear.MODEL_NAMES}
 REPORT = report_asset(
     {
         "grounds": grounds.grounds_results,
-        "voyages": voyages.voyages_results,
+        "voyages": voyages_results.voyages_results,
         "gear": gear_results.gear_results,
         "effort": effort.effort_maps,
     }

@@ -8,7 +8,7 @@ import polars as pl
 from fish_assets.defs.activity import COVERAGE, cells_per_degree, vessel_cell_hours
 from fish_assets.defs.daily import daily_asset, effort_files, has_tracks
 from fish_assets.defs.declare import Output, asset, every, parts, same
-from fish_assets.defs.gear import BY_DAY, vessel_gear
+from fish_assets.defs.gear import guessed_gears, vessel_gear
 from fish_assets.defs.ingest import read_part, source_files_of
 from fish_assets.defs.report import labelled, title_of
 from fish_assets.defs.scope import Scope, Step
@@ -63,10 +63,7 @@ def _grid_settings(scope: Scope) -> dict[str, Any]:
 def effort_cells(step: Step) -> Output:
     """The day's hours and vessels by gear and cell, anywhere on Earth. A cell without a row had none."""
     if has_tracks(step.project):
-        guesses = None
-        if step.picked(vessel_gear):
-            guesses = pl.read_parquet(step.scope.folder(vessel_gear) / BY_DAY, glob=False).filter(date=step.key)
-        cells = rasters.effort_from_vessels(step.polars(vessel_cell_hours), guesses)
+        cells = rasters.effort_from_vessels(step.polars(vessel_cell_hours), guessed_gears(step))
         coverage = step.polars(vessel_cell_hours, COVERAGE)["coverage"].item()
     elif step.picked(effort_files):
         size = 1 / effort_settings(step.project).cells_per_degree

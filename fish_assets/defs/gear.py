@@ -173,3 +173,10 @@ def gear_mismatches(step: Step) -> Output:
     samples = samples_of(step)
     judged = judge(samples, learnable_gears(samples.heads), step.project.seed)
     return Output(judged, measures={"listed": judged["reasons"].count()})
+
+
+def guessed_gears(step: Step) -> pl.DataFrame | None:
+    """The predicted gear of the undeclared vessels of a step's day, if there are any."""
+    if not step.picked(vessel_gear):
+        return None
+    return pl.read_parquet(step.scope.folder(vessel_gear) / BY_DAY, glob=False).filter(date=step.key).drop("date")

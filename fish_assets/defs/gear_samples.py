@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 import xarray as xr
 
-from fish_assets.defs.activity import with_port_state
 from fish_assets.defs.daily import PORT_LIST, bounds_of, clean_tracks, daily_asset, tracks_and
 from fish_assets.defs.declare import Output, every, parts, same
+from fish_assets.defs.harbours import with_port_state
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.defs.voyages import voyages, with_days
 from fish_assets.errors import NotEnoughData
