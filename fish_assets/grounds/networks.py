@@ -81,14 +81,14 @@ class Recipe:
 
 def compile_classifier(model: keras.Model, optimizer: str) -> None:
     model.compile(
-        keras.optimizers.Adam(LEARNING_RATE) if optimizer == "adam" else _DecayingSGD(LEARNING_RATE, momentum=0.9),
+        keras.optimizers.Adam(LEARNING_RATE) if optimizer == "adam" else DecayingSGD(LEARNING_RATE, momentum=0.9),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True),
         metrics=["accuracy"],
         jit_compile=keras.backend.backend() == "jax",  # plans differ in shape, and XLA would compile each
     )
 
 
-class _DecayingSGD(keras.optimizers.SGD):
+class DecayingSGD(keras.optimizers.SGD):
     """Keras 2's `decay`, which the paper used. A schedule in its place could not be halved on a plateau."""
 
     DECAY = 1e-6

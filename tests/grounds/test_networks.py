@@ -96,3 +96,9 @@ def test_an_absent_gpu_is_a_clear_error(networks):
     assert activate("cpu") == "cpu, float32"
     with pytest.raises(UserError, match="no GPU is available"):
         activate("gpu")
+
+
+def test_the_papers_optimiser_trains_in_the_real_loop(networks):
+    task, _ = easy_task(optimizer="sgd", max_epochs=5)
+    losses = NOWCASTS["bp"](task).details["curves"]["loss"]
+    assert losses[-1] < losses[0]
