@@ -5,12 +5,12 @@ python benchmarks/tracks.py peer BEIDOU.parquet                   cleaning again
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import time
 from datetime import timedelta
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 
@@ -23,7 +23,8 @@ FLOOR = """
 import polars as pl, sys
 pl.read_csv(sys.argv[1], try_parse_dates=True).sort("vessel_id", "time").write_parquet(sys.argv[2])
 """
-SEASON = timedelta(days=56)
+SEASON, NEW_DAYS = timedelta(days=56), 5
+LAYOUT = {"datetime_format": "%Y-%m-%d %H:%M:%S"}
 
 
 def real_fixes(path: str) -> pl.DataFrame:
@@ -44,17 +45,17 @@ def measure(*arguments: object) -> tuple[float, float]:
 
 def write_inputs(source: str, folder: str, copies: str) -> None:
     """Every other copy is in the following season, so both the fleet and the period grow."""
-    fixes, layout = real_fixes(source), {"datetime_format": "%Y-%m-%d %H:%M:%S"}
+    fixes = real_fixes(source)
     with (Path(folder) / "history.csv").open("wb") as stream:
         for copy in range(int(copies)):
             moved = fixes.with_columns(
                 pl.col("vessel_id").cast(pl.String) + f"-{copy}", pl.col("time") + copy % 2 * SEASON
             )
-            moved.write_csv(stream, include_header=not copy, **layout)
+            moved.write_csv(stream, include_header=not copy, **LAYOUT)
     day = fixes.filter(pl.col("time").dt.date() == pl.date(2019, 10, 22))
     day = day.with_columns(pl.col("time") + timedelta(days=6) + (int(copies) > 1) * SEASON)
     fleets = [day.with_columns(pl.col("vessel_id").cast(pl.String) + f"-{copy}") for copy in range(0, int(copies), 2)]
-    pl.concat(fleets).write_csv(Path(folder) / "day.txt", **layout)
+    pl.concat(fleets).write_csv(Path(folder) / "day.txt", **LAYOUT)
 
 
 def scale(source: str, name: str, copies: str) -> None:
@@ -71,9 +72,12 @@ def scale(source: str, name: str, copies: str) -> None:
     floor, floor_memory = measure("-c", FLOOR, folder / "history.csv", folder / "floor.parquet")
     ours, memory = run("fish.toml", "store")
     print(f"Polars {floor:.1f} s, {floor_memory:.1f} GB; run {ours:.1f} s, {memory:.1f} GB; ratio {ours / floor:.1f}")
-    alone, _ = run("day.toml", "empty")
-    shutil.copy(folder / "day.txt", folder / "day.csv")
-    on_top, _ = run("fish.toml", "store")
+    day, pairs = pl.read_csv(folder / "day.txt", try_parse_dates=True), []
+    for later in range(NEW_DAYS):
+        alone, _ = run("day.toml", f"empty-{later}")
+        day.with_columns(pl.col("time") + timedelta(days=later)).write_csv(folder / f"day-{later}.csv", **LAYOUT)
+        pairs.append((alone, run("fish.toml", "store")[0]))
+    alone, on_top = map(median, zip(*pairs, strict=True))
     print(
         f"one day: {alone:.1f} s on an empty store, {on_top:.1f} s on the history, {on_top / alone:.2f} times as long"
     )

@@ -26,6 +26,7 @@ from fish_assets.quality.schema import Rule
 from fish_assets.sources.gears import UNKNOWN
 from fish_assets.store import TABLE
 from fish_assets.store.hashing import fingerprint
+from fish_assets.store.records import WHOLE
 from fish_assets.voyages import schemas
 
 TREES, COVERAGE = "fishing.xgboost.json", "coverage.parquet"
@@ -45,7 +46,12 @@ def speed_bands(step: Step) -> Output:
     """How each gear moves when it fishes, learnt without labels. A day's bands never depend on a later day."""
     from fish_assets.voyages.bands import bands_on, fit_bands
 
-    bands = schemas.BANDS.conform(fit_bands(step.polars(speed_profiles)))
+    settled, last = None, step.scope.records(speed_bands).get(WHOLE)
+    if last and last.recipe.code_version == speed_bands.code_version:
+        before, now = (set(recipe.inputs[speed_profiles.name].items()) for recipe in (last.recipe, step.recipe))
+        changed = min((day for day, _ in before ^ now), default="")
+        settled = pl.read_parquet(step.scope.folder(speed_bands) / TABLE, glob=False).filter(pl.col("date") < changed)
+    bands = schemas.BANDS.conform(fit_bands(step.polars(speed_profiles), settled))
     return Output(bands, parts={day: fingerprint(bands_on(bands, day)) for day in step.picked(speed_profiles)})
 
 

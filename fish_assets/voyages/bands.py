@@ -89,8 +89,12 @@ def fit_band(gear: str, hours: np.ndarray) -> np.ndarray:
     return working.round(2).ravel()
 
 
-def fit_bands(profiles: pl.DataFrame) -> pl.DataFrame:
-    """A row for each gear and each of its learning days, from the `speed_profile` of each `date`."""
+def fit_bands(profiles: pl.DataFrame, settled: pl.DataFrame | None = None) -> pl.DataFrame:
+    """A row for each gear and each of its learning days, from the `speed_profile` of each `date`.
+
+    `settled` rows, which were fitted on the same profiles, are not fitted again.
+    """
+    known = {} if settled is None else {row[:2]: row for row in settled.iter_rows()}
     seen: dict[str, np.ndarray] = {}
     days: dict[str, int] = {}
     rows = []
@@ -99,6 +103,9 @@ def fit_bands(profiles: pl.DataFrame) -> pl.DataFrame:
             if days.setdefault(gear, 0) < LEARNING_DAYS:
                 days[gear] += 1
                 seen[gear] = seen.get(gear, 0) + np.bincount(bins["bin"], bins["hours"], SPEED_BINS * TURN_BINS)
+                if (gear, day) in known:
+                    rows.append(known[gear, day])
+                    continue
                 table = fit_band(gear, seen[gear].reshape(SPEED_BINS, TURN_BINS))
                 band = _SPEEDS[table.reshape(SPEED_BINS, -1).max(axis=1) > 0.5]
                 low, high = (band[0] - SPEED_STEP_KN / 2, band[-1] + SPEED_STEP_KN / 2) if len(band) else (None, None)

@@ -101,7 +101,7 @@ def _paths(track: Track, starts: np.ndarray, at_sea: np.ndarray) -> pl.Series:
 
 def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFrame:
     """Voyages from the stretches of any number of days: from the last fix in port to the first one back."""
-    rows = days[np.argsort(vessel_and_time(days.select("vessel_id", time="start")))]
+    rows = days.rechunk()[np.argsort(vessel_and_time(days.select("vessel_id", time="start")))]
     before = rows.select("vessel_id", pl.selectors.starts_with("end")).shift(1)
     km = distances_km(
         *(
