@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -194,14 +193,17 @@ def _geometries(paths: pl.Series) -> pl.Series:
 
 
 def write_geojson(voyages: pl.DataFrame, path: Path) -> None:
-    def features() -> Iterator[str]:
-        for some in voyages.iter_slices(20_000):
-            some = some.with_columns(pl.col("departure", "arrival").dt.to_string("%Y-%m-%dT%H:%M:%SZ"))
-            properties = some.select(pl.struct(pl.exclude("path")).struct.json_encode()).to_series()
-            lines = '{"type":"Feature","properties":' + properties + ',"geometry":' + _geometries(some["path"]) + "}"
-            yield lines.str.join(",\n").item()
-
-    with path.open("w", encoding="utf-8") as stream:
-        stream.write('{"type":"FeatureCollection","features":[\n')
-        stream.writelines(",\n" * bool(place) + text for place, text in enumerate(features()))
-        stream.write("\n]}\n")
+    timed = pl.col("departure", "arrival").dt.to_string("%Y-%m-%dT%H:%M:%SZ")
+    feature = pl.concat_str(
+        pl.lit('{"type":"Feature","properties":'),
+        pl.struct(pl.exclude("path", "end")).struct.json_encode(),
+        pl.lit(',"geometry":'),
+        pl.col("path").map_batches(_geometries, pl.String, is_elementwise=True),
+        "end",
+    )
+    end = pl.when(pl.int_range(pl.len()) < pl.len() - 1).then(pl.lit("},")).otherwise(pl.lit("}"))
+    with path.open("wb", buffering=0) as stream:
+        stream.write(b'{"type":"FeatureCollection","features":[\n')
+        lines = voyages.with_columns(timed, end=end).lazy().select(feature)
+        lines.sink_csv(stream, include_header=False, quote_style="never")
+        stream.write(b"]}\n")
