@@ -1,9 +1,11 @@
-"""The card that is saved with every model."""
+"""The card that is saved with every model, and the checkpoint of one in training."""
 
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from fish_assets.defs.scope import Step
+from fish_assets.store.hashing import fingerprint
 
 
 def model_card(step: Step, model: str, device: str, scores: object, **details: Any) -> dict[str, Any]:
@@ -17,3 +19,8 @@ def model_card(step: Step, model: str, device: str, scores: object, **details: A
         **details,
         **step.recipe.model_dump(),
     }
+
+
+def checkpoint_of(step: Step, model: str) -> Path:
+    """Where an unfinished training waits. Only the same model with the same recipe finds it."""
+    return step.scope.store.root / "cache" / f"{model}.{fingerprint(step.recipe.model_dump())}.npz"

@@ -5,7 +5,16 @@ from typing import Any
 
 import dagster as dg
 
-from fish_assets.defs import effort, gear, gear_results, grounds, voyages_results
+from fish_assets.defs import (
+    effort,
+    effort_forecast,
+    effort_results,
+    effort_trials,
+    gear,
+    gear_results,
+    grounds,
+    voyages_results,
+)
 from fish_assets.defs.daily import first_day
 from fish_assets.defs.declare import Asset, Grain, with_upstream
 from fish_assets.defs.mirror import to_dagster
@@ -23,11 +32,17 @@ SYSTEMS = {
     "grounds": [grounds.grounds_results],
     "voyages": [voyages_results.voyages_results, effort.effort_maps, effort.effort_rasters],
     "gear": [gear_results.gear_results],
-    "effort": [effort.effort_rasters, effort.effort_maps],
+    "effort": [
+        effort.effort_rasters,
+        effort.effort_maps,
+        effort_forecast.effort_forecast,
+        effort_results.effort_results,
+        effort_results.effort_unmasked,
+    ],
 }
 """The assets that each system ends in. A project has the system when it has the first of them."""
 
-MODELS = {"grounds": (*NOWCASTS, *BASELINES), "gear": gear.MODEL_NAMES}
+MODELS = {"grounds": (*NOWCASTS, *BASELINES), "gear": gear.MODEL_NAMES, "effort": effort_trials.MODEL_NAMES}
 """What `models` may name, besides "auto" and "all". `auto` and the baselines run whether named or not."""
 
 REPORT = report_asset(
@@ -36,6 +51,7 @@ REPORT = report_asset(
         "voyages": voyages_results.voyages_results,
         "gear": gear_results.gear_results,
         "effort": effort.effort_maps,
+        "effort_forecast": effort_results.effort_results,
     }
 )
 

@@ -49,7 +49,7 @@ def effort_grid(project: Project, gears: int = 1) -> Grid:
     return grid
 
 
-def _grid_settings(scope: Scope) -> dict[str, Any]:
+def grid_settings(scope: Scope) -> dict[str, Any]:
     return effort_settings(scope.project).pick("box", "cells_per_degree")
 
 
@@ -95,7 +95,7 @@ def fleet_gears(step: Step) -> Output:
     schemas.RASTERS,
     when=has_rasters,
     needs=[same(effort_cells), every(fleet_gears)],
-    settings=_grid_settings,
+    settings=grid_settings,
     threaded=False,
 )
 def effort_rasters(step: Step) -> Output:
@@ -114,7 +114,7 @@ def effort_rasters(step: Step) -> Output:
     when=has_effort,
     needs=[every(effort_cells), every(fleet_gears)],
     settings=lambda scope: (
-        _grid_settings(scope)
+        grid_settings(scope)
         | effort_settings(scope.project).pick("min_vessels")
         | scope.project.pick("name", "simulated", "timezone")
     ),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.cards import model_card
+from fish_assets.defs.cards import checkpoint_of, model_card
 from fish_assets.defs.daily import daily_asset
 from fish_assets.defs.declare import Asset, Output, asset, every, parts
 from fish_assets.defs.gear_samples import (
@@ -88,7 +88,7 @@ def _image_asset(model: str) -> Asset:
             raise NotEnoughData(f"No track image is left to {missing.pop()} {model} on. Run with --models auto.")
         weights = networks.vgg_weights(next(iter(own.vgg_weights), None)) if model == "vgg16" else None
         network, found, curves = networks.train_on_images(
-            images, labels, roles, len(gears), weights, own.max_epochs, step.project.seed
+            images, labels, roles, len(gears), weights, own.max_epochs, step.project.seed, checkpoint_of(step, model)
         )
         tested = scoring.from_voyages(test.heads, np.array(ids)[roles == "test"].tolist(), found, training.heads, gears)
         scores = {"test_image_accuracy": float((found.argmax(axis=1) == labels[roles == "test"]).mean())}

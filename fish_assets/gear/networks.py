@@ -99,6 +99,7 @@ def train_on_images(
     vgg: dict[str, np.ndarray] | None,
     max_epochs: int,
     seed: int,
+    checkpoint: Path | None = None,
 ) -> tuple[keras.Model, np.ndarray, dict[str, list[float]]]:
     """The CNN, or a head on VGG-16 if its weights are given; its probabilities for "test" rows; and its curves."""
     keras.utils.set_random_seed(seed)
@@ -118,6 +119,8 @@ def train_on_images(
         keras.losses.CategoricalCrossentropy(),
         metrics=["accuracy"],
     )
-    curves = train(model, batches("train", seed), batches("validate"), Schedule(3, 5, max_epochs), model.name)
+    curves = train(
+        model, batches("train", seed), batches("validate"), Schedule(3, 5, max_epochs), model.name, checkpoint
+    )
     outputs = model.predict(batches("test"), verbose=0).astype(float) + 1e-9
     return model, outputs / outputs.sum(axis=1, keepdims=True), curves

@@ -65,3 +65,11 @@ class Grid:
             axis: xr.Variable(axis, centres, {"standard_name": name, "units": units}, {"_FillValue": None})
             for axis, (centres, name, units) in axes.items()
         }
+
+
+class Corners(Grid):
+    """The corners of the grid's cells, in place of their centres."""
+
+    def _centres(self, low: float, high: float) -> np.ndarray:
+        centres, half = super()._centres(low, high), self.cell_degrees / 2
+        return np.round(np.append(centres - half, centres[-1] + half), 6)

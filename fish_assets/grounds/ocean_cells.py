@@ -10,7 +10,7 @@ from fish_assets.geo.grid import Grid
 from fish_assets.geo.regrid import sample_centres
 from fish_assets.grounds.schemas import OCEAN_POINTS
 from fish_assets.periods import shift
-from fish_assets.sources.ocean_fields import FIELDS
+from fish_assets.project.grounds import MONTHLY_FIELDS
 
 CLIMATOLOGY_YEARS = 10
 MAX_YEARS_BACK = 60
@@ -33,16 +33,15 @@ def choose_parts(kinds: Iterable[str], month: str, available: Container[str]) ->
     return chosen
 
 
+def point_means(points: pl.DataFrame) -> pl.DataFrame:
+    """The mean over time at each point. Where files overlap, the later one stands."""
+    latest = points.lazy().group_by("time", "lat", "lon").agg(pl.col("value").drop_nulls().last())
+    return latest.group_by("lat", "lon").agg(pl.col("value").cast(pl.Float64).mean()).collect()
+
+
 def monthly_mean(month: str, parts: Iterable[tuple[str, pl.DataFrame]]) -> pl.DataFrame:
-    """Each field's mean at each point. Where files overlap, the later one stands."""
     means = [
-        points.lazy()
-        .group_by("time", "lat", "lon")
-        .agg(pl.col("value").drop_nulls().last())
-        .group_by("lat", "lon")
-        .agg(pl.col("value").cast(pl.Float64).mean())
-        .with_columns(field=pl.lit(part.split("/")[0]), climatology=not part.endswith(month))
-        .collect()
+        point_means(points).with_columns(field=pl.lit(part.split("/")[0]), climatology=not part.endswith(month))
         for part, points in parts
     ]
     if not means:
@@ -56,7 +55,7 @@ def on_cells(month: str, points: pl.DataFrame, grid: Grid) -> pl.DataFrame:
     lat, lon = grid.points()
     columns = {"month": pl.Series([month] * len(lat)), "lat": pl.Series(lat), "lon": pl.Series(lon)}
     by_field = points.partition_by("field", as_dict=True)
-    for kind in FIELDS:
+    for kind in MONTHLY_FIELDS:
         values, filled = np.full(len(lat), np.nan), np.full(len(lat), None)
         if (field := by_field.get((kind,))) is not None:
             field_lat, field_lon, field_value = (field[name].to_numpy() for name in ("lat", "lon", "value"))

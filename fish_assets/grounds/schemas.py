@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from fish_assets.project.grounds import MONTHLY_FIELDS
 from fish_assets.quality.schema import LAT, LON, MONTH, Column, Schema
 from fish_assets.sources.ocean_fields import FIELDS
 
@@ -50,7 +51,7 @@ TERCILES = Schema(
 OCEAN_POINTS = Schema(
     (
         MONTH,
-        Column("field", pl.String, "Which ocean field.", choices=tuple(FIELDS)),
+        Column("field", pl.String, "Which ocean field.", choices=MONTHLY_FIELDS),
         LAT,
         LON,
         Column("value", pl.Float32, "The month's mean; blank on land and under cloud.", nullable=True),
@@ -60,6 +61,7 @@ OCEAN_POINTS = Schema(
 _OCEAN_COLUMNS = tuple(
     column
     for kind, field in FIELDS.items()
+    if kind in MONTHLY_FIELDS
     for column in (
         Column(kind, pl.Float32, f"{field.description.capitalize()}, {field.unit}.", *field.valid, nullable=True),
         Column(

@@ -52,8 +52,8 @@ class Project(Settings):
             raise ValueError("[gear] needs a [tracks] table")
         if self.effort and bool(self.effort.files) == bool(self.tracks):
             raise ValueError("[effort] needs either files of its own or a [tracks] table, and not both")
-        for name, source in self.ocean.given().items():
-            if not source.files:
+        for name, source in self.ocean:
+            if source and not source.files:
                 raise ValueError(f"[ocean.{name}] needs files")
         return self
 

@@ -1,11 +1,14 @@
 """Settings of the monthly systems and their sources."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from fish_assets.geo.box import Box
 from fish_assets.project.base import Month, Names, Settings, TableSource
+
+MONTHLY_FIELDS = ("sst", "chl", "ssh", "sss")
 
 
 class CatchSource(TableSource):
@@ -31,9 +34,10 @@ class OceanSources(Settings):
     chl: OceanSource | None = None
     ssh: OceanSource | None = None
     sss: OceanSource | None = None
+    wind: OceanSource | None = None
 
-    def given(self) -> dict[str, OceanSource]:
-        return {name: source for name, source in self if source is not None}
+    def given(self, kinds: Iterable[str] = MONTHLY_FIELDS) -> dict[str, OceanSource]:
+        return {kind: source for kind in kinds if (source := getattr(self, kind))}
 
 
 class Grounds(Settings):

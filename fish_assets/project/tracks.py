@@ -44,6 +44,12 @@ class Period(Settings):
     start: Day
     end: Day
 
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.end < self.start:
+            raise ValueError("end must not come before start")
+        return self
+
 
 class Effort(TableSource):
     box: Box | None = None
@@ -54,8 +60,18 @@ class Effort(TableSource):
     min_vessels: int = Field(3, ge=1)
     """Shared exports hide a cell and day with fewer boats."""
     test_from: Day | None = None
+    """The first day of the holdout. Default: about the last fifth of the whole days."""
     closed: tuple[Period, ...] = ()
+    """Closed seasons, with their first and last days."""
     holidays: tuple[Day, ...] = ()
+    retrain_every: int = Field(7, ge=1, le=366)
+    """Days between refits of the served model."""
+    models: Names = ("multitask_convlstm",)
+    """Models to train beside `auto` and the baselines, or "all"."""
+    input_days: int = Field(5, ge=1, le=28)
+    """The days that a network sees."""
+    filters: int = Field(8, ge=1, le=256)
+    max_epochs: int = Field(40, ge=1)
 
     @model_validator(mode="after")
     def _check_box(self) -> Self:

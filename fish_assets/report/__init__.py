@@ -8,13 +8,14 @@ import jinja2
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from fish_assets.report import effort, gear, grounds, voyages
+from fish_assets.report import effort, effort_forecast, gear, grounds, voyages
 
 SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {
     "grounds": grounds.section,
     "voyages": voyages.section,
     "gear": gear.section,
     "effort": effort.section,
+    "effort_forecast": effort_forecast.section,
 }
 """From a system's result folder and settings to the values that its template, NAME.html, shows."""
 

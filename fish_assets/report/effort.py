@@ -16,18 +16,26 @@ MAX_CELLS_DRAWN = 40_000
 WHOLE_DAY = 0.9
 
 
-def _hours_map(cells: pl.DataFrame, gears: list[str], settings: dict[str, Any]) -> Markup:
+def drawn_grid(cells: pl.DataFrame, settings: dict[str, Any], most: int) -> Grid:
+    """The effort grid, with cells merged until there are at most about `most`."""
     size = 1 / settings["cells_per_degree"]
     box = (
         Box(**settings["box"]) if settings["box"] else box_around(cells["lat"].to_numpy(), cells["lon"].to_numpy(), 0.5)
     )
-    grid = Grid(box, size * np.ceil(np.sqrt(np.prod(Grid(box, size).shape) / MAX_CELLS_DRAWN)))
-    planes = {}
-    for name in ["all gears"] * (len(gears) > 1) + gears:
-        rows = cells.filter(gear=name) if name in gears else cells
-        place = grid.locate(rows["lat"].to_numpy(), rows["lon"].to_numpy())
-        hours = np.bincount(place[place >= 0], rows["fishing_hours"].to_numpy()[place >= 0], np.prod(grid.shape))
-        planes[plain(name)] = hours.reshape(grid.shape)
+    return Grid(box, size * np.ceil(np.sqrt(np.prod(Grid(box, size).shape) / most)))
+
+
+def summed(grid: Grid, cells: pl.DataFrame, amount: str) -> np.ndarray:
+    place = grid.locate(cells["lat"].to_numpy(), cells["lon"].to_numpy())
+    return np.bincount(place[place >= 0], cells[amount].to_numpy()[place >= 0], np.prod(grid.shape)).reshape(grid.shape)
+
+
+def _hours_map(cells: pl.DataFrame, gears: list[str], settings: dict[str, Any]) -> Markup:
+    grid = drawn_grid(cells, settings, MAX_CELLS_DRAWN)
+    planes = {
+        plain(name): summed(grid, cells.filter(gear=name) if name in gears else cells, "fishing_hours")
+        for name in ["all gears"] * (len(gears) > 1) + gears
+    }
     top = max(plane.max() for plane in planes.values())
     frames = {name: [[maps.log_cells(grid, plane, top, "hours")]] for name, plane in planes.items()}
     return maps.map_figure(grid, frames, ["Fishing hours"])

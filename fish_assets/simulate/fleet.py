@@ -39,6 +39,8 @@ max_epochs = 6
 
 [effort]
 box = { west = 121, east = 123.5, south = 27.25, north = 28.75 }
+filters = 4
+max_epochs = 6
 """
 
 # Hours, knots, degrees turned in each hour, and whether that is fishing.

@@ -63,6 +63,14 @@ FIELDS = {
         },
         (0, 50),
     ),
+    "wind": OceanField(
+        "wind speed",
+        "m/s",
+        ("wind_speed", "windspeed", "wind", "si10", "ws", "wspd", "sfcwind"),
+        r"wind_speed",
+        {r"ms(-1)?|met(er|re)spersecond": (1, 0), r"kn|kts?|knots?": (1852 / 3600, 0), r"kmh(-1)?": (1 / 3.6, 0)},
+        (0, 120),
+    ),
 }
 
 

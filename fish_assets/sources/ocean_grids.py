@@ -13,7 +13,7 @@ import xarray as xr
 from fish_assets.errors import UserError
 from fish_assets.project.grounds import OceanSource
 from fish_assets.sources.files import is_zarr
-from fish_assets.sources.ocean_fields import choose_variable
+from fish_assets.sources.ocean_fields import FIELDS, choose_variable
 from fish_assets.sources.reading import Reading
 
 # A file with calendar months and no year is stamped in this one.
@@ -26,6 +26,7 @@ _AXES = {
     "month": (r"month", r"$^"),
     "level": (r"z|depth[tuv]?|zlev|lev(el)?|altitude|elevation", r"m|met(er|re)s?"),
 }
+_WIND_COMPONENTS = (("u10", "v10"), ("eastward_wind", "northward_wind"), ("uwnd", "vwnd"), ("x_wind", "y_wind"))
 _COVERAGE_ATTRIBUTES = (("time_coverage_start", "time_coverage_end"), ("start_date", "stop_date"))
 
 
@@ -39,6 +40,8 @@ def open_field(path: Path, kind: str, source: OceanSource, reading: Reading) -> 
     except (OSError, ValueError) as error:
         raise UserError(f"{path.name} is not readable as NetCDF or Zarr; it may be half copied ({error}).") from None
     with dataset:
+        if kind == "wind":
+            _add_wind_speed(dataset, reading)
         gridded = {str(name): array for name, array in dataset.data_vars.items() if array.ndim >= 2}
         standard_names = {name: str(array.attrs.get("standard_name", "")) for name, array in gridded.items()}
         name = choose_variable(kind, standard_names, source.variable, path.name, reading)
@@ -46,6 +49,17 @@ def open_field(path: Path, kind: str, source: OceanSource, reading: Reading) -> 
         loose = [name for name, array in dataset.data_vars.items() if array.ndim <= 1 and _axis_of(array)]
         field = _on_named_axes(dataset.set_coords(loose)[name], path.name, reading)
         yield _with_times(field, dataset.attrs, path.name, reading).transpose("time", "lat", "lon")
+
+
+def _add_wind_speed(dataset: xr.Dataset, reading: Reading) -> None:
+    """Lazily, for a file that has only the wind's components."""
+    for east, north in _WIND_COMPONENTS:
+        if east in dataset and north in dataset and not set(FIELDS["wind"].names) & set(dataset):
+            speed = (dataset[east].chunk("auto") ** 2 + dataset[north].chunk("auto") ** 2) ** 0.5
+            dataset["wind_speed"] = speed.drop_attrs(deep=False).assign_attrs(
+                units=dataset[east].attrs.get("units", "")
+            )
+            reading.note(f"wind_speed is worked out from {east} and {north}")
 
 
 def _axis_of(coordinate: xr.DataArray) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,27 @@ _VARIABLES = {
 }
 
 
+def axes_of(days: Sequence[str], gears: Sequence[str], grid: Grid) -> dict[str, Any]:
+    time = xr.Variable(
+        "time",
+        np.array(days, "datetime64[s]"),
+        {"standard_name": "time", "long_name": "The local day"},
+        {"units": "days since 1970-01-01", "dtype": "i4"},
+    )
+    return {"time": time, "gear": ("gear", np.array(gears, object), {"long_name": "Gear"}), **grid.cf_coordinates()}
+
+
+def add_variable(dataset: Any, name: str, attributes: dict[str, str], leading: Sequence[str] = ()) -> Any:
+    """A compressed variable of an open NetCDF file, with a chunk for each day."""
+    maps = ("gear", "lat", "lon")
+    chunks = (*[1] * len(leading), 1, *(dataset.dimensions[axis].size for axis in maps))
+    variable = dataset.createVariable(
+        name, "f4", (*leading, "time", *maps), "zlib", complevel=1, fill_value=np.nan, chunksizes=chunks
+    )
+    variable.setncatts(attributes)
+    return variable
+
+
 def write_effort_netcdf(
     shared: pl.DataFrame,
     days: pl.DataFrame,
@@ -30,19 +52,8 @@ def write_effort_netcdf(
     """In a masked file, hidden cells and empty ones are alike missing, so that no gap betrays a lone boat."""
     import netCDF4
 
-    dates = days["date"].to_numpy().astype("datetime64[D]").astype("datetime64[s]")
-    time = xr.Variable(
-        "time",
-        dates,
-        {"standard_name": "time", "long_name": "The local day"},
-        {"units": "days since 1970-01-01", "dtype": "i4"},
-    )
     coverage = ("time", days["coverage"].to_numpy(), {"long_name": "Share of the day with a feed", "units": "1"})
-    coordinates = {
-        "time": time,
-        "gear": ("gear", np.array(gears, object), {"long_name": "Gear"}),
-        **grid.cf_coordinates(),
-    }
+    coordinates = axes_of(days["date"].to_list(), gears, grid)
     xr.Dataset(
         {"coverage": coverage}, coordinates, {"Conventions": "CF-1.8", "source": "fish-assets", **attributes}
     ).to_netcdf(path)
@@ -53,16 +64,7 @@ def write_effort_netcdf(
                 continue  # gridded input may lack it
             if name == "includes_predicted_gear" and not shared[name].any():
                 continue
-            variable = dataset.createVariable(
-                name,
-                "f4",
-                ("time", "gear", "lat", "lon"),
-                "zlib",
-                complevel=1,
-                fill_value=np.nan,
-                chunksizes=(1, len(gears), *grid.shape),
-            )
-            variable.setncatts(described)
+            variable = add_variable(dataset, name, described)
             for place, (day, share) in enumerate(days.select("date", "coverage").iter_rows()):
                 if share:
                     variable[place] = planes_of(

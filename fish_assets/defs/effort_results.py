@@ -1,0 +1,129 @@
+"""The effort forecast's results: those that can be shared, and the unmasked ones, which are kept apart."""
+
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import xarray as xr
+
+from fish_assets.defs.declare import Output, asset, every
+from fish_assets.defs.effort import effort_cells, effort_grid, effort_settings, fleet_gears, grid_settings, has_rasters
+from fish_assets.defs.effort_forecast import effort_forecast, effort_verification, issue_days
+from fish_assets.defs.effort_inputs import whole_days
+from fish_assets.defs.effort_trials import PREDICTIONS, TRIALS
+from fish_assets.defs.report import labelled, title_of
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.effort.history import LEADS
+from fish_assets.effort.netcdf import writing_maps
+from fish_assets.effort.scoring import score_errors
+from fish_assets.periods import shift, span
+from fish_assets.quality.schema import SCORES, Column, Schema
+from fish_assets.store.records import WHOLE
+from fish_assets.voyages.rasters import CELL, for_sharing, planes_of
+
+DAYS_MAPPED = 14
+FILES = Schema((Column("file", pl.String, "A file in results/effort_unmasked."),), key=("file",))
+_HOURS = {"fishing_hours": "Forecast time fishing", "low_hours": "Its 5% quantile", "high_hours": "Its 95% quantile"}
+_NEEDS = [
+    *map(every, (*TRIALS.values(), fleet_gears)),
+    every(effort_forecast, lambda scope, _: issue_days(scope), True),
+]
+
+
+def _settings(scope: Scope) -> dict[str, Any]:
+    own = effort_settings(scope.project).pick("min_vessels")
+    return grid_settings(scope) | own | scope.project.pick("name", "simulated", "timezone")
+
+
+def _days_shown(scope: Scope, _: str) -> list[str]:
+    """The days that are mapped, and the newest that the forecast saw."""
+    whole = whole_days(scope)
+    return sorted({*whole[-DAYS_MAPPED:], *(max(day for day in whole if day < issue) for issue in issue_days(scope))})
+
+
+def _forecast_files(step: Step, forecast: pl.DataFrame, masking: str) -> dict[str, Any]:
+    if not step.picked(effort_forecast):
+        return {}
+    [issue], gears = step.picked(effort_forecast), step.polars(fleet_gears)["gear"].to_list()
+    grid, days = effort_grid(step.project), span(issue, shift(issue, max(LEADS) - 1))
+    attributes = {"title": title_of(step.project, f"effort forecast issued on {issue}"), "masking": masking}
+
+    def write(path: Path) -> None:
+        with writing_maps(path, days, gears, grid, _HOURS, attributes | {"timezone": step.project.timezone}) as put:
+            for day in days:
+                for name in _HOURS:
+                    known = masking == "unmasked" and not forecast[name].has_nulls()
+                    put(
+                        name, day, planes_of(forecast.filter(date=day), name, gears, grid, 0 if known else float("nan"))
+                    )
+
+    table = forecast.drop("persistence_hours").with_columns(masking=pl.lit(masking))
+    return {"forecast.csv": labelled(table, step.project), "forecast.nc": write}
+
+
+def _past_forecasts(step: Step, days: Sequence[str]) -> pl.DataFrame:
+    """`auto`'s next-day forecasts of these days in the holdout, beside what was observed."""
+    from fish_assets.effort.forecast import as_cells
+
+    grid, gears = effort_grid(step.project), step.polars(fleet_gears)["gear"].to_list()
+    with xr.open_dataset(step.folder(TRIALS["auto"]) / PREDICTIONS) as tested:
+        maps = {day: tested.sel(time=day, lead=1) for day in days}
+        planes = {
+            day: {"observed": own["observed"].values, "forecast": own["holdout"].values} for day, own in maps.items()
+        }
+    return pl.concat(as_cells(own, gears, grid).with_columns(date=pl.lit(day)) for day, own in planes.items())
+
+
+@asset(
+    "effort",
+    SCORES,
+    exports="effort",
+    when=has_rasters,
+    may_be_empty=True,
+    needs=[*_NEEDS, every(effort_cells, _days_shown), every(effort_verification)],
+    settings=_settings,
+)
+def effort_results(step: Step) -> Output:
+    """Scores, and the forecast as it can be shared: only where enough boats fished on the newest day that it saw."""
+    tried = {model: trial for model, trial in TRIALS.items() if step.picked(trial)}
+    errors, forecast = pl.concat(map(step.polars, tried.values())), step.polars(effort_forecast)
+    scores, cells = score_errors(errors), step.polars(effort_cells)
+    least = effort_settings(step.project).min_vessels
+    masked = least > 1 and not cells["vessels"].has_nulls()
+    shown = for_sharing(cells, least).drop_nulls("fishing_hours")
+    tables = {"scores": scores, "test_errors": errors, "verification": step.polars(effort_verification)}
+    seconds = {
+        model: step.scope.records(trial)[WHOLE].measures.get("training_seconds") for model, trial in tried.items()
+    }
+    files: dict[str, Any] = {f"{name}.csv": labelled(table, step.project) for name, table in tables.items()}
+    if masked:
+        newest = max(
+            (day for day in step.picked(effort_cells) for issue in step.picked(effort_forecast) if day < issue),
+            default="",
+        )
+        forecast = forecast.join(shown.filter(date=newest), CELL, "semi", maintain_order="left")
+    holdout = errors.filter(model="auto", protocol="holdout", lead=1)
+    if days := sorted(set(holdout["date"]) & set(step.picked(effort_cells))):
+        past = _past_forecasts(step, days)
+        files["past.parquet"] = past.join(shown, ["date", *CELL], "semi", maintain_order="left") if masked else past
+    return Output(
+        scores,
+        files | _forecast_files(step, forecast, "masked" if masked else "unmasked") | {"forecast.parquet": forecast},
+        {f"{model}_training_seconds": value for model, value in seconds.items() if value is not None}
+        | {"masked": masked},
+    )
+
+
+@asset(
+    "effort", FILES, exports="effort_unmasked", when=has_rasters, may_be_empty=True, needs=_NEEDS, settings=_settings
+)
+def effort_unmasked(step: Step) -> Output:
+    """The whole forecast and every model's test forecasts. A cell may show a single vessel's grounds."""
+    files = _forecast_files(step, step.polars(effort_forecast), "unmasked")
+    for model, trial in TRIALS.items():
+        if step.picked(trial) and (file := step.folder(trial) / PREDICTIONS).exists():
+            files[f"test_predictions_{model}.nc"] = partial(shutil.copyfile, file)
+    return Output(pl.DataFrame({"file": list(files)}, FILES.dtypes), files)

@@ -1,0 +1,1 @@
+"""Forecasts of fishing effort, one to seven days ahead."""

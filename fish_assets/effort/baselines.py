@@ -1,0 +1,30 @@
+"""The naive forecasts that every other has to beat."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fish_assets.effort.history import History
+
+
+class Persistence:
+    @classmethod
+    def fit(cls, history: History) -> Self:
+        return cls()
+
+    def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
+        return history.hours(anchor)
+
+
+@dataclass(frozen=True)
+class HistoricalAverage:
+    mean: np.ndarray
+
+    @classmethod
+    def fit(cls, history: History) -> Self:
+        total = sum((history.hours(day) for day in history.whole), np.zeros(()))
+        return cls((total / len(history.whole)).astype(np.float32))
+
+    def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
+        return self.mean

@@ -1,0 +1,56 @@
+"""A forecast as it is issued, and its verification."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from fish_assets.effort.history import LEADS, History
+from fish_assets.effort.schemas import FORECAST
+from fish_assets.effort.served import CANDIDATES, Served
+from fish_assets.geo.coast import is_land
+from fish_assets.geo.grid import Corners, Grid
+from fish_assets.periods import shift
+from fish_assets.voyages.rasters import CELL
+
+DECIMALS = 2
+
+
+def sea_cells(grid: Grid) -> np.ndarray:
+    """False where a cell's centre and all four corners are on land."""
+    corners = Corners(grid.box, grid.cell_degrees)
+    at_corners, at_centres = (is_land(*own.points()).reshape(own.shape) for own in (corners, grid))
+    return ~(at_centres & np.lib.stride_tricks.sliding_window_view(at_corners, (2, 2)).all(axis=(2, 3)))
+
+
+def as_cells(planes: dict[str, np.ndarray], gears: Sequence[str], grid: Grid) -> pl.DataFrame:
+    """Arrays of gear x lat x lon as a table, without the cells that are zero in all of them."""
+    rounded = {name: own.reshape(len(gears), -1).astype(float).round(DECIMALS) for name, own in planes.items()}
+    gear, cell = np.nonzero(np.any([own > 0 for own in rounded.values()], axis=0))
+    lat, lon = grid.points()
+    columns = {name: own[gear, cell] for name, own in rounded.items()}
+    return pl.DataFrame(
+        {"gear": pl.Series(gears).gather(gear), "lat": lat[cell], "lon": lon[cell], **columns}
+    ).fill_nan(None)
+
+
+def issue_forecast(model: Served, history: History, issue: str, gears: Sequence[str], grid: Grid) -> pl.DataFrame:
+    anchor, leads = history.before(issue).whole[-1], []
+    for lead in LEADS:
+        hours = model.forecast(history, anchor, day := shift(issue, lead - 1))
+        low, high = model.interval(history, hours, anchor, day)
+        planes = {"fishing_hours": hours, "low_hours": low, "high_hours": high}
+        cells = as_cells(planes | {"persistence_hours": history.hours(anchor) * history.sea}, gears, grid)
+        served = pl.col("gear").replace(gears, [CANDIDATES[place] for place in model.choice(anchor, day)])
+        leads.append(cells.with_columns(issue=pl.lit(issue), lead=lead, date=pl.lit(day), model=served))
+    return FORECAST.conform(pl.concat(leads))
+
+
+def verify(forecast: pl.DataFrame, observed: pl.DataFrame, cells: int) -> pl.DataFrame:
+    """One day of one forecast against the `observed_hours` of that day, for each gear, over all `cells`."""
+    both = forecast.join(observed, CELL, "full", coalesce=True).sort(CELL)
+    scores: dict[str, pl.Expr] = {}
+    for prefix, hours in (("", "fishing_hours"), ("persistence_", "persistence_hours")):
+        error = pl.col(hours).fill_null(0) - pl.col("observed_hours").fill_null(0)
+        scores |= {f"{prefix}rmse": ((error**2).sum() / cells).sqrt(), f"{prefix}mae": error.abs().sum() / cells}
+    return both.group_by("gear", maintain_order=True).agg(**{name: score.round(5) for name, score in scores.items()})

@@ -1,0 +1,88 @@
+"""The days that a forecaster may learn from, read one at a time, and the fleet's calendar."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from fish_assets.periods import shift, steps_between
+
+LEADS = range(1, 8)
+WINDOW_DAYS = 28
+"""The most days that any forecast looks back on."""
+HOLIDAY_DAYS = 3
+
+Planes = Callable[[str], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Calendar:
+    closed: Sequence[tuple[str, str]] = ()
+    holidays: Sequence[str] = ()
+
+    def is_closed(self, day: str) -> bool:
+        return any(start <= day <= end for start, end in self.closed)
+
+    def festivity(self, day: str) -> float:
+        """1 on a holiday, fading over the days around it, as boats come home early and leave late."""
+        nearest = min((abs(steps_between(day, holiday)) for holiday in self.holidays), default=np.inf)
+        return float(np.exp(-nearest / HOLIDAY_DAYS))
+
+    def describe(self, day: str) -> np.ndarray:
+        """The weekday as seven flags, and the festivity."""
+        return np.append(np.arange(7) == steps_between("2001-01-01", day) % 7, self.festivity(day))
+
+    def window(self, whole: Sequence[str], anchor: str, target: str, count: int = WINDOW_DAYS) -> list[str]:
+        """The newest of the `whole` days up to `anchor` that are open or closed as `target` is, newest first."""
+        closed = self.is_closed(target)
+        known = reversed(whole[: bisect_right(whole, anchor)])
+        return list(islice((day for day in known if self.is_closed(day) == closed), count))
+
+
+@dataclass(frozen=True)
+class History:
+    """Missing and partial days are not among `whole`, so no input, loss or score can hold one."""
+
+    whole: Sequence[str]
+    hours: Planes
+    """A day's fishing hours, as gear x lat x lon."""
+    sea: np.ndarray
+    """The cells that are not wholly land."""
+    calendar: Calendar = Calendar()
+    evening: Planes | None = None
+    """Where the boats were in a day's last hours, as layer x gear x lat x lon."""
+    ocean: Planes | None = None
+    """The fields known by a day's end, as lat x lon x field on the cells' corners."""
+    wind: Callable[[str], float] | None = None
+    """The mean wind speed over the box that is known by a day's end."""
+    memo: dict[Any, Any] = field(default_factory=dict)
+    """Work that fits at several origins share."""
+
+    def before(self, day: str) -> Self:
+        return replace(self, whole=self.whole[: bisect_left(self.whole, day)])
+
+    def recent(self, anchor: str, count: int) -> list[str]:
+        """The newest `count` whole days up to `anchor`, oldest first. Too short a history repeats its first."""
+        last = bisect_right(self.whole, anchor)
+        return [self.whole[max(place, 0)] for place in range(last - count, last)]
+
+    def pairs(self, first: str = "", leads: Sequence[int] = LEADS) -> Iterator[tuple[str, int, str]]:
+        """Each anchor, lead and target for which both days are whole, and the target is not before `first`."""
+        whole = set(self.whole)
+        for anchor in self.whole:
+            for lead in leads:
+                if (target := shift(anchor, lead)) in whole and target >= first:
+                    yield anchor, lead, target
+
+    def validation_start(self) -> str:
+        """The first of the newest fifth of the days, or of the newest 30."""
+        return self.whole[-min(max(len(self.whole) // 5, 1), 30)]
+
+
+class Forecaster(Protocol):
+    def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
+        """The hours of `target` as gear x lat x lon, from nothing later than the whole day `anchor`."""
+        ...

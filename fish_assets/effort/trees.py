@@ -1,0 +1,95 @@
+"""Boosted trees that correct a first guess of each cell's hours, after the fleet-wide swing."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fish_assets.effort.features import Cells, describe_cells
+from fish_assets.effort.fleet import Swings
+from fish_assets.effort.history import LEADS, History
+from fish_assets.periods import shift, steps_between
+
+MAX_ANCHORS, ROWS_PER_ANCHOR = 150, 2500
+NEXT_DAY, LATER = "next_day", "later"
+FAINT_SHARE = 0.1
+"""Forecasts under this share of a fished cell's usual hours fade to zero, which is what such cells mostly get."""
+_SETTINGS = {"objective": "reg:tweedie", "tweedie_variance_power": 1.1, "subsample": 0.7, "colsample_bytree": 0.25}
+_SETTINGS |= {"max_depth": 5, "min_child_weight": 50, "max_bin": 64}
+_RATE_AND_ROUNDS = {NEXT_DAY: (0.09, 200), LATER: (0.2, 60)}
+
+
+def _sampled(history: History, anchor: str, seed: int) -> tuple[Cells, np.ndarray]:
+    """Some of an anchor's cells, busy ones more often, and the weight that makes up for those left out."""
+    if ("sample", anchor) not in history.memo:
+        cells = describe_cells(history, history.calendar.window(history.whole, anchor, anchor))
+        chance = np.sqrt(cells.base)
+        chance = np.minimum(chance * ROWS_PER_ANCHOR / max(chance.sum(), 1), 1)
+        kept = np.random.default_rng([seed, steps_between("1900-01-01", anchor)]).random(len(chance)) < chance
+        sample = Cells(cells.places[kept], cells.base[kept], cells.features[kept])
+        history.memo["sample", anchor] = sample, 1 / chance[kept]
+    return history.memo["sample", anchor]
+
+
+def _toward(
+    history: History, swings: Swings, cells: Cells, window: list[str], target: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first guess for a target, and the features with those that depend on the target."""
+    lead = min(steps_between(window[0], target), max(LEADS))
+    factor = swings.factors(history, window, target, lead)[cells.places // history.sea.size]
+    week_ago = history.hours(day).take(cells.places) if (day := shift(target, -7)) in window else np.nan
+    more = [np.full(len(factor), lead), factor, (week_ago + 0.1) / cells.base]
+    return cells.base * factor, np.column_stack([cells.features, np.array(more, np.float32).T])
+
+
+@dataclass(frozen=True)
+class Trees:
+    swings: Swings
+    boosters: dict[str, Any]
+
+    @classmethod
+    def fit(cls, history: History, seed: int = 0) -> Self | None:
+        """None where no fishing was followed by a whole day."""
+        import xgboost
+
+        swings, is_closed = Swings.fit(history), history.calendar.is_closed
+        targets: dict[str, dict[str, list[str]]] = {NEXT_DAY: {}, LATER: {}}
+        for anchor, lead, target in history.pairs():
+            if is_closed(anchor) == is_closed(target):
+                targets[NEXT_DAY if lead == 1 else LATER].setdefault(anchor, []).append(target)
+        boosters = {}
+        for reach, by_anchor in targets.items():
+            rows = []
+            for anchor in list(by_anchor)[:: -(len(by_anchor) // MAX_ANCHORS + 1)]:
+                (cells, weight), own = _sampled(history, anchor, seed), by_anchor[anchor]
+                window = history.calendar.window(history.whole, anchor, anchor)
+                for turn, target in enumerate(own):  # the later leads share an anchor's cells between them
+                    part = slice(turn, None, len(own))
+                    some = Cells(cells.places[part], cells.base[part], cells.features[part])
+                    guess, features = _toward(history, swings, some, window, target)
+                    rows.append((features, history.hours(target).take(some.places) / guess, weight[part] * guess))
+            if any(ratios.any() for _, ratios, _ in rows):
+                features, ratios, weights = map(np.concatenate, zip(*rows, strict=True))
+                data = xgboost.QuantileDMatrix(features, ratios, weight=weights, max_bin=64)
+                rate, rounds = _RATE_AND_ROUNDS[reach]
+                boosters[reach] = xgboost.train(_SETTINGS | {"eta": rate, "seed": seed}, data, rounds)
+        return cls(swings, boosters) if len(boosters) == len(targets) else None
+
+    def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
+        """Across the edge of a closed season, it starts from the last days that were like the target."""
+        window, hours = history.calendar.window(history.whole, anchor, target), np.zeros_like(history.hours(anchor))
+        if not window and history.calendar.is_closed(target):
+            return hours
+        window = window or history.calendar.window(history.whole, anchor, anchor)
+        if history.memo.get("newest", (None,))[0] != window:  # the leads of one anchor come in a row
+            history.memo["newest"] = window, describe_cells(history, window)
+        cells = history.memo["newest"][1]
+        if len(cells.places):
+            guess, features = _toward(history, self.swings, cells, window, target)
+            booster = self.boosters[NEXT_DAY if target == shift(window[0], 1) else LATER]
+            hours.put(cells.places, guess * booster.inplace_predict(features))
+        last = history.hours(window[0])
+        faint = (
+            FAINT_SHARE * (last.sum(axis=(1, 2), keepdims=True) + 1) / ((last > 0).sum(axis=(1, 2), keepdims=True) + 1)
+        )
+        return (hours**3 / (hours**2 + faint**2)).astype(np.float32)

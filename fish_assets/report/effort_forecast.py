@@ -1,0 +1,90 @@
+"""The effort forecast's section: the week ahead, past forecasts beside the truth, and the scores."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from markupsafe import Markup
+
+from fish_assets.geo.grid import Grid
+from fish_assets.report import maps
+from fish_assets.report.effort import drawn_grid, summed
+from fish_assets.report.figures import embed, plain
+
+MAX_CELLS_DRAWN, MAX_GEARS_DRAWN = 10_000, 4
+
+
+def _week_map(forecast: pl.DataFrame, grid: Grid) -> Markup:
+    gears = forecast.group_by("gear").agg(pl.col("fishing_hours").sum()).sort("fishing_hours", "gear", descending=True)
+    drawn = gears["gear"].head(MAX_GEARS_DRAWN)
+    planes = {
+        day: [summed(grid, forecast.filter(date=day, gear=gear), "fishing_hours") for gear in drawn]
+        for day in sorted(set(forecast["date"]))
+    }
+    top = np.max(list(planes.values()))
+    frames = {
+        day: [[maps.log_cells(grid, _visible(plane), top, "hours")] for plane in own] for day, own in planes.items()
+    }
+    return maps.map_figure(grid, frames, [plain(gear) for gear in drawn])
+
+
+def _visible(hours: np.ndarray) -> np.ndarray:
+    return np.where(hours < 0.5, 0, hours)
+
+
+def _past_map(past: pl.DataFrame, grid: Grid) -> Markup:
+    planes = {
+        day: [summed(grid, past.filter(date=day), name) for name in ("observed", "forecast")]
+        for day in sorted(set(past["date"]))
+    }
+    top, frames = np.max(list(planes.values())), {}
+    for day, (observed, forecast) in planes.items():
+        both = [maps.log_cells(grid, _visible(plane), top, "hours") for plane in (observed, forecast)]
+        error = maps.cells(
+            grid,
+            np.where(_visible(observed + forecast) > 0, forecast - observed, np.nan).round(1),
+            colorscale=[[0, "#0072b2"], [0.5, "#f0f0f0"], [1, "#d55e00"]],
+            zmin=-top / 8,
+            zmax=top / 8,
+            colorbar={"title": {"text": "error, hours"}, "thickness": 14, "len": 0.5, "y": 0.22},
+            hovertemplate="%{z:+} hours<extra></extra>",
+        )
+        upper = {"colorbar": both[0]["colorbar"] | {"len": 0.5, "y": 0.78}}
+        frames[day] = [[both[0] | upper], [both[1] | {"showscale": False}], [error]]
+    return maps.map_figure(grid, frames, ["Observed", "Forecast", "Forecast less observed"], -1)
+
+
+def _lead_chart(scores: pl.DataFrame) -> Markup:
+    lines = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers",
+            "name": model,
+            "x": own["lead"].to_list(),
+            "y": own["value"].to_list(),
+        }
+        for (model,), own in scores.filter(group="all", metric="rmse").group_by("model", maintain_order=True)
+    ]
+    axes = {"xaxis": {"title": {"text": "days ahead"}, "dtick": 1}, "yaxis": {"title": {"text": "RMSE, hours"}}}
+    return embed(lines, {"height": 300, **axes})
+
+
+def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    scores, forecast = (pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("data", "forecast"))
+    past = pl.read_parquet(file, glob=False) if (file := folder / "past.parquet").exists() else forecast.clear()
+    grid, tests = drawn_grid(forecast, settings, MAX_CELLS_DRAWN), []
+    one_gear = scores["group"].n_unique() == 2
+    for (protocol,), own in scores.group_by("protocol", maintain_order=True):
+        wide = own.filter(lead=1).pivot("metric", index=["group", "model", "n"], values="value")
+        rows = (wide.filter(group="all") if one_gear else wide).sort("group", "rmse").to_dicts()
+        tests.append({"protocol": protocol, "rows": rows, "chart": _lead_chart(own)})
+    return {
+        "first": forecast["date"].min(),
+        "last": forecast["date"].max(),
+        "min_vessels": settings["min_vessels"],
+        "week_map": _week_map(forecast, grid) if forecast.height else None,
+        "served": sorted(set(forecast["model"])),
+        "past_map": _past_map(past, grid) if past.height else None,
+        "tests": tests,
+    }
