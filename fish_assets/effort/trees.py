@@ -15,7 +15,7 @@ NEXT_DAY, LATER = "next_day", "later"
 FAINT_SHARE = 0.1
 """Forecasts under this share of a fished cell's usual hours fade to zero, which is what such cells mostly get."""
 _SETTINGS = {"objective": "reg:tweedie", "tweedie_variance_power": 1.1, "subsample": 0.7, "colsample_bytree": 0.25}
-_SETTINGS |= {"max_depth": 5, "min_child_weight": 50, "max_bin": 64}
+_SETTINGS |= {"max_depth": 5, "min_child_weight": 500, "max_bin": 64}
 _RATE_AND_ROUNDS = {NEXT_DAY: (0.09, 200), LATER: (0.2, 60)}
 
 
@@ -70,7 +70,8 @@ class Trees:
                     rows.append((features, history.hours(target).take(some.places) / guess, weight[part] * guess))
             if any(ratios.any() for _, ratios, _ in rows):
                 features, ratios, weights = map(np.concatenate, zip(*rows, strict=True))
-                data = xgboost.QuantileDMatrix(features, ratios, weight=weights, max_bin=64)
+                bins = xgboost.QuantileDMatrix(features[:: len(features) // 20_000 + 1], max_bin=64)
+                data = xgboost.QuantileDMatrix(features, ratios, weight=weights, max_bin=64, ref=bins)
                 rate, rounds = _RATE_AND_ROUNDS[reach]
                 boosters[reach] = xgboost.train(_SETTINGS | {"eta": rate, "seed": seed}, data, rounds)
         return cls(swings, boosters) if len(boosters) == len(targets) else None
