@@ -10,7 +10,8 @@ import xarray as xr
 
 from fish_assets.defs.runner import run
 from fish_assets.defs.scope import Request
-from fish_assets.periods import span
+from fish_assets.effort.history import History
+from fish_assets.periods import shift, span
 from fish_assets.project import load_project
 from fish_assets.project.grounds import CatchSource
 from fish_assets.sources.catch import merge_catch, read_catch
@@ -113,3 +114,17 @@ def sail(*waypoints, step_hours=1 / 6):
     hours, places = zip(*waypoints, strict=True)
     times = np.arange(hours[0], hours[-1] + 1e-9, step_hours)
     return list(zip(times, *(np.interp(times, hours, axis) for axis in zip(*places, strict=True)), strict=True))
+
+
+def effort_maps(days, seed=0):
+    """Two gears' hours on 10 x 12 cells from 1 January 2021: a patch that wanders slowly, and noise."""
+    random, (rows, columns) = np.random.default_rng(seed), np.indices((10, 12))
+    maps = {}
+    for place in range(days):
+        patch = np.exp(-((rows - 5) ** 2 + (columns - 6 - 2 * np.sin(place / 5)) ** 2) / 10)
+        maps[shift("2021-01-01", place)] = (patch * random.gamma(8, [[[5]], [[2]]], (2, 10, 12))).astype("f4")
+    return maps
+
+
+def effort_history(maps, **options):
+    return History(list(maps), maps.__getitem__, **{"sea": np.ones((10, 12), bool)} | options)

@@ -116,3 +116,19 @@ def test_classify_tells_the_true_gear_of_new_files_whatever_they_declare(demo, t
     found = pd.read_csv(tmp_path / "out.csv")
     assert found.columns[:3].tolist() == ["vessel_id", "predicted", "probability"]
     assert found["predicted"].tolist() == list(GEARS)
+
+
+def test_the_shared_effort_forecast_is_masked_and_the_scores_follow_from_the_test_forecasts(demo):
+    shared, unmasked = (demo[1].results / name for name in ("effort", "effort_unmasked"))
+    forecast, effort = (pd.read_csv(shared / f"{name}.csv") for name in ("forecast", "effort"))
+    shown = effort[effort["date"] == effort["date"].max()].dropna(subset="fishing_hours")
+    cells = [set(table[["gear", "lat", "lon"]].itertuples(index=False)) for table in (forecast, shown)]
+    assert cells[0] == cells[1] and len(pd.read_csv(unmasked / "forecast.csv")) > 2 * len(forecast)
+    assert int(xr.load_dataset(shared / "forecast.nc")["fishing_hours"].count()) == len(forecast)
+    scores = pd.read_csv(shared / "scores.csv").query("protocol == 'holdout' and lead == 1 and group == 'all'")
+    rmse = scores.query("metric == 'rmse'").set_index("model")["value"]
+    assert set(rmse.index) == {"auto", "persistence", "historical_average", "multitask_convlstm"}
+    for model, score in rmse.items():
+        tested = xr.load_dataset(unmasked / f"test_predictions_{model}.nc").sel(lead=1)
+        np.testing.assert_allclose(((tested["holdout"] - tested["observed"]) ** 2).mean() ** 0.5, score, rtol=1e-4)
+    assert rmse["auto"] < rmse["persistence"]

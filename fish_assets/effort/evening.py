@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fish_assets.geo.box import cell_index, wrap_longitude
+from fish_assets.geo.box import cell_centre, wrap_longitude
 from fish_assets.sources.gears import UNKNOWN
 
 LAYERS = ("fishing_late", "fishing_last", "at_sea", "heading_for", "in_port")
@@ -34,7 +34,7 @@ def evening_cells(fixes: pl.DataFrame, day_end: int, size: float, guesses: pl.Da
         last.remove("in_port").with_columns(lat=pl.col("to_lat").clip(-89, 89), lon="to_lon"),
         last.filter("in_port"),
     ]
-    lat, lon = ((cell_index(pl.col(axis), size) + 0.5) * size for axis in ("lat", "lon"))
+    lat, lon = (cell_centre(pl.col(axis), size) for axis in ("lat", "lon"))
     boats = pl.concat(
         rows.select("gear", "boats", lat=lat.round(6), lon=wrap_longitude(lon).round(6), layer=pl.lit(name))
         for name, rows in zip(LAYERS, layers, strict=True)

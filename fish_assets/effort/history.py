@@ -78,8 +78,9 @@ class History:
                     yield anchor, lead, target
 
     def validation_start(self) -> str:
-        """The first of the newest fifth of the days, or of the newest 30."""
-        return self.whole[-min(max(len(self.whole) // 5, 1), 30)]
+        """The first of the newest fifth of the days: at most 30, and a week if a third of them allows it."""
+        count = len(self.whole)
+        return self.whole[-min(max(count // 5, min(count // 3, 7), 1), 30)]
 
 
 class Forecaster(Protocol):
