@@ -93,7 +93,9 @@ def ui(
 
 @app.command()
 def inspect(
-    kind: Annotated[str, typer.Argument(metavar="KIND", help="catch, sst, chl, ssh, sss, wind, tracks or effort.")],
+    kind: Annotated[
+        str, typer.Argument(metavar="KIND", help="catch, sst, chl, ssh, sss, wind, tracks, effort, fish or context.")
+    ],
     file: Annotated[Path, typer.Argument(metavar="FILE")],
     settings: Annotated[
         list[str] | None,

@@ -12,7 +12,7 @@ import polars as pl
 from fish_assets.errors import UserError
 from fish_assets.project import parse_settings
 from fish_assets.project.base import Source, suggest
-from fish_assets.project.grounds import CatchSource, OceanSource
+from fish_assets.project.grounds import CatchSource, LatticeSettings, OceanSource
 from fish_assets.project.tracks import Effort, TrackSource
 from fish_assets.sources.catch import merge_catch, read_catch
 from fish_assets.sources.effort import merge_effort, read_effort
@@ -54,11 +54,28 @@ def _effort(path: Path, reading: Reading, source: Effort) -> Iterator[pl.DataFra
         yield merge_effort(pl.concat(batches))
 
 
+class _ContextSource(Source, LatticeSettings):
+    pass
+
+
+def _context(path: Path, reading: Reading, source: _ContextSource) -> Iterator[pl.DataFrame]:
+    from fish_assets.habitat.context import read_cxt
+    from fish_assets.habitat.lattice import build_lattice
+
+    context = read_cxt(path)
+    lattice, reading.accepted = build_lattice(context.incidence, source.min_support), len(context.objects)
+    reading.note(
+        f"{len(context.attributes):,} attributes, {len(lattice.sizes):,} concepts, {len(lattice.edges):,} edges"
+    )
+    yield lattice.table(context)
+
+
 KINDS: dict[str, tuple[str, type[Source], Callable[..., Iterator[pl.DataFrame]]]] = {
     "catch": ("catch", CatchSource, _catch),
     **{kind: (f"ocean.{kind}", OceanSource, partial(_ocean, kind)) for kind in FIELDS},
     "tracks": ("tracks", TrackSource, _tracks),
     "effort": ("effort", Effort, _effort),
+    "context": ("habitat", _ContextSource, _context),
 }
 """For each kind: its table in a project, that table's settings, and the reader."""
 
@@ -112,7 +129,7 @@ def inspect_file(kind: str, path: Path, assignments: list[str], out: Path | None
 
 
 def _short(value: object) -> str:
-    return f"{value:.7g}" if isinstance(value, float) else str(value)
+    return f"{value:.7g}" if isinstance(value, float) else str(value)[:60]
 
 
 def _print_account(path: Path, reading: Reading, source: Source) -> None:

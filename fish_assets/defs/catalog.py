@@ -13,6 +13,7 @@ from fish_assets.defs import (
     gear,
     gear_results,
     grounds,
+    habitat,
     voyages_results,
 )
 from fish_assets.defs.daily import first_day
@@ -30,6 +31,7 @@ from fish_assets.project.base import suggest
 
 SYSTEMS = {
     "grounds": [grounds.grounds_results],
+    "habitat": [habitat.habitat_results],
     "voyages": [voyages_results.voyages_results, effort.effort_maps, effort.effort_rasters],
     "gear": [gear_results.gear_results],
     "effort": [
@@ -48,6 +50,7 @@ MODELS = {"grounds": (*NOWCASTS, *BASELINES), "gear": gear.MODEL_NAMES, "effort"
 REPORT = report_asset(
     {
         "grounds": grounds.grounds_results,
+        "habitat": habitat.habitat_results,
         "voyages": voyages_results.voyages_results,
         "gear": gear_results.gear_results,
         "effort": effort.effort_maps,

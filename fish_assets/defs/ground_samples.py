@@ -3,7 +3,7 @@
 from typing import Any
 
 from fish_assets.defs.declare import Output, asset, every, same
-from fish_assets.defs.monthly import catch_months, cpue, explain_missing_catch, ocean_on_cells, study_area
+from fish_assets.defs.monthly import catch_months, cpue, explain_missing_catch, for_grounds, ocean_on_cells, study_area
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
 from fish_assets.grounds import schemas
@@ -24,7 +24,7 @@ def settings_of(project: Project) -> Grounds:
     "grounds",
     schemas.TERCILES,
     grain="month",
-    keys=catch_months,
+    keys=for_grounds(catch_months),
     needs=[same(cpue)],
     settings=lambda scope: settings_of(scope.project).pick("zero_catch"),
     rules=[
@@ -48,7 +48,7 @@ def cpue_terciles(step: Step) -> Output:
     "grounds",
     schemas.SAMPLES,
     grain="month",
-    keys=catch_months,
+    keys=for_grounds(catch_months),
     needs=[same(cpue_terciles), same(ocean_on_cells)],
 )
 def ground_samples(step: Step) -> Output:
@@ -61,8 +61,10 @@ def classed_months(scope: Scope) -> list[str]:
     """The months that have samples."""
     if months := [month for month, record in scope.records(ground_samples).items() if record.measures["rows"]]:
         return months
-    if scope.records(ground_samples).keys() >= set(catch_months(scope)):
-        raise explain_missing_catch(scope)
+    if scope.records(ground_samples).keys() >= set(for_grounds(catch_months)(scope)):
+        species = scope.project.catch.species
+        lack = f"No month has fish counts (catch_n) of {species} that differ between three cells of the box."
+        raise explain_missing_catch(scope, study_area(scope.project), lack)
     raise NotEnoughData("No month of ground_samples with any samples is materialized.")
 
 
@@ -108,7 +110,7 @@ def onehot_ranges(step: Step) -> Output:
     "grounds",
     schemas.CUBES,
     grain="month",
-    keys=catch_months,
+    keys=for_grounds(catch_months),
     needs=[same(ground_samples), every(onehot_ranges)],
     settings=_box,
 )

@@ -1,5 +1,7 @@
 """The monthly sources, which `grounds` and `habitat` share: catch, catch rates and the ocean on their cells."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from fish_assets.defs.declare import Output, asset, parts, same
@@ -26,12 +28,17 @@ MAX_CELLS = 50_000
 
 
 def study_area(project: Project) -> Box:
+    """That of `grounds`."""
     assert project.grounds
     return project.grounds.box
 
 
 def study_grid(project: Project) -> Grid:
-    grid = Grid(study_area(project), project.catch.cell_degrees)
+    return grid_over(study_area(project), project)
+
+
+def grid_over(box: Box, project: Project) -> Grid:
+    grid = Grid(box, project.catch.cell_degrees)
     if not 0 < (cells := grid.shape[0] * grid.shape[1]) <= MAX_CELLS:
         raise UserError(
             f"The box ({grid.box}) holds {cells:,} cells of {grid.cell_degrees:g} degrees. "
@@ -47,9 +54,9 @@ def _catch_feeds(project: Project) -> list[Feed]:
 
 
 def _ocean_feeds(project: Project) -> list[Feed]:
-    if not project.ocean.given():
+    if not (boxes := [system.box for system in (project.grounds, project.habitat) if system]):
         return []
-    area = study_area(project).padded(project.catch.cell_degrees / 2)
+    area = boxes[0].joined(boxes[-1]).padded(project.catch.cell_degrees / 2)
     return [
         Feed(
             f"ocean.{kind}",
@@ -69,17 +76,30 @@ ocean_files = ingest_asset(
 )
 
 
-def first_month(scope: Scope) -> str:
+def grounds_start(scope: Scope) -> str:
     start = scope.project.grounds.start if scope.project.grounds else None
     return start or min(scope.parts(catch_files), default=FALLBACK_START)
+
+
+def habitat_start(scope: Scope) -> str:
+    return (scope.project.habitat.start if scope.project.habitat else None) or grounds_start(scope)
+
+
+def first_month(scope: Scope) -> str:
+    return min(grounds_start(scope), habitat_start(scope)) if scope.project.grounds else habitat_start(scope)
+
+
+def for_grounds(months: Callable[[Scope], list[str]]) -> Callable[[Scope], list[str]]:
+    """Without the earlier months that only `habitat` wants."""
+    return lambda scope: [month for month in months(scope) if month >= grounds_start(scope)]
 
 
 def catch_months(scope: Scope) -> list[str]:
     found = scope.parts(catch_files)
     if not found:
         raise UserError("The catch files hold no published catch.")
-    if first_month(scope) > max(found):
-        raise UserError(f"start is {first_month(scope)}, but the catch runs from {min(found)} to {max(found)}.")
+    if (start := max(grounds_start(scope), habitat_start(scope))) > max(found):
+        raise UserError(f"start is {start}, but the catch runs from {min(found)} to {max(found)}.")
     return scope.once("catch months", lambda: span(first_month(scope), max(found)))
 
 
@@ -120,7 +140,7 @@ def raw_catch(step: Step) -> Output:
     "catch",
     schemas.CPUE,
     grain="month",
-    keys=catch_months,
+    keys=for_grounds(catch_months),
     needs=[same(raw_catch)],
     settings=lambda scope: scope.project.catch.pick("species") | {"box": study_area(scope.project).model_dump()},
 )
@@ -129,9 +149,9 @@ def cpue(step: Step) -> Output:
     return Output(catch_rates(step.table(raw_catch), step.project.catch.species, study_area(step.project)))
 
 
-def explain_missing_catch(scope: Scope) -> UserError:
-    """Why no month has a catch rate: the species, the box, or counts that are absent."""
-    wanted, box = scope.project.catch.species, study_area(scope.project)
+def explain_missing_catch(scope: Scope, box: Box, otherwise: str) -> UserError:
+    """Why no month has any catch: the species, the box, or else the caller's own reason."""
+    wanted = scope.project.catch.species
     catch = scope.store.table(raw_catch.name).collect()
     if wanted not in (species := sorted(catch["species"].unique())):
         return UserError(f"The catch has no species '{wanted}'. {suggest(wanted, species)}")
@@ -139,7 +159,7 @@ def explain_missing_catch(scope: Scope) -> UserError:
     if catch.filter(box.holds(pl.col("lat"), pl.col("lon"))).is_empty():
         lon, lat = (f"{catch[axis].min()!s} to {catch[axis].max()!s}" for axis in ("lon", "lat"))
         return UserError(f"The catch covers longitude {lon}, latitude {lat}, which misses the box: {box}.")
-    return UserError(f"No month has fish counts (catch_n) of {wanted} that differ between three cells of the box.")
+    return UserError(otherwise)
 
 
 @asset(
@@ -165,7 +185,7 @@ def raw_ocean(step: Step) -> Output:
     "ocean",
     schemas.OCEAN_CELLS,
     grain="month",
-    keys=ocean_months,
+    keys=for_grounds(ocean_months),
     when=ocean_files.when,
     needs=[same(raw_ocean)],
     settings=lambda scope: scope.project.catch.pick("cell_degrees") | {"box": study_area(scope.project).model_dump()},

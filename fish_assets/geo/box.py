@@ -67,6 +67,19 @@ class Box(BaseModel):
         west, east = wrap_longitude(self.west - degrees), wrap_longitude(self.east + degrees)
         return Box(west=west, east=east, south=south, north=north)
 
+    def joined(self, other: "Box") -> "Box":
+        """The narrowest box that holds both."""
+        width, first = min(
+            (
+                (max(one.width, (two.west - one.west) % 360 + two.width), one)
+                for one, two in ((self, other), (other, self))
+            ),
+            key=lambda choice: choice[0],
+        )
+        east = first.east if width == first.width else wrap_longitude(first.west + width)
+        west, east = (-180, 180) if width > 360 else (first.west, east)
+        return Box(west=west, east=east, south=min(self.south, other.south), north=max(self.north, other.north))
+
     def __str__(self) -> str:
         return f"longitude {self.west:g} to {self.east:g}, latitude {self.south:g} to {self.north:g}"
 

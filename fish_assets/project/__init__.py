@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import Field, ValidationError, model_validator
 
 from fish_assets.errors import UserError
-from fish_assets.project.base import Settings, TableSource, TimeZone
+from fish_assets.project.base import Settings, TableSource, TimeZone, suggest
 from fish_assets.project.grounds import CatchSource, Grounds, Habitat, OceanSources
 from fish_assets.project.tracks import Effort, Gear, Ports, TrackSource
 
@@ -46,6 +46,9 @@ class Project(Settings):
     def _check_sources(self) -> Self:
         if (self.grounds or self.habitat) and not self.catch.files:
             raise ValueError("[grounds] and [habitat] need a [catch] table with files")
+        known = [*self.ocean.given(), "lat", "lon"]
+        for factor in set(self.habitat.factors if self.habitat else ()).difference(known):
+            raise ValueError(f"habitat.factors: the project has no field '{factor}'. {suggest(factor, known)}")
         if self.tracks and not self.tracks.files:
             raise ValueError("[tracks] needs files")
         if self.gear and not self.tracks:

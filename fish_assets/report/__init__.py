@@ -8,10 +8,11 @@ import jinja2
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from fish_assets.report import effort, effort_forecast, gear, grounds, voyages
+from fish_assets.report import effort, effort_forecast, gear, grounds, habitat, voyages
 
 SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {
     "grounds": grounds.section,
+    "habitat": habitat.section,
     "voyages": voyages.section,
     "gear": gear.section,
     "effort": effort.section,

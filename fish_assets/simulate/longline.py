@@ -46,6 +46,9 @@ box = { west = 155, east = -155, south = -35, north = -5 }
 test_from = "2022-01"
 test_to = "2022-12"
 max_epochs = 4
+
+[habitat]
+box = { west = 155, east = -155, south = -35, north = -5 }
 """
 
 

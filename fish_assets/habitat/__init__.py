@@ -1,0 +1,1 @@
+"""Habitat rules from a concept lattice."""
