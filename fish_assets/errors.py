@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class NotEnoughData(UserError):
     """The inputs are sound, but too short for what was asked."""
+
+
+class MissesArea(UserError):
+    """A file covers none of the area that is asked for."""

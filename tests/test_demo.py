@@ -2,15 +2,18 @@
 
 import json
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from fish_assets.cli.classify import classify_files
+from fish_assets.habitat.context import read_cxt
+from fish_assets.habitat.lattice import build_lattice
 from fish_assets.report import render_report
 from fish_assets.simulate.fleet import GEARS, MISDECLARED, NO_FEED_DAY, PORTS, UNDECLARED, simulate_fleet
-from fish_assets.simulate.longline import PREFERRED_SST
+from fish_assets.simulate.longline import CLEAR_WATER_CHL, PREFERRED_SST
 from fish_assets.store.records import WHOLE
 
 
@@ -132,3 +135,17 @@ def test_the_shared_effort_forecast_is_masked_and_the_scores_follow_from_the_tes
         tested = xr.load_dataset(unmasked / f"test_predictions_{model}.nc").sel(lead=1)
         np.testing.assert_allclose(((tested["holdout"] - tested["observed"]) ** 2).mean() ** 0.5, score, rtol=1e-4)
     assert rmse["auto"] < rmse["persistence"]
+
+
+def test_the_planted_habitat_rule_ranks_first_and_is_confirmed(demo):
+    folder = demo[1].results / "habitat"
+    first, bands = pd.read_csv(folder / "rules.csv").iloc[0], pd.read_csv(folder / "bands.csv").set_index("attribute")
+    assert first[["catch_band", "conditions", "verdict"]].tolist() == ["high", "sst:medium & chl:low", "confirmed"]
+    assert bands.loc["sst:medium", "above"] < PREFERRED_SST < bands.loc["sst:medium", "up_to"]
+    assert abs(bands.loc["chl:low", "up_to"] - CLEAR_WATER_CHL) < 0.03
+    assert first["rule"] in (demo[1].results / "report.html").read_text(encoding="utf-8")
+    labels = [text.text for text in ElementTree.parse(folder / "hasse_high.svg").findall(".//{*}text")]
+    assert bands.loc["sst:medium", "text"] in labels
+    assert any(label.startswith(f"{first['hits']} of ") for label in labels)
+    context = read_cxt(folder / "context.cxt")
+    assert len(build_lattice(context.incidence).sizes) == len(pd.read_csv(folder / "concepts.csv"))

@@ -24,5 +24,4 @@ def setting_names(table):
 
 def test_every_setting_is_in_the_manual():
     manual = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
-    pending = {"check_from", "check_to"}  # accepted, and read by no system yet
-    assert {name for name in setting_names(Project) if f"{name}`" not in manual} <= pending
+    assert not {name for name in setting_names(Project) if f"{name}`" not in manual}

@@ -1,7 +1,8 @@
 """What the effort models learn from, besides the rasters: the daily ocean, and the boats' last hours."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import xarray as xr
 import zarr
 
 from fish_assets.defs.activity import WHOLE_DAY, cells_per_degree, fix_activity
-from fish_assets.defs.daily import bounds_of, daily_asset, has_tracks
+from fish_assets.defs.daily import bounds_of, daily_asset, days, has_tracks
 from fish_assets.defs.declare import Asset, Need, Output, every, parts, same
 from fish_assets.defs.effort import (
     effort_grid,
@@ -25,7 +26,7 @@ from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_fi
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort import evening, ocean, schemas
 from fish_assets.effort.history import Calendar, History
-from fish_assets.errors import UserError
+from fish_assets.errors import MissesArea, UserError
 from fish_assets.geo.grid import Corners, Grid
 from fish_assets.geo.regrid import sample_centres
 from fish_assets.grounds.ocean_cells import point_means
@@ -33,6 +34,7 @@ from fish_assets.project import Project
 from fish_assets.project.grounds import OceanSource
 from fish_assets.quality.schema import Rule
 from fish_assets.sources.ocean import SUFFIXES, is_typical, read_ocean
+from fish_assets.sources.reading import Reading
 from fish_assets.store import CUBE, TABLE
 from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.voyages.rasters import planes_of
@@ -46,16 +48,25 @@ def daily_fields(project: Project) -> dict[str, OceanSource]:
     return project.ocean.given((*PAPER_FIELDS, "wind")) if has_rasters(project) else {}
 
 
+def _read_in_box(path: Path, reading: Reading, is_shared: bool, **options: Any) -> Iterator[pl.DataFrame]:
+    """A file that the monthly systems share may be meant for their sea alone."""
+    try:
+        yield from read_ocean(path, reading, **options)
+    except MissesArea as miss:
+        if not is_shared:
+            raise
+        reading.note(str(miss))
+        reading.skipped["a file of another sea"] += 1
+
+
 def _ocean_feeds(project: Project) -> list[Feed]:
     feeds = []
     for kind, source in daily_fields(project).items():
         area = (grid := effort_grid(project)).box.padded(grid.cell_degrees)
-        read, part = (
-            one_by_one(read_ocean, source=source, kind=kind, area=area),
-            ocean.part_of(kind, is_typical(source)),
-        )
-        settings = source.but(*NOT_READ, "delay_months") | {"area": area.model_dump()}
-        feeds.append(Feed(f"ocean.{kind}", source, SUFFIXES, read, part, settings))
+        is_shared = bool(project.grounds or project.habitat) and kind in PAPER_FIELDS
+        read = one_by_one(_read_in_box, is_shared=is_shared, source=source, kind=kind, area=area)
+        settings = source.but(*NOT_READ, "delay_months") | {"area": area.model_dump(), "shared": is_shared}
+        feeds.append(Feed(f"ocean.{kind}", source, SUFFIXES, read, ocean.part_of(kind, is_typical(source)), settings))
     return feeds
 
 
@@ -76,6 +87,7 @@ def _stand_ins(scope: Scope, day: str) -> list[ocean.StandIn | None]:
     "effort",
     schemas.OCEAN,
     when=daily_ocean_files.when,
+    keys=lambda scope: days(scope) if scope.parts(daily_ocean_files) else [],
     needs=[parts(daily_ocean_files, lambda scope, day: [found.part for found in _stand_ins(scope, day) if found])],
     settings=lambda scope: grid_settings(scope) | {"fields": list(daily_fields(scope.project))},
     rules=[

@@ -12,7 +12,7 @@ from fish_assets.sources.ocean_fields import FIELDS
 
 CATCH = "catch"
 MAX_CUT_PLACES = 1000
-_WORDS = {
+WORDS = {
     "sst": "SST",
     "chl": "chlorophyll",
     "ssh": "sea height",
@@ -61,15 +61,13 @@ def band_names(count: int) -> list[str]:
 
 def _wording(quantity: str, cuts: np.ndarray, spread: float) -> list[str]:
     """Each band as a skipper would read it. The outer ones are open, as they are when a rule is applied."""
-    decimals = max(
-        int(np.ceil(2 - np.log10(min(spread, 3 * np.diff(cuts).min(initial=np.inf))))) - (quantity != "sss"), 0
-    )
+    decimals = max(int(np.ceil(1 - np.log10(min(spread, np.diff(cuts).min(initial=np.inf))))), 0)
     shown = wrap_longitude(cuts) if quantity == "lon" else cuts
     ends = [f"{cut:.{decimals}f}" for cut in shown]
     under, over = ("west of", "east of") if quantity == "lon" else ("under", "over")
     ranges = [f"{under} {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"{over} {ends[-1]}"]
     unit = _UNITS[quantity] if quantity in _UNITS else f" {FIELDS[quantity].unit}"
-    return [f"{_WORDS.get(quantity, '')} {text}{unit}".strip() for text in ranges]
+    return [f"{WORDS.get(quantity, '')} {text}{unit}".strip() for text in ranges]
 
 
 def fit_bands(records: pl.DataFrame, factors: Sequence[str], count: int = 3, target: str = "cpue") -> pl.DataFrame:

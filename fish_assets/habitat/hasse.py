@@ -30,8 +30,9 @@ def _chosen(lattice: Lattice, band: int, favoured: Sequence[Premise]) -> tuple[d
         return rows | {concept: max((rows[upper] + 1 for upper in above[concept]), default=0)}
 
     of_rules = [int((inside & meets(lattice.intents, premise)).argmax()) for premise in favoured]
+    common = lattice.sizes >= min(MIN_RECORDS, lattice.sizes[inside].max(initial=0) // 4)
     rows: dict[int, int] = {}
-    for concept in [*of_rules, *np.flatnonzero(inside)[: 10 * MAX_NODES].tolist()]:
+    for concept in [*of_rules, *np.flatnonzero(inside & common)[: 10 * MAX_NODES].tolist()]:
         more = with_ancestors(concept, rows)
         if len(more) <= MAX_NODES and max(Counter(more.values()).values()) <= MAX_ROW:
             rows = more
@@ -61,7 +62,7 @@ def draw_hasse(
     edges = [(upper, lower) for lower in rows for upper in above[lower]]
     columns, is_condition = _columns(rows, edges), (bands["factor"] != CATCH).to_numpy()
     premises = {concept: tuple(np.flatnonzero(lattice.intents[concept] & is_condition).tolist()) for concept in rows}
-    width = max([*Counter(rows.values()).values(), 4]) * (NODE_WIDTH + COLUMN_GAP) + COLUMN_GAP
+    width = max([*Counter(rows.values()).values(), 5]) * (NODE_WIDTH + COLUMN_GAP) + COLUMN_GAP
     nodes, top = {}, HEADING
     for row in sorted(set(rows.values())):
         own = [concept for concept in rows if rows[concept] == row]
@@ -72,6 +73,7 @@ def draw_hasse(
             nodes[concept] = {
                 "x": width / 2 + columns[concept] * (NODE_WIDTH + COLUMN_GAP),
                 "y": top,
+                "row": row,
                 "height": height,
                 "count": f"{size:,} of {records:,} records, lift {lift:.1f}",
                 "lines": bands["text"].gather(list(premises[concept])).to_list() or ["any conditions"],

@@ -13,6 +13,7 @@ from fish_assets.report.effort import drawn_grid, summed
 from fish_assets.report.figures import embed, plain
 
 MAX_CELLS_DRAWN, MAX_GEARS_DRAWN = 10_000, 4
+_LEADING = ["auto", "persistence", "historical_average", "multitask_convlstm"]
 
 
 def _week_map(forecast: pl.DataFrame, grid: Grid) -> Markup:
@@ -56,6 +57,8 @@ def _past_map(past: pl.DataFrame, grid: Grid) -> Markup:
 
 
 def _lead_chart(scores: pl.DataFrame) -> Markup:
+    """Of the models that forecast past the next day."""
+    scores = scores.filter(pl.col("lead").max().over("model") > 1)
     lines = [
         {
             "type": "scatter",
@@ -77,7 +80,8 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     one_gear = scores["group"].n_unique() == 2
     for (protocol,), own in scores.group_by("protocol", maintain_order=True):
         wide = own.filter(lead=1).pivot("metric", index=["group", "model", "n"], values="value")
-        rows = (wide.filter(group="all") if one_gear else wide).sort("group", "rmse").to_dicts()
+        by_gear = pl.col("model").is_in([] if one_gear else _LEADING)
+        rows = wide.filter((pl.col("group") == "all") | by_gear).sort("group", "rmse").to_dicts()
         tests.append({"protocol": protocol, "rows": rows, "chart": _lead_chart(own)})
     return {
         "first": forecast["date"].min(),

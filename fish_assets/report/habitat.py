@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
+from fish_assets.habitat.bands import WORDS
 from fish_assets.report import maps
 from fish_assets.report.figures import Trace
 
@@ -59,7 +60,7 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     return settings | {
         "records": counts.pop("records"),
         "cells": counts.pop("cells"),
-        "typical": [kind for kind, share in counts.items() if share > 0.5 and kind in bands["factor"]],
+        "typical": [WORDS[kind] for kind, share in counts.items() if share > 0.5 and kind in bands["factor"]],
         "rules": rules.height,
         "confirmed": rules.filter(verdict="confirmed").height,
         "best": best.to_dicts(),

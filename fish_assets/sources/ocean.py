@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fish_assets.errors import UserError
+from fish_assets.errors import MissesArea, UserError
 from fish_assets.geo.box import Box, wrap_longitude
 from fish_assets.project.grounds import OceanSource
 from fish_assets.sources.files import TABLE_SUFFIXES, content_suffix, reporting_damage
@@ -66,7 +66,7 @@ def _surroundings(lat: np.ndarray, lon: np.ndarray, area: Box, file: str) -> Box
     step = max([float(np.median(np.diff(axis))) for axis in (lats, lons) if len(axis) > 1], default=0)
     wider = area.padded(step)
     if not (wider.holds_lat(lats).any() and wider.holds_lon(lons).any()):
-        raise UserError(
+        raise MissesArea(
             f"{file} covers longitude {lons[0]:g} to {lons[-1]:g}, latitude {lats[0]:g} to {lats[-1]:g}, "
             f"which misses the area needed: {area}."
         )

@@ -160,3 +160,14 @@ def test_a_field_that_misses_the_period_gives_both_extents(small):
     sst_field("2010-01", "2010-12").to_netcdf(small.folder / "sst.nc")
     with pytest.raises(UserError, match=r"2010-01 to 2010-12.*2018-01 to 2020-12"):
         small.run()
+
+
+def test_adding_habitat_leaves_the_grounds_as_they_were_and_habitat_runs_alone(small):
+    habitat = "[habitat]\nbox = { west = 175, east = -170, south = -25, north = -10 }\nfactors = ['sst', 'lon']\n"
+    small.edit("[grounds]", habitat + "[grounds]")
+    assert not any(name.startswith(("ground", "raw", "cpue")) for name in small.run())
+    rules = (small.store.results / "habitat/rules.csv").read_text(encoding="utf-8")
+    assert rules.splitlines()[1].startswith("high,1,SST under")
+    small.file.write_text(small.file.read_text().split("[grounds]")[0])
+    small.run()
+    assert (small.store.results / "habitat/rules.csv").read_text(encoding="utf-8") == rules

@@ -1,0 +1,1 @@
+"""Fish weights from body measurements."""
