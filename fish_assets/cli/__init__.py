@@ -122,6 +122,22 @@ def classify(
     classify_files(project, tracks, out, store)
 
 
+@app.command()
+def weigh(
+    project: ProjectArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Measurements. Any weights in it are not looked at.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Write its rows here, with their weights.")],
+    store: StoreOption = None,
+    calibrate: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A few newly weighed fish of the same batch.")
+    ] = None,
+) -> None:
+    """Predict the weights of measured fish, with the project's served model."""
+    from fish_assets.cli.weigh import weigh_file
+
+    weigh_file(project, file, out, store, calibrate)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -12,10 +12,12 @@ import polars as pl
 from fish_assets.errors import UserError
 from fish_assets.project import parse_settings
 from fish_assets.project.base import Source, suggest
+from fish_assets.project.fish import FishSource
 from fish_assets.project.grounds import CatchSource, LatticeSettings, OceanSource
 from fish_assets.project.tracks import Effort, TrackSource
 from fish_assets.sources.catch import merge_catch, read_catch
 from fish_assets.sources.effort import merge_effort, read_effort
+from fish_assets.sources.fish import fish_tables, read_fish
 from fish_assets.sources.ocean import read_ocean
 from fish_assets.sources.ocean_fields import FIELDS
 from fish_assets.sources.reading import Reading
@@ -54,6 +56,16 @@ def _effort(path: Path, reading: Reading, source: Effort) -> Iterator[pl.DataFra
         yield merge_effort(pl.concat(batches))
 
 
+def _fish(path: Path, reading: Reading, source: FishSource) -> Iterator[pl.DataFrame]:
+    for table in fish_tables(path, Reading(reading.table), source):
+        table.require(*source.columns)
+    if batches := list(read_fish(path, reading, source)):
+        fish = pl.concat(batches).drop("file", "row")
+        yield fish.select(
+            "length_cm", "weight_g", *(own.name for own in fish.drop("length_cm", "weight_g") if own.count())
+        )
+
+
 class _ContextSource(Source, LatticeSettings):
     pass
 
@@ -75,6 +87,7 @@ KINDS: dict[str, tuple[str, type[Source], Callable[..., Iterator[pl.DataFrame]]]
     **{kind: (f"ocean.{kind}", OceanSource, partial(_ocean, kind)) for kind in FIELDS},
     "tracks": ("tracks", TrackSource, _tracks),
     "effort": ("effort", Effort, _effort),
+    "fish": ("fish", FishSource, _fish),
     "context": ("habitat", _ContextSource, _context),
 }
 """For each kind: its table in a project, that table's settings, and the reader."""

@@ -15,9 +15,11 @@ from fish_assets.defs import (
     grounds,
     habitat,
     voyages_results,
+    weight,
 )
 from fish_assets.defs.daily import first_day
 from fish_assets.defs.declare import Asset, Grain, with_upstream
+from fish_assets.defs.fish import fish_months
 from fish_assets.defs.mirror import to_dagster
 from fish_assets.defs.monthly import first_month
 from fish_assets.defs.report import report_asset
@@ -41,10 +43,16 @@ SYSTEMS = {
         effort_results.effort_results,
         effort_results.effort_unmasked,
     ],
+    "weight": [weight.weight_results],
 }
 """The assets that each system ends in. A project has the system when it has the first of them."""
 
-MODELS = {"grounds": (*NOWCASTS, *BASELINES), "gear": gear.MODEL_NAMES, "effort": effort_trials.MODEL_NAMES}
+MODELS = {
+    "grounds": (*NOWCASTS, *BASELINES),
+    "gear": gear.MODEL_NAMES,
+    "effort": effort_trials.MODEL_NAMES,
+    "weight": tuple(weight.MODELS),
+}
 """What `models` may name, besides "auto" and "all". `auto` and the baselines run whether named or not."""
 
 REPORT = report_asset(
@@ -55,6 +63,7 @@ REPORT = report_asset(
         "gear": gear_results.gear_results,
         "effort": effort.effort_maps,
         "effort_forecast": effort_results.effort_results,
+        "weight": weight.weight_results,
     }
 )
 
@@ -95,9 +104,12 @@ def partitions(grain: Grain, scope: Scope) -> dg.PartitionsDefinition:
     # The current day or month is a partition too, since a forecast is issued in it.
     if grain == "day":
         return dg.DailyPartitionsDefinition(first_day(scope), timezone=scope.project.timezone, end_offset=1)
-    return dg.MonthlyPartitionsDefinition(
-        first_month(scope), fmt="%Y-%m", timezone=scope.project.timezone, end_offset=1
+    first = (
+        min([*fish_months(scope), first_month(scope)])
+        if scope.project.catch.files
+        else min(fish_months(scope), default=first_month(scope))
     )
+    return dg.MonthlyPartitionsDefinition(first, fmt="%Y-%m", timezone=scope.project.timezone, end_offset=1)
 
 
 def dagster_asset(asset: Asset, scope: Scope) -> dg.AssetsDefinition:

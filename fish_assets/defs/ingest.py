@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
@@ -133,6 +134,13 @@ def read_part(step: Step, upstream: Asset, name: str) -> pl.DataFrame:
     """The rows of one of the parts that a step picked, in the order of their files."""
     folder, (pieces, _) = step.scope.store.pieces(upstream.name), _manifest(step, upstream)
     return pl.read_parquet([folder / piece for piece, _ in pieces[name]], glob=False)
+
+
+def read_bundles(step: Step, upstream: Asset, name: str) -> list[pl.DataFrame]:
+    """As `read_part`, with each file's rows apart."""
+    folder, (pieces, _) = step.scope.store.pieces(upstream.name), _manifest(step, upstream)
+    by_bundle = groupby(pieces[name], key=lambda listed: listed[1])
+    return [pl.read_parquet([folder / piece for piece, _ in own], glob=False) for _, own in by_bundle]
 
 
 def source_files_of(step: Step, upstream: Asset) -> dict[str, str]:

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from fish_assets.errors import UserError
 from fish_assets.project.base import Settings, TableSource, TimeZone, suggest
+from fish_assets.project.fish import FishSource, Weight
 from fish_assets.project.grounds import CatchSource, Grounds, Habitat, OceanSources
 from fish_assets.project.tracks import Effort, Gear, Ports, TrackSource
 
@@ -41,6 +42,8 @@ class Project(Settings):
     ports: Ports = Ports()
     gear: Gear | None = None
     effort: Effort | None = None
+    fish: FishSource = FishSource()
+    weight: Weight | None = None
 
     @model_validator(mode="after")
     def _check_sources(self) -> Self:
@@ -51,6 +54,8 @@ class Project(Settings):
             raise ValueError(f"habitat.factors: the project has no field '{factor}'. {suggest(factor, known)}")
         if self.tracks and not self.tracks.files:
             raise ValueError("[tracks] needs files")
+        if self.weight and not self.fish.files:
+            raise ValueError("[weight] needs a [fish] table with files")
         if self.gear and not self.tracks:
             raise ValueError("[gear] needs a [tracks] table")
         if self.effort and bool(self.effort.files) == bool(self.tracks):

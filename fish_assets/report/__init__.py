@@ -8,7 +8,7 @@ import jinja2
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from fish_assets.report import effort, effort_forecast, gear, grounds, habitat, voyages
+from fish_assets.report import effort, effort_forecast, gear, grounds, habitat, voyages, weight
 
 SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {
     "grounds": grounds.section,
@@ -17,6 +17,7 @@ SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {
     "gear": gear.section,
     "effort": effort.section,
     "effort_forecast": effort_forecast.section,
+    "weight": weight.section,
 }
 """From a system's result folder and settings to the values that its template, NAME.html, shows."""
 

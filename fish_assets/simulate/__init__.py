@@ -15,6 +15,7 @@ timezone = "Asia/Shanghai"
 
 def write_demo(folder: Path, seed: int = 0) -> Path:
     """Write the inputs and the project file, unless they are there already, and return the project file."""
+    from fish_assets.simulate.farm import write_farm
     from fish_assets.simulate.fleet import write_fleet
     from fish_assets.simulate.longline import write_longline
 
@@ -25,5 +26,6 @@ def write_demo(folder: Path, seed: int = 0) -> Path:
         return file
     inputs = folder / "simulated"
     inputs.mkdir(parents=True, exist_ok=True)
-    file.write_text("\n".join([HEADER, write_longline(inputs, seed), write_fleet(inputs, seed)]), encoding="utf-8")
+    tables = [write(inputs, seed) for write in (write_longline, write_fleet, write_farm)]
+    file.write_text("\n".join([HEADER, *tables]), encoding="utf-8")
     return file

@@ -32,6 +32,8 @@ class Field:
     name: str
     aliases: str = ""
     units: Mapping[str, float] = field(default_factory=dict)
+    optional: bool = False
+    """Whether a file may lack the header that the project maps to it."""
 
     @cached_property
     def spellings(self) -> dict[str, str]:
@@ -54,19 +56,22 @@ class Table:
         self.keys = [header_key(header) for header in sheet.headers]
         self.places: dict[str, int] = {}
         self.factors: dict[str, float] = {}
+        self.stated_units: set[str] = set()
+        self._optional = {wanted.name for wanted in fields if wanted.optional}
         self.date_order: str | None = source.date_order
         self._marks: dict[str, str] = {}
         mapped = {header_key(header) for header in source.columns.values()}
         for wanted in fields:
+            spellings = {key: unit for key, unit in wanted.spellings.items() if key not in mapped}
             if header := source.columns.get(wanted.name):
-                key = header_key(header)
                 stated = re.search(r"[(\[（_ ]([^(\[（_ ]+)$", header)
-                self.bind(wanted.name, key, wanted.units.get(header_key(stated[1]) if stated else "", 1))
-            else:
-                for key, unit in wanted.spellings.items():
-                    if key in self.keys and key not in mapped:
-                        self.bind(wanted.name, key, wanted.units.get(unit, 1))
-                        break
+                own = {header_key(header): header_key(stated[1]) if stated else ""}
+                own |= {header_key(header) + unit: unit for unit in wanted.units}
+                spellings = own | spellings if wanted.optional else own
+            if key := next((key for key in spellings if key in self.keys), None):
+                self.bind(wanted.name, key, wanted.units.get(spellings[key], 1))
+                if spellings[key] in wanted.units:
+                    self.stated_units.add(wanted.name)
 
     def bind(self, name: str, key: str, factor: float = 1) -> None:
         if self.keys.count(key) > 1:
@@ -82,7 +87,7 @@ class Table:
 
     def require(self, *names: str) -> None:
         """Refuse the table unless it has these columns and every column that the project maps."""
-        for name in (*self.source.columns, *names):
+        for name in (*(name for name in self.source.columns if name not in self._optional), *names):
             if name not in self:
                 mapped = f" named '{self.source.columns[name]}'" if name in self.source.columns else ""
                 found = ", ".join(header.strip() for header in self.headers[:60])[:600]

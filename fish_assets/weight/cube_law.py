@@ -34,7 +34,8 @@ class Belief(NamedTuple):
 
 def _spread_out(points: np.ndarray) -> np.ndarray:
     """Some of the points, each as far from those before it as can be."""
-    chosen, distance = [], np.full(len(points), np.inf)
+    chosen: list[np.ndarray] = []
+    distance = np.full(len(points), np.inf)
     while len(chosen) < _CENTRES and distance.max() > 0.05:
         chosen.append(points[distance.argmax()])
         distance = np.minimum(distance, np.linalg.norm(points - chosen[-1], axis=1))
@@ -76,7 +77,9 @@ class CubeLaw:
             noise_sd = float(_NOISE_SDS[surprise.argmin()])
             covariance = vectors * noise_sd**2 / (values + noise_sd**2) @ vectors.T
             coefficients = vectors @ (along / (values + noise_sd**2))
-            trials.append((surprise.min(), replace(law, noise_sd=noise_sd, coefficients=coefficients, covariance=covariance)))
+            trials.append(
+                (surprise.min(), replace(law, noise_sd=noise_sd, coefficients=coefficients, covariance=covariance))
+            )
         return min(trials, key=lambda trial: trial[0])[1]
 
     def _bumps(self, fish: pl.DataFrame) -> np.ndarray:

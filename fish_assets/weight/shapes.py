@@ -27,7 +27,11 @@ class Inputs:
 
     def flags(self, fish: pl.DataFrame) -> np.ndarray:
         """Fish x species. One that was not seen in training has no flag."""
-        return np.array([fish[SPECIES].eq_missing(name) for name in self.species], float).reshape(len(self.species), fish.height).T
+        return (
+            np.array([fish[SPECIES].eq_missing(name) for name in self.species], float)
+            .reshape(len(self.species), fish.height)
+            .T
+        )
 
     def plain(self, fish: pl.DataFrame) -> np.ndarray:
         return np.column_stack([self.measured(fish), self.flags(fish)])

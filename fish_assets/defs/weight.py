@@ -1,0 +1,207 @@
+"""The weight models and their trials, each pen's monthly weight, and the results."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from fish_assets.defs.cards import model_card
+from fish_assets.defs.declare import Asset, Output, asset, every
+from fish_assets.defs.fish import (
+    MIN_WEIGHED,
+    clean_fish,
+    fish_months,
+    fitted_inputs,
+    has_weight,
+    raw_fish,
+    undated_fish,
+    weight_settings,
+)
+from fish_assets.defs.report import labelled
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.errors import NotEnoughData
+from fish_assets.periods import shift, span
+from fish_assets.project import Project
+from fish_assets.quality.schema import SCORES, Rule
+from fish_assets.store import TABLE
+from fish_assets.weight import schemas
+from fish_assets.weight.comparison import BASELINES, MODELS, Fitted, Task
+from fish_assets.weight.scoring import predict_unseen, score_predictions
+from fish_assets.weight.shapes import Inputs
+
+if TYPE_CHECKING:
+    from fish_assets.weight.served import Served
+
+MONTHS_BACK = 12
+"""How far back a pen's last sample may lie, for its growth to be worked out."""
+CURVE_POINTS = 60
+
+
+def _model_settings(scope: Scope) -> dict[str, Any]:
+    return {"inputs": fitted_inputs(scope)} | scope.project.pick("seed", "simulated")
+
+
+@asset("weight", schemas.VALIDATION, needs=[every(clean_fish)], settings=_model_settings, trains=True)
+def weight_model(step: Step) -> Output:
+    """The served model: chosen by cross-validation, then fitted on all weighed fish but the outliers."""
+    from fish_assets.weight.saved import model_files
+    from fish_assets.weight.served import choose
+
+    fish, names = step.polars(clean_fish), fitted_inputs(step.scope)
+    model, validation = choose(fish, Inputs.of(fish, names), step.project.seed)
+    card = model_card(step, "auto", "cpu", validation.to_dicts(), exponent_beyond=model.law.exponent, **model.chosen())
+    training = fish.filter(pl.col("outlier_reason").is_null()).drop("outlier_reason")
+    return Output(validation, {"card.json": card, **model_files(model, training, names)}, notes=[f"serves {model.mix}"])
+
+
+def _trial_asset(model: str) -> Asset:
+    def is_wanted(project: Project) -> bool:
+        return has_weight(project) and (
+            model in ("auto", *BASELINES) or bool({model, "all"} & set(weight_settings(project).models))
+        )
+
+    searched = ("birds", "rounds") if model.endswith("ssa_xgboost") else ()
+
+    @asset(
+        "weight",
+        schemas.TESTED,
+        name=f"weight_trial_{model}",
+        description=f"Each weighed fish, outliers too, as predicted by a fit of `{model}` that never saw it.",
+        when=is_wanted,
+        needs=[every(clean_fish)],
+        settings=lambda scope: _model_settings(scope) | weight_settings(scope.project).pick("test_from", *searched),
+        trains=True,
+    )
+    def trial(step: Step) -> Output:
+        from fish_assets.weight.outliers import find_outliers
+        from fish_assets.weight.served import choose
+
+        own, seed, names = weight_settings(step.project), step.project.seed, fitted_inputs(step.scope)
+        fish = step.polars(clean_fish).drop("outlier_reason")
+        if own.test_from and not 0 < fish.filter(pl.col("date") >= own.test_from).height <= fish.height - MIN_WEIGHED:
+            raise NotEnoughData(
+                f"weight.test_from needs {MIN_WEIGHED} weighed fish before {own.test_from}, and one from then."
+            )
+
+        def fit(training: pl.DataFrame) -> Fitted:
+            is_outlier, _ = find_outliers(training, inputs := Inputs.of(training, names))
+            return MODELS[model](Task(training.filter(~is_outlier), inputs, seed, own.birds, own.rounds))
+
+        def predict(training: pl.DataFrame, test: pl.DataFrame) -> pl.DataFrame:
+            if model == "auto":
+                return choose(training, Inputs.of(training, names), seed)[0].weigh(test)
+            return pl.DataFrame(
+                {"predicted_weight_g": fit(training).predict(test), "weight_low_g": None, "weight_high_g": None}
+            )
+
+        tested = predict_unseen(fish, predict, own.test_from, seed).with_columns(model=pl.lit(model))
+        if model == "auto":
+            return Output(tested)
+        whole, scores = fit(fish), score_predictions(tested).to_dicts()
+        card = model_card(step, model, "cpu", scores, parameters=whole.parameters, convergence=whole.curve)
+        return Output(tested, {"card.json": card, **whole.files})
+
+    return trial
+
+
+TRIALS = {model: _trial_asset(model) for model in ("auto", *MODELS)}
+
+
+def _served(step: Step) -> "Served":
+    from fish_assets.weight.saved import load_model
+
+    return step.scope.once("weight model", lambda: load_model(step.folder(weight_model)))
+
+
+def _head_count(scope: Scope) -> dict[str, Any]:
+    return weight_settings(scope.project).pick("head_count")
+
+
+def _stock(step: Step, fish: pl.DataFrame) -> pl.DataFrame:
+    """Outliers count by their measurements, and not by their weight."""
+    from fish_assets.weight.stock import pen_weights
+
+    doubtful = step.polars(clean_fish).drop_nulls("outlier_reason").select(*fish.columns, "outlier_reason").unique()
+    marked = fish.join(doubtful, fish.columns, "left", nulls_equal=True, maintain_order="left")
+    trusted = marked.with_columns(pl.when(pl.col("outlier_reason").is_null()).then("weight_g"))
+    return pen_weights(_served(step), trusted, weight_settings(step.project).head_count)
+
+
+@asset(
+    "weight",
+    schemas.STOCK,
+    grain="month",
+    keys=fish_months,
+    needs=[
+        every(raw_fish, lambda _, month: span(shift(month, -MONTHS_BACK), month)),
+        every(weight_model),
+        every(clean_fish),
+    ],
+    settings=_head_count,
+    may_be_empty=True,
+    rules=[
+        Rule(
+            "extrapolated_share",
+            "most fish lie outside the weighed range; weigh a few of them",
+            high=0.5,
+            blocking=False,
+        ),
+        Rule("unusable_fish", "some fish have no weight and lack an input, and are left out", high=0, blocking=False),
+    ],
+)
+def stock_weights(step: Step) -> Output:
+    """Each pen's mean weight with its interval, its condition, its growth and its biomass."""
+    from fish_assets.weight.stock import with_growth
+
+    def stock_in(month: str) -> pl.DataFrame:
+        folder = step.scope.store.path(step.scope.records(raw_fish)[month])
+        return step.scope.once(("stock", month), lambda: _stock(step, pl.read_parquet(folder / TABLE, glob=False)))
+
+    if step.key not in step.picked(raw_fish):
+        return Output(schemas.STOCK.dtypes.to_frame())
+    *earlier, now = map(stock_in, step.picked(raw_fish))
+    used, measured = now["fish"].to_numpy().sum(), step.scope.records(raw_fish)[step.key].measures["rows"]
+    return Output(
+        with_growth(now, pl.concat([now.clear(), *earlier])),
+        measures={
+            "extrapolated_share": now["extrapolated"].to_numpy().sum() / max(used, 1),
+            "unusable_fish": measured - used,
+        },
+    )
+
+
+@asset(
+    "weight",
+    SCORES,
+    exports="weight",
+    when=has_weight,
+    needs=[*map(every, (*TRIALS.values(), clean_fish, weight_model, stock_weights, undated_fish))],
+    settings=lambda scope: _model_settings(scope) | _head_count(scope),
+)
+def weight_results(step: Step) -> Output:
+    """Scores, fitted parameters, outliers and each pen's weights, as the files that a user takes away."""
+    tried = {model: trial for model, trial in TRIALS.items() if step.picked(trial)}
+    tested = pl.concat(map(step.polars, tried.values()))
+    cards = {
+        model: json.loads((step.folder(tried[model]) / "card.json").read_bytes()) for model in MODELS if model in tried
+    }
+    fitted = [(model, *parameter) for model, card in cards.items() for parameter in card["parameters"].items()]
+    rounds = [(model, *point) for model, card in cards.items() for point in enumerate(card["convergence"])]
+    served, fish = _served(step), step.polars(clean_fish)
+    tables = {
+        "scores": score_predictions(tested),
+        "test_predictions": tested,
+        "parameters": pl.DataFrame(
+            [("auto", "exponent_beyond", served.law.exponent), *fitted],
+            {"model": pl.String, "parameter": pl.String, "value": pl.Float64},
+            orient="row",
+        ),
+        "convergence": pl.DataFrame(
+            rounds, {"model": pl.String, "round": pl.Int64, "cv_mse": pl.Float64}, orient="row"
+        ),
+        "outliers": fish.drop_nulls("outlier_reason").drop("head_count"),
+        "stock": pl.concat([_stock(step, step.polars(undated_fish)), step.polars(stock_weights)]),
+    }
+    files = {f"{name}.csv": labelled(table, step.project) for name, table in tables.items()}
+    tables |= {"fish": fish, "curve": served.along_size(fish, CURVE_POINTS)}
+    return Output(tables["scores"], {**files, **{f"{name}.parquet": table for name, table in tables.items()}})

@@ -1,0 +1,54 @@
+"""Rosner's generalized ESD test, on how far each fish's weight is from what its size suggests."""
+
+import numpy as np
+import polars as pl
+from scipy import stats
+
+from fish_assets.weight.cube_law import CubeLaw
+from fish_assets.weight.shapes import Inputs
+
+SIGNIFICANCE, MAX_SHARE, MAX_OUTLIERS = 0.05, 0.1, 1000
+
+
+def esd_steps(values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each of `most` removals: the value's place, the statistic R, and the critical value lambda."""
+    left, places, statistics = np.arange(len(values)), [], []
+    for _ in range(most):
+        distances = abs(values[left] - values[left].mean()) / max(values[left].std(ddof=1), 1e-9)
+        places.append(left[distances.argmax()])
+        statistics.append(distances.max())
+        left = left[left != places[-1]]
+    count = len(values) - np.arange(most)
+    t = stats.t.isf(SIGNIFICANCE / (2 * count), count - 2)
+    return np.array(places, int), np.array(statistics), (count - 1) * t / np.sqrt((count - 2 + t**2) * count)
+
+
+def generalized_esd(values: np.ndarray, most: int) -> np.ndarray:
+    """The outliers' places: all up to the last removal whose statistic passes its critical value."""
+    places, statistics, critical = esd_steps(values, most)
+    return places[: np.flatnonzero(statistics > critical).max(initial=-1) + 1]
+
+
+def find_outliers(fish: pl.DataFrame, inputs: Inputs) -> tuple[np.ndarray, CubeLaw]:
+    """Which fish they are, and the fit without them. A second pass clears those that a gross error had pulled off."""
+    kept = np.ones(fish.height, bool)
+    law = CubeLaw.fit(fish, inputs)
+    for _ in range(2):
+        outliers = generalized_esd(law.surprises(fish, kept), min(int(MAX_SHARE * fish.height), MAX_OUTLIERS))
+        if np.array_equal(kept, now := ~np.isin(np.arange(fish.height), outliers)):
+            break
+        kept, law = now, CubeLaw.fit(fish.filter(now), inputs)
+    return ~kept, law
+
+
+def with_reasons(fish: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
+    """The fish with `outlier_reason`, which is null for most."""
+    is_outlier, law = find_outliers(fish, inputs)
+    words = "weighs {} g where its measurements suggest {} g, {} standard deviations off (generalized ESD)"
+    expected, off = (
+        pl.Series(law.predict(fish)).round_sig_figs(3),
+        pl.Series(abs(law.surprises(fish, ~is_outlier))).round(1),
+    )
+    return fish.with_columns(
+        outlier_reason=pl.when(pl.Series(is_outlier)).then(pl.format(words, "weight_g", pl.lit(expected), pl.lit(off)))
+    )

@@ -1,0 +1,68 @@
+"""The tables of the weight system."""
+
+import polars as pl
+
+from fish_assets.project.fish import DIMENSIONS
+from fish_assets.quality.schema import Column, Schema
+
+_PEN = Column("pen", pl.String, "The pen, as typed.", nullable=True)
+_SPECIES = Column("species", pl.String, "The species, in lower case.", nullable=True)
+_HEADS = Column("head_count", pl.Float64, "The fish in the pen.", low=0, nullable=True)
+FISH = Schema(
+    (
+        *(Column(f"{name}_cm", pl.Float64, f"The body's {name}.", low=0, nullable=True) for name in DIMENSIONS),
+        Column("weight_g", pl.Float64, "Its weight; blank if it was not weighed.", low=0, nullable=True),
+        Column("date", pl.String, "The day on which it was measured.", nullable=True),
+        _PEN,
+        _SPECIES,
+        _HEADS,
+        Column("file", pl.String, "The file that it came from."),
+        Column("row", pl.Int64, "Its row there.", low=1),
+    )
+)
+CLEAN_FISH = Schema((*FISH.columns, Column("outlier_reason", pl.String, "Why no model learns from it.", nullable=True)))
+TESTED = Schema(
+    (
+        Column("model", pl.String, "The model's name."),
+        Column("protocol", pl.String, "How it was tested.", choices=("cv", "holdout")),
+        *(column for column in FISH.columns if column is not _HEADS),
+        Column("predicted_weight_g", pl.Float64, "From a fit that never saw this fish."),
+        Column("weight_low_g", pl.Float64, "The low end of its 90% interval.", low=0, nullable=True),
+        Column("weight_high_g", pl.Float64, "The high end.", low=0, nullable=True),
+    )
+)
+VALIDATION = Schema(
+    (
+        Column("model", pl.String, "A mix that `auto` can serve."),
+        Column("rmse", pl.Float64, "Cross-validated, in grams, without outliers.", low=0),
+        Column("mape", pl.Float64, "Likewise, as a fraction.", low=0),
+    ),
+    key=("model",),
+)
+STOCK = Schema(
+    (
+        Column("month", pl.String, "The month; blank for undated fish.", nullable=True),
+        _PEN,
+        _SPECIES,
+        Column("date", pl.String, "The mean day of its measurements.", nullable=True),
+        Column("fish", pl.Int64, "Fish with a weight, or with all that the model needs.", low=0),
+        Column("weighed", pl.Int64, "Those with a weight.", low=0),
+        Column("extrapolated", pl.Int64, "Those predicted outside the range of the weighed fish.", low=0),
+        *(
+            Column(name, pl.Float64, meaning, low=0, nullable=True)
+            for name, meaning in {
+                "mean_weight_g": "Their mean weight.",
+                "mean_low_g": "The low end of its 90% interval, which holds sampling and model error.",
+                "mean_high_g": "The high end.",
+                "condition_factor": "The mean of Fulton's 100 x grams / cm^3.",
+                "head_count": "The fish in the pen.",
+                "biomass_kg": "Mean weight times head count.",
+                "biomass_low_kg": "The low end of its interval, which takes the count as exact.",
+                "biomass_high_kg": "The high end.",
+            }.items()
+        ),
+        Column("growth_g_per_day", pl.Float64, "Since the pen's last month with fish.", nullable=True),
+        Column("specific_growth_per_day", pl.Float64, "The same in log weight: 0.01 is 1% a day.", nullable=True),
+    ),
+    key=("month", "pen", "species"),
+)
