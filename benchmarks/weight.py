@@ -67,9 +67,7 @@ def random(measured: np.ndarray, weights: np.ndarray) -> None:
         mean, gap = np.mean(own, axis=0), np.subtract(own, errors["random"])
         error = gap.std(axis=0, ddof=1) / SEEDS**0.5
         for place, what in enumerate(("in the search", "on unseen fish")):
-            print(
-                f"{name} {what}: {mean[place]:.2f}; {gap.mean(axis=0)[place]:+.2f} ± {error[place]:.2f} to random"
-            )
+            print(f"{name} {what}: {mean[place]:.2f}; {gap.mean(axis=0)[place]:+.2f} ± {error[place]:.2f} to random")
 
 
 def main(project: str, store: str, *names: str) -> None:

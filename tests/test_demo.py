@@ -6,12 +6,16 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import pytest
 import xarray as xr
 
 from fish_assets.cli.classify import classify_files
+from fish_assets.cli.weigh import weigh_file
+from fish_assets.errors import UserError
 from fish_assets.habitat.context import read_cxt
 from fish_assets.habitat.lattice import build_lattice
 from fish_assets.report import render_report
+from fish_assets.simulate.farm import MISTYPED_ROWS, simulate_farm, simulate_fish
 from fish_assets.simulate.fleet import GEARS, MISDECLARED, NO_FEED_DAY, PORTS, UNDECLARED, simulate_fleet
 from fish_assets.simulate.longline import CLEAR_WATER_CHL, PREFERRED_SST
 from fish_assets.store.records import WHOLE
@@ -149,3 +153,32 @@ def test_the_planted_habitat_rule_ranks_first_and_is_confirmed(demo):
     assert any(label.startswith(f"{first['hits']} of ") for label in labels)
     context = read_cxt(folder / "context.cxt")
     assert len(build_lattice(context.incidence).sizes) == len(pd.read_csv(folder / "concepts.csv"))
+
+
+def test_the_mistyped_fish_are_listed_and_the_pens_outgrow_the_weighed_ones_soundly(demo):
+    folder = demo[1].results / "weight"
+    assert set(pd.read_csv(folder / "outliers.csv")["row"]) == set(MISTYPED_ROWS)
+    assert set(pd.read_csv(folder / "test_predictions.csv").groupby("model").size()) == {314}
+    stock = pd.read_csv(folder / "stock.csv").query("weighed == 0").set_index(["date", "pen"])
+    truth = simulate_farm()[1].astype({"日期": str}).groupby(["日期", "网箱"])["体重(g)"].mean()
+    assert len(stock) == 12 and (stock["growth_g_per_day"] > 1).all() and stock["extrapolated"].iloc[-1] > 100
+    np.testing.assert_allclose(stock["mean_weight_g"], truth, rtol=0.04)
+
+
+def test_weigh_adds_to_the_rows_given_and_a_few_weighed_fish_recalibrate_it(demo, tmp_path):
+    plump = simulate_fish(np.random.default_rng(1), 200, 6).drop(columns="日期").assign(note="=1+1")
+    plump["体重(g)"] *= 1.2
+    plump.loc[3, "体宽(mm)"] = 0
+    plump.to_csv(tmp_path / "all.csv", index=False)
+    plump.tail(8).to_csv(tmp_path / "few.csv", index=False)
+    ratios = []
+    for few in (None, tmp_path / "few.csv"):
+        weigh_file(demo[1].root.parent, tmp_path / "all.csv", tmp_path / "out.csv", None, few)
+        found = pd.read_csv(tmp_path / "out.csv")
+        ratios.append((found["predicted_weight_g"] / found["体重(g)"]).mean())
+    assert ratios[0] < 0.88 and ratios[1] == pytest.approx(1, abs=0.05)
+    assert found.columns[:6].tolist() == [*plump.columns, "predicted_weight_g"] and found["note"][0] == "'=1+1"
+    assert found.index[found["predicted_weight_g"].isna()].tolist() == [3]
+    plump.rename(columns={"体长(mm)": "length"}).to_csv(tmp_path / "all.csv", index=False)
+    with pytest.raises(UserError, match="State the unit"):
+        weigh_file(demo[1].root.parent, tmp_path / "all.csv", tmp_path / "out.csv", None)

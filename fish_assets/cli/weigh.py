@@ -96,6 +96,4 @@ def weigh_file(path: Path, file: Path, out: Path, store_folder: Path | None, cal
     if blank := fish.height - stock["fish"]:
         print(f"{blank:,} lack a usable measurement, and got no weight.")
     if stock["extrapolated"]:
-        print(
-            f"{stock['extrapolated']:,} lie outside the weighed range. Weigh a few, and pass them as --calibrate."
-        )
+        print(f"{stock['extrapolated']:,} lie outside the weighed range. Weigh a few, and pass them as --calibrate.")

@@ -19,11 +19,10 @@ Z = float(norm.ppf(0.5 + COVERAGE / 2))
 MIXES: dict[str, dict[str, float]] = {
     "cube_law": {"cube_law": 1},
     "cube_law with a quarter of trees": {"cube_law": 0.75, "trees": 0.25},
-    "cube_law with half of trees": {"cube_law": 0.5, "trees": 0.5},
     "trees": {"trees": 1},
     **{name: {name: 1} for name in BASELINES},
 }
-FADE = 0.1
+FADE = 0.2
 """Over this much log size beyond the weighed fish, what was learnt at their edge gives way to the power law."""
 BATCH_SD = 0.05
 """How much the condition of one pen in one month is taken to differ from that of the weighed fish."""
@@ -88,12 +87,12 @@ class Served:
         learnt = sum(share * np.log(self.members[name].predict(at_edge)) for name, share in MIXES[self.mix].items())
         departure = learnt - self._power_law(at_edge)
         fade = np.maximum(FADE, abs(departure) / 2)  # never so fast that a larger fish gets lighter
-        return np.exp(self._power_law(fish) + departure * np.exp(-abs(past) / fade) + self.offset)
+        return np.exp(self._power_law(fish) + departure * np.exp(-((past / fade) ** 2)) + self.offset)
 
     def _model_sd(self, fish: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """And whether each fish is extrapolated. Such a fish is of another batch."""
         _, model_sd, beyond = self.law.belief(fish)
-        return np.hypot(model_sd, BATCH_SD * (beyond / FADE).clip(max=1)), beyond > _FLAGGED_BEYOND
+        return np.hypot(model_sd, BATCH_SD * (2 * beyond / FADE).clip(max=1)), beyond > _FLAGGED_BEYOND
 
     def weigh(self, fish: pl.DataFrame) -> pl.DataFrame:
         """A row for each fish. One that lacks an input has blanks."""
@@ -122,7 +121,7 @@ class Served:
         """The weights of the most usual of these fish, scaled from under their least size to past their greatest."""
         place = self.law.inputs.size_and_shape(fish)
         usual = int(abs(place - np.median(place, axis=0)).sum(axis=1).argmin())
-        scale = np.exp(np.linspace(self.sizes[0] - FADE, self.sizes[1] + 2 * FADE, points) - place[usual, 0])
+        scale = np.exp(np.linspace(self.sizes[0] - FADE / 2, self.sizes[1] + FADE, points) - place[usual, 0])
         scaled = fish[[usual] * points].with_columns(pl.col(self.law.inputs.dimensions) * pl.Series(scale))
         return scaled.select(self.law.inputs.dimensions[0]).hstack(self.weigh(scaled))
 

@@ -65,7 +65,7 @@ def fishery(seed, shuffled):
 
 
 def test_a_real_rule_is_confirmed_and_no_rule_has_a_condition_to_spare():
-    rules, incidence, bands = fishery(1, shuffled=False)
+    rules, incidence, bands = fishery(2, shuffled=False)
     assert rules["verdict"][0] == "confirmed" and "sst:high" in rules["conditions"][0]
     column = dict(zip(bands["attribute"], incidence.T, strict=True))
     for rule in rules.iter_rows(named=True):
