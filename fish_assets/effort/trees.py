@@ -14,6 +14,7 @@ MAX_ANCHORS, ROWS_PER_ANCHOR = 150, 2500
 NEXT_DAY, LATER = "next_day", "later"
 FAINT_SHARE = 0.1
 """Forecasts under this share of a fished cell's usual hours fade to zero, which is what such cells mostly get."""
+_USUAL_FLEET_HOURS = 25_000
 _SETTINGS = {"objective": "reg:tweedie", "tweedie_variance_power": 1.1, "subsample": 0.7, "colsample_bytree": 0.25}
 _SETTINGS |= {"max_depth": 5, "min_child_weight": 500, "max_bin": 64}
 _RATE_AND_ROUNDS = {NEXT_DAY: (0.09, 200), LATER: (0.2, 60)}
@@ -29,6 +30,11 @@ def _sampled(history: History, anchor: str, seed: int) -> tuple[Cells, np.ndarra
         sample = Cells(cells.places[kept], cells.base[kept], cells.features[kept])
         history.memo["sample", anchor] = sample, 1 / chance[kept]
     return history.memo["sample", anchor]
+
+
+def _fleet_weights(hours: np.ndarray) -> np.ndarray:
+    totals = hours.sum(axis=(1, 2))
+    return _USUAL_FLEET_HOURS / (totals + 0.1 * _USUAL_FLEET_HOURS)
 
 
 def _toward(
@@ -63,6 +69,8 @@ class Trees:
             for anchor in list(by_anchor)[:: -(len(by_anchor) // MAX_ANCHORS + 1)]:
                 (cells, weight), own = _sampled(history, anchor, seed), by_anchor[anchor]
                 window = history.calendar.window(history.whole, anchor, anchor)
+                # Each gear and day counts alike, or slack days would teach nothing.
+                weight = weight * _fleet_weights(history.hours(anchor))[cells.places // history.sea.size]
                 for turn, target in enumerate(own):  # the later leads share an anchor's cells between them
                     part = slice(turn, None, len(own))
                     some = Cells(cells.places[part], cells.base[part], cells.features[part])

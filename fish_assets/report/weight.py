@@ -51,7 +51,7 @@ def _residual_chart(tested: pl.DataFrame) -> Markup:
         _trace(errors.filter(model=name), "weight_g", "error", name, marker={"size": 5})
         for name in ("allometric", "auto")
     ]
-    return _chart(dots, "true weight, g", "error, %", type="log")
+    return _chart(dots, "true weight, g", "error, %", type="log", dtick="D2", minorloglabels="complete")
 
 
 def _growth_chart(stock: pl.DataFrame) -> Markup:
@@ -80,7 +80,7 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         for name in ("scores", "test_predictions", "fish", "curve", "stock", "parameters", "convergence")
     )
     newest = stock.sort("month").unique(["pen", "species"], keep="last").sort("pen", "species")
-    dated, outliers = stock.drop_nulls(["date", "mean_weight_g"]), fish.drop_nulls("outlier_reason")
+    dated, outliers = stock.drop_nulls(["date", "mean_weight_g"]), fish.drop_nulls("outlier_reason").sort("file", "row")
     fitted: dict[str, list[str]] = {}
     for model, name, value in parameters.iter_rows():
         fitted.setdefault(model, []).append(f"{name.replace('_', ' ')} {value:.4g}")

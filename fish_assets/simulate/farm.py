@@ -41,7 +41,7 @@ def simulate_farm(seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
 def write_farm(folder: Path, seed: int) -> str:
     """Write the files, and return the project tables that read them."""
     weighed, camera = simulate_farm(seed)
-    weighed.loc[[row - 2 for row in MISTYPED_ROWS], "体重(g)"] *= [2, 0.5, 1.5, 10]
+    weighed.loc[[row - 2 for row in MISTYPED_ROWS], "体重(g)"] *= [1.6, 0.6, 1.4, 0.5]
     weighed.to_csv(folder / "amberjack_weighed.csv", index=False, encoding="gb18030")
     camera.drop(columns="体重(g)").to_csv(folder / "amberjack_camera.csv", index=False)
     return TABLES
