@@ -5,6 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from fish_assets.defs.automation import automation
 from fish_assets.defs.catalog import assets_for, dagster_asset, resources
 from fish_assets.defs.scope import Scope
 from fish_assets.project import Project, load_project, project_file
@@ -13,10 +14,17 @@ from fish_assets.store import Store, store_for
 PROJECT_VARIABLE, STORE_VARIABLE = "FISH_ASSETS_PROJECT", "FISH_ASSETS_STORE"
 
 
-def build_definitions(project: Project, store: Store) -> dg.Definitions:
-    """Opens no input file: partitions start at the project's `start`, or where the store's manifest does."""
+def build_definitions(project: Project, store: Store, file: Path | None = None) -> dg.Definitions:
+    """Opens no input file: partitions start at the project's `start`, or where the store's manifest does.
+
+    Given the project's `file`, the sensor follows edits to it.
+    """
     scope = Scope(project, store)
+    job, schedules, sensor = automation(project, store, file)
     return dg.Definitions(
+        jobs=[job],
+        schedules=schedules,
+        sensors=[sensor],
         assets=[dagster_asset(asset, scope) for asset in assets_for(project)],
         resources=resources(project),
         loggers={"console": dg.colored_console_logger.configured({"log_level": "WARNING"})},
@@ -32,4 +40,4 @@ def defs() -> dg.Definitions:
         from fish_assets.simulate import write_demo
 
         file = write_demo(Path("demo"))
-    return build_definitions(load_project(file), store_for(file, os.environ.get(STORE_VARIABLE)))
+    return build_definitions(load_project(file), store_for(file, os.environ.get(STORE_VARIABLE)), file)

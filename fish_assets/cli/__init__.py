@@ -37,14 +37,63 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = DEMO_FOLDER)
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(),
+    template: Annotated[
+        str, typer.Option(metavar="NAME", help="A paper's set-up: albacore, habitat, gear, effort or amberjack.")
+    ] = "fish",
+) -> None:
     """Write a commented fish.toml."""
-    file = folder / "fish.toml"
+    file, templates = (
+        folder / "fish.toml",
+        {one.name.removesuffix(".toml"): one for one in (files(__name__) / "templates").iterdir()},
+    )
+    if template not in templates:
+        raise UserError(f"There is no template '{template}'. Choose from: {', '.join(sorted(templates))}.")
     if file.exists():
         raise UserError(f"{file} already exists, and was left as it is.")
     folder.mkdir(parents=True, exist_ok=True)
-    file.write_bytes((files(__name__) / "fish.toml").read_bytes())
-    print(f"Wrote {file}. Point it at your files, then: fish-assets run {file}")
+    file.write_bytes(text := templates[template].read_bytes())
+    first = f"Next: fish-assets fetch {file}," if b"\n[catch.download]" in text else "Point it at your files,"
+    print(f"Wrote {file}. {first} then: fish-assets run {file}")
+
+
+@app.command()
+def fetch(
+    project: ProjectArgument,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also the years that are already here, for their revisions.")
+    ] = False,
+) -> None:
+    """Download whatever the project's sources have that is new."""
+    from fish_assets import progress
+    from fish_assets.downloads import fetch_project
+    from fish_assets.project import load_project
+
+    progress.console.quiet = False
+    fetched = fetch_project(load_project(project), again)
+    print(f"Downloaded {len(fetched)} files." if fetched else "There was nothing new to download.")
+
+
+@app.command()
+def lineage(
+    project: ProjectArgument,
+    asset: Annotated[str, typer.Argument(metavar="ASSET")],
+    partition: Annotated[str | None, typer.Argument(metavar="[PARTITION]", help="Default: the newest.")] = None,
+    store: StoreOption = None,
+    version: Annotated[
+        str | None, typer.Option(metavar="V", help="An earlier version, as of an issued forecast.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every record, and not a tree.")] = False,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Rehash all of it, and name what was changed or lost.")
+    ] = False,
+) -> None:
+    """Trace a partition or a model back to its source files."""
+    from fish_assets.cli.lineage import show_lineage
+
+    if not show_lineage(project, asset, partition, store, version, as_json, verify):
+        raise typer.Exit(1)
 
 
 @app.command()

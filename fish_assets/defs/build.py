@@ -81,10 +81,13 @@ def _stage(asset: Asset, step: Step, run_id: str) -> Built:
         name, data = TABLE, asset.schema.conform(as_polars(output.data))
         preview = data[list(range(min(PREVIEW_ROWS, data.height)))]  # a copy: a slice would pin the table
     exported = [file for file in output.files if asset.exports is not None and not file.endswith(".parquet")]
+    version, sums = step.scope.store.stage(asset.name, step.key, {name: data, **output.files}, step.recipe)
     record = Record(
         asset=asset.name,
         partition=step.key,
-        version=step.scope.store.stage(asset.name, step.key, {name: data, **output.files}, step.recipe),
+        version=version,
+        files=sums,
+        carried_from=output.carried_from,
         recipe=step.recipe,
         measures=asset.schema.measure(data) | output.measures | {"seconds": round(time.perf_counter() - started, 3)},
         notes=output.notes,

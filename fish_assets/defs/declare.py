@@ -33,6 +33,7 @@ class Output:
     notes: list[str] = field(default_factory=list)
     parts: dict[str, str] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
+    carried_from: str | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class Asset:
     """Raise it when a change to the code changes the results."""
     may_be_empty: bool = False
     trains: bool = False
+    evaluates: bool = False
+    """It only scores models, at some cost, so unattended runs remake it now and then and not for every new day."""
     threaded: bool = False
     """Its work runs outside the interpreter's lock, so partitions gain from being made side by side."""
     per_issue: bool = False

@@ -1,6 +1,8 @@
 """The served effort model, the daily forecast, and its verification."""
 
+from collections.abc import Sequence
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -8,12 +10,13 @@ import polars as pl
 from fish_assets.defs.cards import model_card
 from fish_assets.defs.daily import daily_asset
 from fish_assets.defs.declare import Output, every
-from fish_assets.defs.effort import effort_rasters, effort_settings, grid_settings, has_rasters
+from fish_assets.defs.effort import effort_rasters, effort_settings, fleet_gears, grid_settings, has_rasters
 from fish_assets.defs.effort_inputs import calendar_of, history_needs, history_of, history_settings, whole_days
 from fish_assets.defs.effort_trials import AUTO_INPUTS
+from fish_assets.defs.promotion import Losses, later_half, promoted
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort import schemas
-from fish_assets.effort.history import LEADS, WINDOW_DAYS
+from fish_assets.effort.history import LEADS, WINDOW_DAYS, History
 from fish_assets.effort.served import CANDIDATES, Served
 from fish_assets.errors import UserError
 from fish_assets.periods import shift, span, steps_between, today
@@ -61,6 +64,22 @@ def effort_model(step: Step) -> Output:
     if not step.picked(effort_rasters):
         raise UserError(f"No whole day of effort_rasters before {step.key} is materialized.")
     history, gears, _ = history_of(step)
+
+    def contest(folder: Path, trained_to: str) -> Losses | None:
+        if not (held := later_half([day for day in history.whole if day > trained_to])):
+            return None
+        models = Served.load(folder), Served.fit(history.before(held[0]), step.project.seed)
+        pairs = [(anchor, target) for anchor, _, target in history.pairs(held[0]) if shift(anchor, 1) >= held[0]]
+        return [
+            [np.mean((own.forecast(history, *pair) - history.hours(pair[1])) ** 2) for pair in pairs] for own in models
+        ]
+
+    return promoted(
+        step, effort_model, history.whole[-1], contest, lambda: _trained(step, history, gears), [fleet_gears]
+    )
+
+
+def _trained(step: Step, history: History, gears: Sequence[str]) -> Output:
     model = Served.fit(history, step.project.seed)
     scores = np.ndenumerate(np.empty(0) if model.rmse is None else model.rmse.round(5))
     rows = [(CANDIDATES[candidate], lead + 1, gears[gear], rmse) for (candidate, lead, gear), rmse in scores]

@@ -89,6 +89,7 @@ def _trial_asset(model: str, fitter: Fitter, inputs: Sequence[Asset] = (), netwo
         settings=_trial_settings,
         rules=[_TOO_SHORT],
         trains=model == "auto",
+        evaluates=True,
     )
     def trial(step: Step) -> Output:
         test_from = step.recipe.settings["test_from"]
@@ -141,6 +142,7 @@ def _network_trial(model: str) -> Asset:
         settings=settings,
         rules=[_TOO_SHORT],
         trains=True,
+        evaluates=True,
     )
     def network(step: Step) -> Output:
         days = _training_days(step.scope, step.key)

@@ -1,6 +1,7 @@
 """The gear models, their predictions, and the mismatch list."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,13 @@ from fish_assets.defs.gear_samples import (
     gear_settings,
     has_gear,
     holdout_settings,
+    samples_around,
     samples_of,
     track_habits,
     track_images,
     training_and_test,
 )
+from fish_assets.defs.promotion import Losses, later_half, promoted
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.defs.voyages import voyages
 from fish_assets.errors import NotEnoughData
@@ -42,7 +45,15 @@ def _verdicts(table: pl.DataFrame, **files: Any) -> Output:
     return Output(table, {PROBABILITIES: table, **files}, {"unsure": int(table["unsure"].sum())})
 
 
-@asset("gear", schemas.TEST_VERDICTS, when=has_gear, trains=True, needs=ALL_HABITS, settings=holdout_settings)
+@asset(
+    "gear",
+    schemas.TEST_VERDICTS,
+    when=has_gear,
+    trains=True,
+    evaluates=True,
+    needs=ALL_HABITS,
+    settings=holdout_settings,
+)
 def gear_holdout(step: Step) -> Output:
     """The test vessels and their voyages, as judged by `auto`, by the model without position, and by the baseline."""
     from fish_assets.gear.served import choose
@@ -71,6 +82,7 @@ def _image_asset(model: str) -> Asset:
         "gear",
         schemas.TEST_VERDICTS,
         trains=True,
+        evaluates=True,
         needs=[*ALL_HABITS, every(track_images)],
         settings=settings,
         name=f"gear_{model}",
@@ -115,11 +127,27 @@ image_models: Sequence[Asset] = [_image_asset(model) for model in IMAGE_MODELS]
 def gear_model(step: Step) -> Output:
     """The served model: chosen on the newest vessels, then refitted on all up to the last day of refitting."""
     from fish_assets.gear.classifier import learnable_gears
-    from fish_assets.gear.served import choose
+    from fish_assets.gear.served import Served, choose
 
-    samples = samples_of(step)
-    served, validation = choose(samples, learnable_gears(samples.heads), step.project.seed)
-    return Output(validation, {"card.json": model_card(step, "auto", "cpu", validation.to_dicts()), **served.files()})
+    days, seed = step.picked(track_habits), step.project.seed
+
+    def contest(folder: Path, trained_to: str) -> Losses | None:
+        if not (held := later_half([day for day in days if day > trained_to])):
+            return None
+        earlier, later = samples_around(step, held[0])
+        incumbent = Served.load(folder)
+        if incumbent.gears != learnable_gears(earlier.heads):
+            return None
+        return [model.surprises(later) for model in (incumbent, choose(earlier, incumbent.gears, seed)[0])]
+
+    def train() -> Output:
+        samples = samples_of(step)
+        served, validation = choose(samples, learnable_gears(samples.heads), seed)
+        return Output(
+            validation, {"card.json": model_card(step, "auto", "cpu", validation.to_dicts()), **served.files()}
+        )
+
+    return promoted(step, gear_model, days[-1], contest, train)
 
 
 def _classified(step: Step, vessels: bool) -> pl.DataFrame:
@@ -164,7 +192,16 @@ def vessel_gear(step: Step) -> Output:
     )
 
 
-@asset("gear", schemas.JUDGED, when=has_gear, trains=True, may_be_empty=True, needs=ALL_HABITS, settings=_seeded)
+@asset(
+    "gear",
+    schemas.JUDGED,
+    when=has_gear,
+    trains=True,
+    evaluates=True,
+    may_be_empty=True,
+    needs=ALL_HABITS,
+    settings=_seeded,
+)
 def gear_mismatches(step: Step) -> Output:
     """Every moving vessel, ranked by how improbable its declared gear is to models that never saw its label."""
     from fish_assets.gear.classifier import learnable_gears

@@ -124,17 +124,21 @@ def samples_of(step: Step, vessels: bool = True) -> "Samples":
     )
 
 
-def training_and_test(step: Step) -> tuple["Samples", "Samples", list[str]]:
-    """The two sides of the holdout, and the gears that the first can teach."""
-    from fish_assets.gear.classifier import labels_of, learnable_gears
+def samples_around(step: Step, day: str) -> list["Samples"]:
+    """Those before a day and those from it on, without a vessel on both sides."""
     from fish_assets.gear.samples import make_samples
     from fish_assets.gear.scoring import split
 
     stretches, places = step.polars(track_habits, HOURS), step.polars(track_habits, PLACES)
-    start = datetime.fromtimestamp(day_bounds(first_test_day(step.scope), step.project.timezone)[0] / 1000, UTC)
-    training, test = (
-        make_samples(stretches.filter(side), places, voyages_ending(step)) for side in split(stretches, start)
-    )
+    start = datetime.fromtimestamp(day_bounds(day, step.project.timezone)[0] / 1000, UTC)
+    return [make_samples(stretches.filter(side), places, voyages_ending(step)) for side in split(stretches, start)]
+
+
+def training_and_test(step: Step) -> tuple["Samples", "Samples", list[str]]:
+    """The two sides of the holdout, and the gears that the first can teach."""
+    from fish_assets.gear.classifier import labels_of, learnable_gears
+
+    training, test = samples_around(step, first_test_day(step.scope))
     gears = learnable_gears(training.heads)
     test = test[labels_of(test.heads, gears) >= 0]
     if test.heads.is_empty():

@@ -1,5 +1,6 @@
 """The grounds models, their scores, and the forecast."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from fish_assets.defs.ground_samples import (
     training_and_holdout_months,
 )
 from fish_assets.defs.monthly import cpue, ocean_months, ocean_on_cells, study_grid
+from fish_assets.defs.promotion import Losses, later_half, promoted
 from fish_assets.defs.report import labelled, title_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
@@ -25,7 +27,7 @@ from fish_assets.grounds import schemas
 from fish_assets.grounds.backtest import LEADS, backtest
 from fish_assets.grounds.cpue import class_index
 from fish_assets.grounds.cubes import Codes, scaled_inputs
-from fish_assets.grounds.forecast import ServedModel, fit_served_model, forecast_as_cf, issue_forecast
+from fish_assets.grounds.forecast import ServedModel, fit_served_model, forecast_as_cf, held_out_scores, issue_forecast
 from fish_assets.grounds.forecasters import as_prediction
 from fish_assets.grounds.history import History
 from fish_assets.grounds.nowcasts import NOWCASTS, Task
@@ -33,6 +35,7 @@ from fish_assets.grounds.scores import score_predictions
 from fish_assets.periods import shift, steps_between, today
 from fish_assets.project import Project
 from fish_assets.quality.schema import SCORES, Rule
+from fish_assets.store import TABLE
 
 
 def _ocean_delays(project: Project) -> dict[str, int]:
@@ -62,6 +65,7 @@ def _as_json(table: pd.DataFrame) -> list[dict]:
     "grounds",
     schemas.TEST_PREDICTIONS,
     trains=True,
+    evaluates=True,
     needs=[every(ground_samples), every(ocean_on_cells, lambda scope, _: scope.records(ground_samples))],
     settings=lambda scope: _forecast_settings(scope) | holdout_settings(scope),
 )
@@ -87,6 +91,7 @@ def _nowcast_asset(model: str) -> Asset:
         "grounds",
         schemas.TEST_PREDICTIONS,
         trains=True,
+        evaluates=True,
         settings=settings,
         name=f"ground_nowcast_{model}",
         description=f"The paper's model `{model}`, trained before the holdout, and its nowcasts of the holdout.",
@@ -182,13 +187,22 @@ def refit_month(scope: Scope, issue: str) -> str:
 )
 def ground_model(step: Step) -> Output:
     """The served model: chosen by rolling validation, then fitted on all that was known in this month."""
-    model = fit_served_model(_history(step, step.key), step.key, step.project.seed)
-    card = model_card(step, "auto", "cpu", _as_json(model.validation))
-    return Output(
-        model.validation,
-        {"card.json": card, **model.files()},
-        {"validation_rows": model.validation["n"].min()},
-    )
+    history, months, seed = _history(step, step.key), step.picked(ground_samples), step.project.seed
+
+    def contest(folder: Path, trained_to: str) -> Losses | None:
+        if not (held := later_half([month for month in months if month > trained_to])):
+            return None
+        incumbent = ServedModel.load(folder, pd.read_parquet(folder / TABLE))
+        return held_out_scores(incumbent, history, step.key, held[0], seed)
+
+    def train() -> Output:
+        model = fit_served_model(history, step.key, seed)
+        card = model_card(step, "auto", "cpu", _as_json(model.validation))
+        return Output(
+            model.validation, {"card.json": card, **model.files()}, {"validation_rows": model.validation["n"].min()}
+        )
+
+    return promoted(step, ground_model, months[-1], contest, train)
 
 
 @asset(

@@ -16,7 +16,7 @@ from fish_assets.store import PIECES
 from fish_assets.store.ingest import MEMBERS, REJECTS, Feed, Manifest, hash_files, ingest
 from fish_assets.store.records import WHOLE, SourceFile
 
-NOT_READ = ("files", "max_rejected_share")
+NOT_READ = ("files", "max_rejected_share", "download")
 """The settings of a source that do not change how a file is read."""
 
 FILES = Schema(
@@ -39,6 +39,10 @@ RULES = (
     Rule("files_past_reject_limit", "a file has a larger share of bad rows than max_rejected_share", high=0),
     Rule("rejected_rows", "some rows were set aside", high=0, blocking=False),
 )
+
+
+FEEDS: dict[Asset, Callable[[Project], list[Feed]]] = {}
+"""The feeds of each ingest asset."""
 
 
 def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Feed]]) -> Asset:
@@ -95,6 +99,7 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
             parts=manifest.part_versions(any(feed.ordered for feed, _ in found(step.scope))),
         )
 
+    FEEDS[source_files] = feeds
     return source_files
 
 

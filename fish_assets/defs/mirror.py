@@ -8,6 +8,7 @@ import html
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from typing import Any
 
 import dagster as dg
@@ -23,6 +24,7 @@ from fish_assets.defs.resources import ComputeResource
 from fish_assets.defs.scope import Scope
 from fish_assets.errors import UserError
 from fish_assets.store import Store
+from fish_assets.store.attempts import attempting
 from fish_assets.store.records import WHOLE, Record
 
 TRAINING_POOL = "training"
@@ -36,8 +38,9 @@ def to_dagster(asset: Asset, scope: Scope, partitions: dg.PartitionsDefinition |
         keys = list(context.partition_keys) if partitions else [WHOLE]
         try:
             current = Scope(project, store, scope.request)
-            built = build(asset, current, keys, context.run.run_id, compute.activate)
-            yield from _events(context, asset, built, store)
+            with attempting(store, asset.name, context.run.run_id):
+                built = build(asset, current, keys, context.run.run_id, compute.activate)
+                yield from _events(context, asset, built, store)
             if failed := [one.record for one in built if one.record.errors]:
                 raise UserError(_failure_message(failed))
         except UserError as error:
@@ -69,7 +72,15 @@ def to_dagster(asset: Asset, scope: Scope, partitions: dg.PartitionsDefinition |
             pool=TRAINING_POOL if asset.trains else None,
             metadata={"dagster/column_schema": dg.TableSchema(columns)},
             output_required=False,
+            freshness_policy=_freshness(asset, scope),
         )(materialize)
+
+
+def _freshness(asset: Asset, scope: Scope) -> dg.FreshnessPolicy | None:
+    """An ingest asset is materialized when its files change, so its age is that of the feed."""
+    if not scope.project.automation or not (days := scope.project.automation.stalled_days.get(asset.name)):
+        return None
+    return dg.FreshnessPolicy.time_window(fail_window=timedelta(days))
 
 
 def _complaints_by_check(asset: Asset) -> dict[str, list[str]]:

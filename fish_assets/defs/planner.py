@@ -1,9 +1,14 @@
 """The one planner: a partition is stale when the recipe on its record is not the one it would get now."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 from fish_assets.defs.declare import Asset
 from fish_assets.defs.scope import Scope
+from fish_assets.errors import UserError
+from fish_assets.project.automation import Automation
+from fish_assets.store.records import Recipe, Record
 
 
 @dataclass(frozen=True)
@@ -14,9 +19,28 @@ class Plan:
     """Published partitions from before the first that should exist, as after a later `start`."""
 
 
+def _can_wait(asset: Asset, scope: Scope, record: Record, recipe: Recipe) -> bool:
+    """Whether this is a recent evaluation that only new days or months have outdated."""
+    days = (scope.project.automation or Automation()).rescore_every_days
+    if not (asset.evaluates and scope.request.unattended and record.measures["rows"]):
+        return False
+
+    def lasting(own: Recipe) -> list[object]:
+        whole = [own.inputs.get(need.asset.name) for need in asset.needs if not (need.asset.grain or need.by_part)]
+        # A default test period moves with the data.
+        return [
+            own.code_version,
+            {key: value for key, value in own.settings.items() if not key.startswith("test_")},
+            whole,
+        ]
+
+    return datetime.now(UTC) - record.created < timedelta(days) and lasting(record.recipe) == lasting(recipe)
+
+
 def plan(asset: Asset, scope: Scope) -> Plan:
     published, wanted = scope.records(asset), set(asset.keys(scope))
     retired: list[str] = []
+    dead = scope.interrupted(asset)
     if asset.grain and not asset.per_issue:
         first = min(wanted, default=None)
         retired = [key for key in published if first is None or key < first]
@@ -24,11 +48,29 @@ def plan(asset: Asset, scope: Scope) -> Plan:
         wanted = {key for key in wanted.union(published).difference(retired) if scope.request.covers(key)}
 
     def is_fresh(key: str) -> bool:
-        record = published.get(key)
-        return (
-            record is not None
-            and record.recipe == scope.recipe(asset, key)
-            and all((scope.store.results / export).exists() for export in record.exports)
+        # A run that died may have published without telling Dagster, or have replaced only some exports.
+        if (record := published.get(key)) is None or record.run_id in dead or (dead and record.exports):
+            return False
+        recipe = scope.recipe(asset, key)
+        return (record.recipe == recipe or _can_wait(asset, scope, record, recipe)) and all(
+            (scope.store.results / export).exists() for export in record.exports
         )
 
     return Plan([key for key in sorted(wanted) if not is_fresh(key)], retired)
+
+
+def next_work(assets: Sequence[Asset], scope: Scope) -> dict[str, object]:
+    """What a run would start with: the recipes of each stale asset whose inputs are fresh, or why it has no plan."""
+    work: dict[str, object] = {}
+    waiting: set[Asset] = set()
+    for asset in assets:
+        if not any(need.asset in waiting and not need.optional for need in asset.needs):
+            try:
+                todo = plan(asset, scope)
+                if not (todo.stale or todo.retired):
+                    continue
+                work[asset.name] = [todo.retired, *(scope.recipe(asset, key).model_dump() for key in todo.stale)]
+            except UserError as error:
+                work[asset.name] = str(error)
+        waiting.add(asset)
+    return work

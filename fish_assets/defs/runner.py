@@ -1,6 +1,9 @@
 """Bring a project up to date, asset by asset: each is planned once its inputs are in place."""
 
+import re
+import shutil
 import time
+import traceback
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,9 +23,11 @@ from fish_assets.learning.device import activate
 from fish_assets.periods import consecutive_runs
 from fish_assets.progress import console
 from fish_assets.project import Project
-from fish_assets.store import Store
+from fish_assets.store import Store, attempts
 from fish_assets.store.hashing import fingerprint
 
+RUN_LOCK = "run.lock"
+_LEAST_FREE_BYTES = 2**20
 _OWNER_TAG = "fish-assets/run-command"
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -38,8 +43,13 @@ def run(
     store.create()
     made: dict[str, list[str]] = {}
     waiting: set[Asset] = set()
-    with _one_run_at_a_time(store), ExitStack() as stack:
+    faults: list[str] = []
+    with _naming_a_full_disk(store), _one_run_at_a_time(store), ExitStack() as stack:
         instance = cache(lambda: _recovered(stack.enter_context(open_instance(store)), store))
+        if dead := attempts.interrupted(store):
+            for _, run_id in dead:
+                _report_dead(instance(), run_id)
+            store.clear_drafts()
         scope = Scope(project, store, request)
         for asset in assets:
             if any(need.asset in waiting and not need.optional for need in asset.needs):
@@ -49,22 +59,48 @@ def run(
                 todo = plan(asset, scope)
                 store.retire(asset.name, todo.retired)
                 if todo.stale:
-                    _materialize(asset, todo.stale, scope, instance())
+                    materialize(asset, todo.stale, scope, instance())
                     made[asset.name] = todo.stale
-            except NotEnoughData as error:
-                if not (request.first or request.last):
+            except UserError as error:
+                if isinstance(error, NotEnoughData) and (request.first or request.last):
+                    console.print(f"  {asset.name}: left for a wider window. {error}")
+                elif request.unattended:  # one system's bad file must not stop the others
+                    faults.append(f"{asset.name}: {error}")
+                else:
                     raise
-                console.print(f"  {asset.name}: left for a wider window. {error}")
                 waiting.add(asset)
+                scope = scope.after(asset)
                 continue
+            if (own := [attempt for attempt in dead if attempt[0] == asset.name]) and not (
+                request.first or request.last
+            ):
+                store.sweep(asset.name)
+                attempts.forget(store, own)
             if todo.stale or todo.retired:
                 scope = scope.after(asset)
+        attempts.forget(store, [attempt for attempt in dead if attempt[0] == attempts.WHOLE_RUN])
+    if faults:
+        raise UserError("\n".join(faults))
     return made
 
 
 @contextmanager
+def _naming_a_full_disk(store: Store) -> Iterator[None]:
+    """Polars, SQLite, HDF5 and Dagster each have their own words for it."""
+    try:
+        yield
+    except Exception as error:
+        said = "".join(traceback.format_exception_only(error)) + repr(error.__cause__)
+        if shutil.disk_usage(store.root).free < _LEAST_FREE_BYTES or re.search("No space left|disk is full", said):
+            raise UserError(
+                f"The disk of {store.root} is full. The last good data stays. Free some space, and run again."
+            ) from error
+        raise
+
+
+@contextmanager
 def _one_run_at_a_time(store: Store) -> Iterator[None]:
-    lock = FileLock(store.root / "run.lock")
+    lock = FileLock(store.root / RUN_LOCK)
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -77,19 +113,25 @@ def _one_run_at_a_time(store: Store) -> Iterator[None]:
 
 
 def _recovered(instance: dg.DagsterInstance, store: Store) -> dg.DagsterInstance:
-    """We hold the store's lock, so an unfinished run of this command was killed. It may hold a pool slot."""
+    """We hold the store's lock, so an unfinished run of this command was killed."""
     unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
     for dead in instance.get_runs(dg.RunsFilter(statuses=unfinished, tags=_owner(store))):
-        instance.report_run_failed(dead, "The process that ran it ended.")
-        instance.event_log_storage.free_concurrency_slots_for_run(dead.run_id)
+        _report_dead(instance, dead.run_id)
     return instance
+
+
+def _report_dead(instance: dg.DagsterInstance, run_id: str) -> None:
+    """Dagster does not notice a killed process, whose run would keep its place in the queue and its pool slot."""
+    if (dead := instance.get_run_by_id(run_id)) and not dead.is_finished:
+        instance.event_log_storage.free_concurrency_slots_for_run(run_id)
+        instance.report_run_failed(dead, "The process that ran it ended.")
 
 
 def _owner(store: Store) -> dict[str, str]:
     return {_OWNER_TAG: fingerprint(str(store.root))}
 
 
-def _materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.DagsterInstance) -> None:
+def materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.DagsterInstance) -> None:
     started = time.perf_counter()
     extent = f" {keys[0]}" if len(keys) == 1 else f" {keys[0]} to {keys[-1]} ({len(keys)} {asset.grain}s)"
     console.print(f"  {asset.name}{extent if asset.grain else ''}")

@@ -13,6 +13,7 @@ import xarray as xr
 from fish_assets.defs.declare import Asset
 from fish_assets.project import Project
 from fish_assets.store import CUBE, TABLE, Store
+from fish_assets.store.attempts import interrupted
 from fish_assets.store.records import WHOLE, Recipe, Record
 
 T = TypeVar("T")
@@ -25,6 +26,8 @@ class Request:
     first: str | None = None
     last: str | None = None
     issue: str | None = None
+    unattended: bool = False
+    """Asked for by a schedule or the sensor."""
 
     def covers(self, key: str) -> bool:
         """Whether a month or day overlaps the window from `first` to `last`."""
@@ -56,6 +59,12 @@ class Scope:
 
     def records(self, asset: Asset) -> dict[str, Record]:
         return self.once(asset, lambda: self.store.records(asset.name) if asset.when(self.project) else {})
+
+    def interrupted(self, asset: Asset) -> set[str]:
+        """The runs that died while they made this asset."""
+        return {
+            run_id for name, run_id in self.once("interrupted", lambda: interrupted(self.store)) if name == asset.name
+        }
 
     def parts(self, asset: Asset) -> dict[str, str]:
         records = self.records(asset)

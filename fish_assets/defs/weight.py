@@ -1,8 +1,10 @@
 """The weight models and their trials, each pen's monthly weight, and the results."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from fish_assets.defs.cards import model_card
@@ -17,6 +19,7 @@ from fish_assets.defs.fish import (
     undated_fish,
     weight_settings,
 )
+from fish_assets.defs.promotion import Losses, promoted
 from fish_assets.defs.report import labelled
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
@@ -34,7 +37,7 @@ if TYPE_CHECKING:
 
 MONTHS_BACK = 12
 """How far back a pen's last sample may lie, for its growth to be worked out."""
-CURVE_POINTS = 60
+CURVE_POINTS, MIN_HELD_OUT = 60, 10
 
 
 def _model_settings(scope: Scope) -> dict[str, Any]:
@@ -44,14 +47,35 @@ def _model_settings(scope: Scope) -> dict[str, Any]:
 @asset("weight", schemas.VALIDATION, needs=[every(clean_fish)], settings=_model_settings, trains=True)
 def weight_model(step: Step) -> Output:
     """The served model: chosen by cross-validation, then fitted on all weighed fish but the outliers."""
-    from fish_assets.weight.saved import model_files
+    from fish_assets.weight.saved import TRAINING, load_model, model_files
     from fish_assets.weight.served import choose
 
-    fish, names = step.polars(clean_fish), fitted_inputs(step.scope)
-    model, validation = choose(fish, Inputs.of(fish, names), step.project.seed)
-    card = model_card(step, "auto", "cpu", validation.to_dicts(), exponent_beyond=model.law.exponent, **model.chosen())
+    fish, names, seed = step.polars(clean_fish), fitted_inputs(step.scope), step.project.seed
     training = fish.filter(pl.col("outlier_reason").is_null()).drop("outlier_reason")
-    return Output(validation, {"card.json": card, **model_files(model, training, names)}, notes=[f"serves {model.mix}"])
+
+    def contest(folder: Path, _: str) -> Losses | None:
+        """On every other one of the fish that the served model has not seen."""
+        values, numbered = [name for name in training.columns if name not in ("file", "row")], training.with_row_index()
+        new = numbered.join(pl.read_parquet(folder / TRAINING, glob=False), values, "anti", nulls_equal=True)
+        held = new.sort("index").gather_every(2)
+        if (
+            held.height < MIN_HELD_OUT
+            or (rest := numbered.join(held, "index", "anti", maintain_order="left")).height < MIN_WEIGHED
+        ):
+            return None
+        models = load_model(folder), choose(rest, Inputs.of(rest, names), seed)[0]
+        return [np.log(model.predict(held) / held["weight_g"].to_numpy()) ** 2 for model in models]
+
+    def train() -> Output:
+        model, validation = choose(fish, Inputs.of(fish, names), seed)
+        card = model_card(
+            step, "auto", "cpu", validation.to_dicts(), exponent_beyond=model.law.exponent, **model.chosen()
+        )
+        return Output(
+            validation, {"card.json": card, **model_files(model, training, names)}, notes=[f"serves {model.mix}"]
+        )
+
+    return promoted(step, weight_model, str(fish["date"].max() or "undated"), contest, train)
 
 
 def _trial_asset(model: str) -> Asset:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fish_assets.gear import habits, places
-from fish_assets.gear.classifier import GearModel, View, fit_calibrated, verdicts
+from fish_assets.gear.classifier import GearModel, View, fit_calibrated, labels_of, verdicts
 from fish_assets.gear.samples import Samples, make_samples
 from fish_assets.gear.scoring import gear_shares, overall_scores
 from fish_assets.sources.gears import UNKNOWN
@@ -37,6 +37,12 @@ class Served:
             at_home = places.is_familiar(samples, known)
             probabilities[at_home] = self.models[model].probabilities(samples[at_home])
         return verdicts(samples.heads, probabilities, self.gears, self.shares)
+
+    def surprises(self, samples: Samples) -> np.ndarray:
+        """The log loss of each vessel that declared one of the gears."""
+        known = samples[(labels_of(samples.heads, self.gears) >= 0) & samples.heads["voyage_id"].is_null().to_numpy()]
+        probabilities = self.classify(known).select(f"p_{gear}" for gear in self.gears).to_numpy()
+        return -np.log(probabilities[np.arange(known.heads.height), labels_of(known.heads, self.gears)].clip(1e-4))
 
     def no_verdicts(self) -> pl.DataFrame:
         heads = VOYAGES.dtypes.to_frame().with_columns(sea_hours=pl.lit(0.0))

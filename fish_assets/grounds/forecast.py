@@ -17,6 +17,7 @@ from fish_assets.grounds.cpue import class_index
 from fish_assets.grounds.forecasters import FORECASTERS, State
 from fish_assets.grounds.history import History
 from fish_assets.grounds.schemas import CLASSES, FORECAST, PROBABILITIES
+from fish_assets.learning.metrics import ranked_probability_score
 from fish_assets.periods import shift, steps_between
 
 MIN_PUBLISHED_SHARE = 0.1
@@ -61,6 +62,29 @@ def fit_served_model(history: History, issue: str, seed: int = 0) -> ServedModel
         validations.append(validate(cases, age, newest, seed).assign(lead=lead))
         states[lead] = fit(served_model(validations[-1]), cases, newest, seed)
     return ServedModel(pd.concat(validations, ignore_index=True), states)
+
+
+def held_out_scores(
+    incumbent: ServedModel, history: History, issue: str, first: str, seed: int = 0
+) -> list[np.ndarray]:
+    """The ranked probability scores at lead 1, from month `first` on, of a model and of a new fit up to that month."""
+    age, before = steps_between(_newest_catch(history), issue), shift(first, -1)
+    cases = history.cases(age, 1)
+    held, rival = (
+        cases[cases["month"] >= first].reset_index(drop=True),
+        served_model(validate(cases, age, before, seed)),
+    )
+    fits = [
+        (served_model(incumbent.validation.query("lead == 1")), incumbent.states[1]),
+        (rival, fit(rival, cases, before, seed)),
+    ]
+    return [
+        ranked_probability_score(
+            FORECASTERS[name].predict(state, held)[PROBABILITIES].to_numpy(), held["level"].to_numpy(int)
+        )
+        for name, state in fits
+        if len(held)
+    ]
 
 
 def issue_forecast(model: ServedModel, history: History, issue: str, seed: int = 0) -> pd.DataFrame:

@@ -76,6 +76,8 @@ def find_rules(lattice: Lattice, incidence: np.ndarray, cell: np.ndarray, bands:
         for premise in _without_redundancy(premises_of(lattice, bands, band), incidence, band):
             inside = meets(incidence, premise)
             hit = incidence[inside, band]
+            if hit.mean() <= usual:  # better than each of its parts, and still no better than no condition
+                continue
             low, high = confidence_interval(hit, cell[inside])
             conditions = " and ".join(bands["text"].gather(list(premise)))
             own.append(

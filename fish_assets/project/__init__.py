@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import Field, ValidationError, model_validator
 
 from fish_assets.errors import UserError
+from fish_assets.project.automation import Automation
 from fish_assets.project.base import Settings, TableSource, TimeZone, suggest
 from fish_assets.project.fish import FishSource, Weight
 from fish_assets.project.grounds import CatchSource, Grounds, Habitat, OceanSources
@@ -33,6 +34,7 @@ class Project(Settings):
     seed: int = Field(0, ge=0, lt=2**31)
     """The seed of every random choice."""
     compute: Compute = Compute()
+    automation: Automation | None = None
     catch: CatchSource = CatchSource()
     ocean: OceanSources = OceanSources()
     grounds: Grounds | None = None

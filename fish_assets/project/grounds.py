@@ -6,19 +6,22 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from fish_assets.geo.box import Box
-from fish_assets.project.base import Month, Names, Settings, TableSource
+from fish_assets.project.base import Month, Names, Settings
+from fish_assets.project.downloads import Downloadable, FileDownload, OceanDownload
 
 MONTHLY_FIELDS = ("sst", "chl", "ssh", "sss")
 
 
-class CatchSource(TableSource):
+class CatchSource(Downloadable):
+    download: FileDownload | None = None
     species: Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)] = "ALB"
     """The species to analyse: an FAO code, or the name that a plain table uses."""
     cell_degrees: float = Field(5, ge=0.25, le=30)
     """The size of the cells that catch is summed over."""
 
 
-class OceanSource(TableSource):
+class OceanSource(Downloadable):
+    download: OceanDownload | None = None
     variable: str | None = None
     """The variable to read, where a file holds several that fit."""
     units: str | None = None

@@ -19,6 +19,7 @@ from pyarrow import ArrowInvalid
 from zstandard import ZstdError
 
 from fish_assets.errors import UserError
+from fish_assets.project.downloads import DOWNLOADS
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 MAX_UNPACKED_BYTES = 200 * 2**30
@@ -55,6 +56,10 @@ def _is_data(name: str, suffixes: tuple[str, ...]) -> bool:
     return not clutter and content_suffix(name) in suffixes
 
 
+def _is_unfinished(name: str) -> bool:
+    return "~$" in name or name.lower().endswith((".part", ".partial", ".filepart", ".crdownload", ".tmp"))
+
+
 def is_zarr(path: Path) -> bool:
     return path.is_dir() and any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
 
@@ -75,10 +80,15 @@ def find_files(patterns: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path
         # A project's own folder may have brackets in its name, so only the part that does not exist is a glob.
         root = next(path for path in (pattern, *pattern.parents) if path.exists())
         rest = glob.iglob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-        matches = [root] if root == pattern else sorted(root / name for name in rest if "~$" not in name)
+        matches = [root] if root == pattern else sorted(root / name for name in rest if not _is_unfinished(name))
         files = [file for match in matches for file in _files_under(match, suffixes)]
         if not files:
-            raise UserError(f"No input file matches {pattern}. Paths are relative to the project file.")
+            hint = (
+                "Run `fish-assets fetch`."
+                if pattern.parent.name == DOWNLOADS
+                else "Paths are relative to the project file."
+            )
+            raise UserError(f"No input file matches {pattern}. {hint}")
         found += files
     return list(dict.fromkeys(found))
 

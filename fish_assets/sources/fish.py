@@ -53,13 +53,20 @@ def fish_tables(path: Path, reading: Reading, source: FishSource) -> Iterator[Ta
         last.require("length")
 
 
+def _amounts(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
+    """A cell may state its own unit, as "242 g" does."""
+    amounts = table.numbers(cells, name)
+    if name in MEASURES and cells[name].dtype == pl.String and amounts.is_nan().any():
+        number, unit = tidy(cells[name]).str.extract_groups(r"^(.*\d)\s*(\D+)$").struct.unnest()
+        factor = unit.replace_strict(GRAMS if name == "weight" else CENTIMETRES, default=None, return_dtype=pl.Float64)
+        stated = table.numbers(cells.with_columns(number.alias(name)), name) / table.factors[name] * factor
+        amounts = stated.fill_null(amounts)
+    return amounts.round(6).alias(MEASURES.get(name, name))
+
+
 def parse_fish(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
     """A batch in `FISH_TYPES`, with NaN for an unreadable number, and a column `unreadable_date`."""
-    columns = [
-        table.numbers(cells, name).round(6).alias(MEASURES.get(name, name))
-        for name in (*MEASURES, "head_count")
-        if name in table
-    ]
+    columns = [_amounts(table, cells, name) for name in (*MEASURES, "head_count") if name in table]
     columns += [table.text(cells["pen"])] if "pen" in table else []
     columns += [table.text(cells["species"]).str.to_lowercase()] if "species" in table else []
     fish = cells.select(ROW, row=ROW, file=pl.lit(table.name), unreadable_date=False).with_columns(columns)

@@ -2,6 +2,7 @@
 
 assets/ASSET/records/KEY.json           the published record of each partition
 assets/ASSET/objects/KEY.VERSION/       data.parquet or data.zarr, further files, and a copy of the record
+assets/ASSET/history/KEY.VERSION.json   the records of objects that were swept away
 assets/ASSET/pieces/                    source files split by period
 results/                                copies of what users take away
 """
@@ -21,12 +22,12 @@ from filelock import ReadWriteLock, Timeout
 from fish_assets.errors import UserError
 from fish_assets.project import project_file
 from fish_assets.store.formats import Payload, payload_hash, write_payload
-from fish_assets.store.hashing import fingerprint
+from fish_assets.store.hashing import file_sha256, fingerprint
 from fish_assets.store.records import WHOLE, Recipe, Record
 
 FORMAT_VERSION = 1
 TABLE, CUBE, PIECES, RECORD = "data.parquet", "data.zarr", "pieces.parquet", "record.json"
-_KEPT = "kept"
+_KEPT, _SUMS = "kept", "sha256.json"
 
 
 @contextmanager
@@ -43,6 +44,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def _names_in(folder: Path) -> list[str]:
     return sorted(os.listdir(folder)) if folder.is_dir() else []  # noqa: PTH208
+
+
+def _read_record(path: Path) -> Record | None:
+    try:
+        return Record.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return None
 
 
 class Store:
@@ -71,13 +79,37 @@ class Store:
         """The folder of a record's object."""
         return self._folder(record.asset, "objects") / record.object_name
 
-    def records(self, asset: str) -> dict[str, Record]:
-        """The published partitions of an asset, in order. One whose object was deleted does not count."""
+    def records(self, asset: str, with_lost: bool = False) -> dict[str, Record]:
+        """The published partitions of an asset, in order. One whose object was deleted counts only `with_lost`."""
         folder = self._folder(asset, "records")
         names = [name for name in _names_in(folder) if not name.startswith(".")]
-        records = [Record.model_validate_json((folder / name).read_bytes()) for name in names]
+        records = [_read_record(folder / name) for name in names]
         objects = set(_names_in(self._folder(asset, "objects")))
-        return {record.partition: record for record in records if record.object_name in objects}
+        found = {}
+        for name, record in zip(names, records, strict=True):
+            if record and (with_lost or record.object_name in objects):
+                found[record.partition] = record
+            elif (newer := _read_record(folder / name)) and self.path(newer).exists():  # published meanwhile
+                found[newer.partition] = newer
+        return found
+
+    def record_of(self, asset: str, object_name: str) -> Record | None:
+        """The record of any version that was ever published, even if its object is gone."""
+        history = self._folder(asset, "history") / f"{object_name}.json"
+        return _read_record(self._folder(asset, "objects") / object_name / RECORD) or _read_record(history)
+
+    def versions(self, asset: str) -> list[Record]:
+        """Every version of every partition that was ever published, oldest first."""
+        names = {
+            name.removesuffix(".json")
+            for kind in ("objects", "history")
+            for name in _names_in(self._folder(asset, kind))
+        }
+        records = (self.record_of(asset, name) for name in names if not name.startswith("."))
+        return sorted(filter(None, records), key=lambda record: record.created)
+
+    def assets(self) -> list[str]:
+        return _names_in(self.root / "assets")
 
     def _files(self, asset: str, name: str) -> list[Path]:
         if not (records := self.records(asset)):
@@ -94,22 +126,25 @@ class Store:
         axis = max(parts[0].data_vars.values(), key=lambda variable: variable.ndim).dims[0]
         return xr.concat(parts, axis, data_vars="minimal", coords="minimal", compat="override", join="outer")
 
-    def stage(self, asset: str, key: str, files: Mapping[str, Payload], recipe: Recipe) -> str:
-        """Write an object, not yet visible to readers, and return its version."""
+    def stage(self, asset: str, key: str, files: Mapping[str, Payload], recipe: Recipe) -> tuple[str, dict[str, str]]:
+        """Write an object, not yet visible to readers, and return its version and its files' SHA-256."""
         # A file that a function writes may hold timestamps, as a model's does. Its recipe stands for it.
         version = fingerprint({name: payload_hash(payload) or recipe.model_dump() for name, payload in files.items()})
         target = self._folder(asset, "objects") / f"{key}.{version}"
         if not target.exists():
             draft = target.with_name(f".{uuid.uuid4().hex}")
             draft.mkdir(parents=True)
-            for name, payload in files.items():
-                write_payload(payload, draft / name)
             try:
+                for name, payload in files.items():
+                    write_payload(payload, draft / name)
+                write_payload({name: file_sha256(draft / name) for name in files}, draft / _SUMS)
                 draft.rename(target)
             except OSError:
                 if not target.exists():  # otherwise another run has just written the same content
                     raise
-        return version
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+        return version, json.loads((target / _SUMS).read_bytes()) if (target / _SUMS).exists() else {}
 
     def publish(self, record: Record) -> None:
         folder, text = self.path(record), record.model_dump_json()
@@ -131,7 +166,7 @@ class Store:
 
     def keep(self, record: Record) -> None:
         """Exempt an issued forecast, and all that went into it, from sweeping."""
-        if (self.path(record) / _KEPT).exists():
+        if self.is_kept(record):
             return
         for asset, versions in record.recipe.inputs.items():
             for key, version in versions.items():
@@ -139,6 +174,9 @@ class Store:
                 if folder.exists() and not (folder / _KEPT).exists():  # a part has no object of its own
                     self.keep(Record.model_validate_json((folder / RECORD).read_bytes()))
         (self.path(record) / _KEPT).touch()
+
+    def is_kept(self, record: Record) -> bool:
+        return (self.path(record) / _KEPT).exists()
 
     def issued(self, asset: str) -> list[Record]:
         """Every version of an asset that was issued or went into an issue, oldest first."""
@@ -159,12 +197,23 @@ class Store:
             records, objects = self.records(asset), self._folder(asset, "objects")
             for name in set(_names_in(objects)) - {record.object_name for record in records.values()}:
                 if not (objects / name / _KEPT).exists():
+                    if not name.startswith(".") and (objects / name / RECORD).exists():
+                        with replacing(self._folder(asset, "history") / f"{name}.json") as draft:
+                            shutil.copyfile(objects / name / RECORD, draft)
                     # Renamed first, so that a half-deleted object never passes for a whole one.
                     shutil.rmtree((objects / name).rename(objects / f".{uuid.uuid4().hex}"))
             if pieces := set(_names_in(self.pieces(asset))):
                 listing = pl.read_parquet(self.path(records[WHOLE]) / PIECES, glob=False) if records else None
                 for name in pieces - set(() if listing is None else listing["piece"]):
                     (self.pieces(asset) / name).unlink()
+
+    def clear_drafts(self) -> None:
+        """Delete what killed runs left half written, unless some step is at work in the store."""
+        with suppress(Timeout), ReadWriteLock(self.root / "sweep.lock", is_singleton=False).write_lock(blocking=False):
+            draft = "." + "[0-9a-f]" * 32 + "*"
+            for folder in ("results", "results/*", "assets/*/*", "assets/*/objects/*"):
+                for path in self.root.glob(f"{folder}/{draft}"):
+                    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 def store_for(project_path: Path, folder: Path | str | None = None) -> Store:

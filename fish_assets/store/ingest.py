@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from os import stat_result
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,15 +72,22 @@ class Manifest(NamedTuple):
         return {part: fingerprint(list(sums.values())) for part, sums in sorted(totals.items())}
 
 
+def stats_of(path: Path) -> list[stat_result]:
+    return [file.stat() for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+
+
+def stamp_of(path: Path) -> str:
+    # Change time too, since copying tools restore the modification time.
+    return fingerprint([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats_of(path)])
+
+
 def hash_files(feed: Feed, store: Store) -> list[SourceFile]:
     """The feed's files with their SHA-256. A file that the system says is untouched is not read again."""
     cache_file = store.root / "cache" / f"{feed.table}.json"
     cache = json.loads(cache_file.read_text()) if cache_file.exists() else {}
     hashes = {}
     for path in find_files(feed.source.files, feed.suffixes):
-        # Change time too, since copying tools restore the modification time.
-        stats = [file.stat() for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
-        stamp = fingerprint([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
+        stamp = stamp_of(path)
         name = str(path.resolve())
         hashes[name] = cache[name] if name in cache and cache[name][0] == stamp else [stamp, file_sha256(path)]
     if hashes != cache:

@@ -41,6 +41,10 @@ class Record(Frozen):
     """Versions of the parts of an unpartitioned asset, so that a partition can depend on its own part."""
     sources: dict[str, str] = {}
     """The SHA-256 of each file that it was read from, by path."""
+    files: dict[str, str] = {}
+    """The SHA-256 of each file of its object, by name."""
+    carried_from: str | None = None
+    """The object of the earlier model that it serves on, because a new fit did worse."""
     exports: list[str] = []
     """Its copies under results/."""
     run_id: str

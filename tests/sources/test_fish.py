@@ -18,6 +18,7 @@ def fish_of(path, **settings):
     ("text", "settings"),
     [
         ("length,width,weight\n21.9,6.2,199\n", {}),
+        ("length,width,weight\n219 mm,6.2,0.199KG\n", {}),
         ("体长（mm）,体宽（mm）,体重（kg）\n219,62,0.199\n", {"units": {"length": "cm"}}),
         (
             "LT;Width [mm];PT (g)\n219;62;199,0\n",

@@ -1,0 +1,134 @@
+"""The job that brings a project up to date, and the schedules and the sensor that launch it."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from fish_assets.defs.catalog import SYSTEMS, assets_for
+from fish_assets.defs.ingest import FEEDS
+from fish_assets.defs.planner import next_work
+from fish_assets.defs.runner import RUN_LOCK, run
+from fish_assets.defs.scope import Request, Scope
+from fish_assets.errors import UserError
+from fish_assets.project import Project, load_project
+from fish_assets.project.automation import Automation
+from fish_assets.sources.files import find_files
+from fish_assets.store import Store, attempts
+from fish_assets.store.hashing import fingerprint
+from fish_assets.store.ingest import stats_of
+
+SCHEDULED = {"daily": ("voyages", "gear", "effort"), "monthly": ("grounds", "habitat", "weight")}
+UNATTENDED = Request(unattended=True)
+MAX_SETTLING_SECONDS = 3600
+RETRIES_AFTER_A_CRASH = 3
+
+
+class Update(dg.Config):
+    systems: list[str] = []  # noqa: RUF012
+    """Default: all."""
+    fetch: bool = False
+
+
+def still_being_written(project: Project, systems: Sequence[str] = ()) -> Path | None:
+    """An input file that changed too lately to be taken for whole."""
+    latest = time.time() - (project.automation or Automation()).settle_seconds
+    for feed in (feed for asset in assets_for(project, systems) if asset in FEEDS for feed in FEEDS[asset](project)):
+        with suppress(UserError, FileNotFoundError):  # the run names a file that is missing
+            for path in find_files(feed.source.files, feed.suffixes):
+                if any(stat.st_ctime > latest for stat in stats_of(path)):
+                    return path
+    return None
+
+
+def _bring_up_to_date(project: Project, store: Store, config: Update) -> dict[str, list[str]]:
+    """A failed download does not keep the files that are here from being used."""
+    from fish_assets.downloads import fetch_project
+
+    faults, made = [], {}
+    try:
+        if config.fetch:
+            fetch_project(project)
+    except UserError as error:
+        faults.append(str(error))
+    deadline = time.monotonic() + MAX_SETTLING_SECONDS
+    while growing := still_being_written(project, config.systems):
+        if time.monotonic() > deadline:
+            raise UserError(f"{growing} has kept changing for an hour. Move files into place once they are whole.")
+        time.sleep(1)
+    try:
+        made = run(project, store, config.systems, UNATTENDED)
+    except UserError as error:
+        faults.append(str(error))
+    if faults:
+        raise UserError("\n".join(faults))
+    return made
+
+
+def _is_running(store: Store) -> bool:
+    store.create()
+    with suppress(Timeout), FileLock(store.root / RUN_LOCK, blocking=False):
+        return False
+    return True
+
+
+def automation(
+    project: Project, store: Store, file: Path | None
+) -> tuple[dg.JobDefinition, list[dg.ScheduleDefinition], dg.SensorDefinition]:
+    """They start by themselves if the project has an [automation] table, and otherwise from the UI."""
+    settings, status = project.automation or Automation(), "RUNNING" if project.automation else "STOPPED"
+
+    @dg.op
+    def bring_up_to_date(context: dg.OpExecutionContext, config: Update) -> None:
+        """What `fish-assets run` does. Each asset gets a run of its own."""
+        try:
+            with attempts.attempting(store, attempts.WHOLE_RUN, context.run.run_id):
+                made = _bring_up_to_date(project, store, config)
+        except UserError as error:
+            raise dg.Failure(str(error), allow_retries=False) from error
+        context.add_output_metadata({name: len(keys) for name, keys in made.items()})
+
+    @dg.job(name=attempts.WHOLE_RUN)
+    def update() -> None:
+        bring_up_to_date()
+
+    schedules = [
+        dg.ScheduleDefinition(
+            name=name,
+            description=f"Downloads what is new, and brings {', '.join(present)} up to date.",
+            job=update,
+            cron_schedule=getattr(settings, name),
+            execution_timezone=project.timezone,
+            run_config=dg.RunConfig({"bring_up_to_date": Update(systems=present, fetch=True)}),
+            default_status=dg.DefaultScheduleStatus[status],
+        )
+        for name, systems in SCHEDULED.items()
+        if (present := [system for system in systems if SYSTEMS[system][0].when(project)])
+    ]
+
+    @dg.sensor(
+        job=update, minimum_interval_seconds=settings.watch_every_seconds, default_status=dg.DefaultSensorStatus[status]
+    )
+    def new_or_revised_files(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
+        """Launches `update` when the planner finds work. Work that failed waits for a change, or for a schedule."""
+        current = load_project(file) if file else project
+        if _is_running(store):
+            return dg.SkipReason("A run is at work on the store.")
+        if growing := still_being_written(current):
+            return dg.SkipReason(f"{growing} may still be being written.")
+        work = next_work(assets_for(current), Scope(current, store, UNATTENDED))
+        dead = [run_id for name, run_id in attempts.interrupted(store) if name == attempts.WHOLE_RUN]
+        if not work and not dead:
+            return dg.SensorResult(skip_reason="Everything is up to date.", cursor="fresh")
+        asked, _, tries = (context.cursor or "").partition(" ")
+        tried = int(tries) if asked == (wanted := fingerprint(work)) else 0
+        newest = context.instance.get_runs(dg.RunsFilter(job_name=update.name), limit=1)
+        has_crashed = bool(newest) and newest[0].run_id in dead
+        if tried and not (has_crashed and tried <= RETRIES_AFTER_A_CRASH):
+            return dg.SkipReason(f"A run was already launched for {', '.join(work)}.")
+        return dg.SensorResult([dg.RunRequest()], cursor=f"{wanted} {tried + 1}")
+
+    return update, schedules, new_or_revised_files

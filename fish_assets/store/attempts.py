@@ -1,0 +1,50 @@
+"""Steps that were started and never ended. A living step holds a lock, which the system frees when it is killed."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from fish_assets.errors import UserError
+from fish_assets.store import Store
+
+WHOLE_RUN = "update"
+"""In place of an asset's name, for the run that brings a project up to date."""
+
+
+def _marker(store: Store, asset: str, run_id: str) -> Path:
+    return store.root / "running" / f"{asset}.{run_id}.started"
+
+
+@contextmanager
+def attempting(store: Store, asset: str, run_id: str) -> Iterator[None]:
+    """Leaves a marker behind unless the step ends, or is refused for a reason that it can name."""
+    store.create()
+    (marker := _marker(store, asset, run_id)).parent.mkdir(exist_ok=True)
+    with FileLock(marker.with_suffix(".lock")):
+        marker.touch()
+        try:
+            yield
+        except UserError:
+            forget(store, [(asset, run_id)])
+            raise
+        forget(store, [(asset, run_id)])
+
+
+def interrupted(store: Store) -> list[tuple[str, str]]:
+    """Each one's asset and run."""
+    found = []
+    for marker in sorted((store.root / "running").glob("*.started")):
+        with suppress(Timeout), FileLock(marker.with_suffix(".lock"), blocking=False):
+            if marker.exists():
+                asset, run_id = marker.stem.split(".")
+                found.append((asset, run_id))
+    return found
+
+
+def forget(store: Store, attempts: Iterable[tuple[str, str]]) -> None:
+    for attempt in attempts:
+        (marker := _marker(store, *attempt)).unlink(missing_ok=True)
+        with suppress(OSError):  # Windows keeps a held lock's file until its release
+            marker.with_suffix(".lock").unlink()

@@ -1,0 +1,112 @@
+"""All that went into a partition, from the store's records, and the check that it is still as they say."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from fish_assets.errors import UserError
+from fish_assets.project.base import suggest
+from fish_assets.store import Store
+from fish_assets.store.hashing import file_sha256
+from fish_assets.store.records import WHOLE, Record
+
+Name = tuple[str, str]
+"""An asset, and one of its objects."""
+
+
+@dataclass
+class Lineage:
+    records: dict[Name, Record] = field(default_factory=dict)
+    """The one asked for comes first."""
+    inputs: dict[Name, list[Name]] = field(default_factory=dict)
+    sources: dict[Name, dict[str, str]] = field(default_factory=dict)
+    """The SHA-256 of the files that each was read from, by path."""
+    unrecorded: set[Name] = field(default_factory=set)
+    """Inputs of which the store has no record."""
+
+
+def find_record(store: Store, asset: str, partition: str | None = None, version: str | None = None) -> Record:
+    if asset not in store.assets():
+        raise UserError(
+            f"{store.root} holds no asset '{asset}'. {suggest(asset, store.assets()) if store.assets() else ''}"
+        )
+    known = (
+        {record.partition: record for record in store.versions(asset) if record.version == version}
+        if version
+        else store.records(asset)
+    )
+    if found := known.get(partition or max(known, default="")):
+        return found
+    held = f"It has {min(known)} to {max(known)}." if len(known) > 1 else f"It has {', '.join(known) or 'none'}."
+    raise UserError(
+        f"{asset} has no {f'version {version} of ' * bool(version)}partition {partition or 'at all'}. {held}"
+    )
+
+
+def _listed_files(record: Record) -> dict[str, str]:
+    """All the files that an ingest asset read."""
+    tables = (table for table in record.recipe.settings.values() if isinstance(table, dict))
+    return {} if record.recipe.inputs else {path: sha256 for table in tables for path, sha256 in table.get("files", ())}
+
+
+def trace(store: Store, root: Record) -> Lineage:
+    @cache
+    def owners(asset: str) -> list[Record]:
+        return [record for record in store.versions(asset) if record.parts]
+
+    def owner(asset: str, part: str, version: str, user: Record) -> Record | None:
+        """The version of an unpartitioned asset that had this part when `user` was made, or else any that had it."""
+        holding = [record for record in owners(asset) if record.parts.get(part) == version]
+        return next(
+            (record for record in reversed(holding) if record.created <= user.created), next(iter(holding), None)
+        )
+
+    lineage, todo = Lineage(), [root]
+    lineage.records[root.asset, root.object_name] = root
+    while todo:
+        record = todo.pop()
+        name, found, sources = (
+            (record.asset, record.object_name),
+            {},
+            record.sources | (_listed_files(record) if record is root else {}),
+        )
+        wanted = [(asset, *one) for asset, versions in record.recipe.inputs.items() for one in versions.items()]
+        if record.carried_from:
+            key, version = record.carried_from.split(".")
+            wanted.append((record.asset, key, version))
+        for asset, key, version in wanted:
+            named = asset, f"{key}.{version}"
+            if upstream := lineage.records.get(named) or store.record_of(*named) or owner(asset, key, version, record):
+                found[asset, upstream.object_name] = upstream
+                sources |= _listed_files(upstream) if key == WHOLE else {}
+            else:
+                lineage.unrecorded.add(named)
+        lineage.inputs[name], lineage.sources[name] = list(found), sources
+        todo += [upstream for own, upstream in found.items() if own not in lineage.records]
+        lineage.records |= {own: upstream for own, upstream in found.items() if own not in lineage.records}
+    return lineage
+
+
+def verify(store: Store, lineage: Lineage) -> Iterator[tuple[str, str]]:
+    """What is "changed", "lost" or "unhashed", with its path. An object that was swept away is none of these."""
+    published = cache(lambda asset: {record.object_name for record in store.records(asset, with_lost=True).values()})
+    expected = {(Path(path), sha256) for sources in lineage.sources.values() for path, sha256 in sources.items()}
+    for place, record in enumerate(lineage.records.values()):
+        folder, is_current = store.path(record), record.object_name in published(record.asset)
+        if not folder.exists():
+            if is_current:
+                yield "lost", str(folder)
+        elif not record.files:
+            yield "unhashed", str(folder)
+        else:
+            expected |= {(folder / name, sha256) for name, sha256 in record.files.items()}
+            if is_current and not place:
+                expected |= {(store.results / export, record.files[Path(export).name]) for export in record.exports}
+    rehashed = cache(file_sha256)
+    for path, sha256 in sorted(expected):
+        if not path.exists():
+            yield "lost", str(path)
+        elif rehashed(path) != sha256:
+            yield "changed", str(path)
+    yield from (("lost", f"the record of {asset} {name}") for asset, name in sorted(lineage.unrecorded))

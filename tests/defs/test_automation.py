@@ -1,0 +1,145 @@
+"""Unattended running: the sensor's decisions, the cadence of scoring, promotion, and a real daemon."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import dagster as dg
+import numpy as np
+import pandas as pd
+import pytest
+
+from fish_assets.definitions import PROJECT_VARIABLE, build_definitions
+from fish_assets.defs.automation import UNATTENDED
+from fish_assets.defs.instance import dagster_home, open_instance
+from fish_assets.defs.runner import run
+from fish_assets.errors import UserError
+from fish_assets.project import load_project
+from fish_assets.store import store_for
+from fish_assets.store.lineage import trace
+from fish_assets.store.records import WHOLE
+from tests.helpers import plain_catch, write
+
+
+def automate(small, **settings):
+    table = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    small.file.write_text(f"{small.file.read_text().split('[automation]')[0]}[automation]\n{table}")
+
+
+def test_the_sensor_waits_for_whole_files_ignores_identical_ones_and_asks_once(small):
+    automate(small, settle_seconds=0)
+    sensor = build_definitions(load_project(small.file), small.store, small.file).resolve_sensor_def(
+        "new_or_revised_files"
+    )
+    cursor = None
+
+    def tick():
+        nonlocal cursor
+        result = sensor(dg.build_sensor_context(dg.DagsterInstance.ephemeral(), cursor))
+        cursor = getattr(result, "cursor", cursor)
+        return "run" if getattr(result, "run_requests", None) else getattr(result, "skip_reason", result).skip_message
+
+    small.save_catch(plain_catch())
+    assert "up to date" in tick()
+    small.save_catch(plain_catch(seed=1))
+    automate(small, settle_seconds=60)
+    assert "may still be being written" in tick()
+    automate(small, settle_seconds=0)
+    assert tick() == "run" and "already launched for catch_files" in tick()
+    small.save_catch(plain_catch(seed=2))
+    assert tick() == "run"
+
+
+def test_an_unattended_run_forecasts_at_once_scores_later_and_goes_on_past_another_systems_fault(small):
+    write(small.folder / "fish.csv", "length,weight\n200,80\n")
+    small.edit("[grounds]", '[fish]\nfiles = "fish.csv"\n[weight]\n[grounds]')
+    automate(small)
+    small.save_catch(plain_catch("2021-01", "2021-02", seed=1), "new.csv")
+    scored = small.store.records("ground_backtest")
+    with pytest.raises(UserError, match=r"fish_files: .*unit is wrong"):
+        run(load_project(small.file), small.store, request=UNATTENDED)
+    assert small.result("forecast.csv")["issue"][0] == "2021-03" and small.store.records("ground_backtest") == scored
+    card = json.loads((small.store.path(small.store.records("ground_model")["2021-03"]) / "card.json").read_bytes())
+    assert card["contest"]["cases"] == 12
+    automate(small, rescore_every_days=0)
+    assert "ground_backtest" in run(load_project(small.file), small.store, ["grounds"], UNATTENDED)
+
+
+def test_a_new_model_that_does_worse_on_held_out_fish_is_not_served_and_a_better_one_is(tmp_path):
+    def weigh(name, count, condition, seed):
+        random = np.random.default_rng(seed)
+        length = random.uniform(15, 25, count)
+        fish = pd.DataFrame(
+            {"length": length, "weight": condition / 100 * length**3 * random.lognormal(0, 0.03, count)}
+        )
+        return fish.round(2).assign(date=name)
+
+    def served_after(*tables):
+        pd.concat(tables).to_csv(tmp_path / "fish.csv", index=False)
+        run(project, store)
+        return store.records("weight_model")[WHOLE]
+
+    text = '[fish]\nfiles = "fish.csv"\n[weight]\nmodels = []\n[automation]\n'
+    project, store = load_project(write(tmp_path / "fish.toml", text)), store_for(tmp_path)
+    old = weigh("2021-01-05", 100, 1, 0)
+    first = served_after(old)
+    # The lighter half of the old fish go missing, which tilts a new fit, and sound new ones arrive.
+    second = served_after(old[old["weight"] > old["length"] ** 3 / 100 * 1.01], weigh("2021-02-05", 40, 1, 1))
+    assert second.carried_from == first.object_name and second.files["model.json"] == first.files["model.json"]
+    assert ("weight_model", first.object_name) in trace(store, second).records
+    third = served_after(old, weigh("2021-03-05", 200, 1.1, 2))
+    assert third.carried_from is None and third.measures["new_model_served"] == 1
+
+
+@contextmanager
+def daemon(small):
+    with open_instance(small.store) as instance:
+        environment = os.environ | {PROJECT_VARIABLE: str(small.file), "DAGSTER_HOME": str(dagster_home(small.store))}
+        command = [sys.executable, "-m", "dagster._daemon", "run", "-m", "fish_assets.definitions", "-a", "defs"]
+        with (small.folder / "daemon.log").open("wb") as log:
+            process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
+        try:
+            yield instance
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def eventually(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+    return found
+
+
+@pytest.mark.skipif(os.name != "posix", reason="stops a process group")
+def test_a_real_daemon_picks_up_a_revision_from_three_years_back_and_a_schedule_fires(small):
+    automate(small, watch_every_seconds=1, settle_seconds=2, monthly="* * * * *")
+    small.file.write_text(small.file.read_text() + "stalled_days = { ocean_files = 0.0001 }\n")
+    before = small.store.records("cpue")
+    with daemon(small) as instance:
+
+        def succeeded(**tags):
+            tags = {f"dagster/{name}": value for name, value in tags.items()}
+            return instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS], tags=tags))
+
+        def freshness(asset):
+            state = instance.get_freshness_state_records([dg.AssetKey(asset)]).get(dg.AssetKey(asset))
+            return state and state.freshness_state.value
+
+        catch = plain_catch()
+        catch.loc[catch["month"] == "2018-01", "catch_n"] *= 2
+        small.save_catch(catch)
+        os.utime(small.folder / "sst.nc")
+        eventually(lambda: small.store.records("cpue") != before and len(small.store.issued("ground_forecast")) == 2)
+        assert [month for month, record in small.store.records("cpue").items() if record != before[month]] == [
+            "2018-01"
+        ]
+        eventually(lambda: succeeded(sensor_name="new_or_revised_files") and succeeded(schedule_name="monthly"))
+        eventually(lambda: (freshness("catch_files"), freshness("ocean_files")) == ("PASS", "FAIL"))
+    assert run(load_project(small.file), small.store, request=UNATTENDED) == {}
