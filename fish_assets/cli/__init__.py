@@ -22,8 +22,12 @@ app = typer.Typer(
 DEMO_FOLDER = Path("demo")
 ProjectArgument = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file, or its folder.")]
 StoreOption = Annotated[
-    Path | None,
-    typer.Option("--store", metavar="DIR", help="Where output goes. Default: store/ beside the project file."),
+    str | None,
+    typer.Option(
+        "--store",
+        metavar="DIR",
+        help="Where output goes: a folder, or s3://bucket/prefix. Default: store/ beside the project file.",
+    ),
 ]
 
 

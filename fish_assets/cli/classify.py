@@ -8,28 +8,28 @@ from fish_assets.cli.inspect import refuse_overwriting
 from fish_assets.errors import UserError
 from fish_assets.gear.served import Served
 from fish_assets.project import load_project
-from fish_assets.sources.files import TABLE_SUFFIXES, find_files
+from fish_assets.sources.files import find_files
 from fish_assets.sources.reading import Reading
-from fish_assets.sources.registers import read_ports
 from fish_assets.sources.tracks import SUFFIXES, read_tracks
-from fish_assets.store import replacing, store_for
+from fish_assets.store import PIECES, replacing, store_for
 from fish_assets.store.formats import write_csv
 from fish_assets.store.records import WHOLE
 from fish_assets.voyages.ports import Harbours
 
 
-def classify_files(path: Path, patterns: list[Path], out: Path, store_folder: Path | None) -> None:
-    project, store = load_project(path), store_for(path, store_folder)
+def classify_files(path: Path, patterns: list[Path], out: Path, store_place: Path | str | None) -> None:
+    project, store = load_project(path), store_for(path, store_place)
     if not project.tracks or not (record := store.records("gear_model").get(WHOLE)):
-        raise UserError(f"{store.root} holds no gear model. Run the project's gear system first.")
+        raise UserError(f"{store} holds no gear model. Run the project's gear system first.")
     files, reading = find_files([pattern.absolute() for pattern in patterns], SUFFIXES), Reading("tracks")
     refuse_overwriting(out, files)
     batches = list(read_tracks(files, reading, project.tracks, project.timezone))
     reasons = ", ".join(f"{reason} ({count:,})" for reason, count in reading.rejected.most_common())
     if not reading.accepted or reading.rejected_share > project.tracks.max_rejected_share:
         raise UserError(f"Too few usable fixes: {reading.accepted:,} accepted; rejected: {reasons or 'none'}.")
-    port_files = find_files(project.ports.files, TABLE_SUFFIXES)
-    ports = [rows for file in port_files for rows in read_ports(file, Reading("ports"), project.ports)]
+    listed = store.records("port_files").get(WHOLE) if project.ports.files else None
+    pieces = pl.read_parquet(store.file(listed, PIECES), glob=False)["piece"].to_list() if listed else []
+    ports = [pl.read_parquet(store.piece("port_files", piece), glob=False) for piece in pieces]
     harbours = Harbours(pl.concat(ports) if ports else None, project.ports.replace, project.ports.reach_km)
     with store.in_use():
         served = Served.load(store.path(record))

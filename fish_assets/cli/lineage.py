@@ -69,14 +69,14 @@ def show_lineage(
     path: Path,
     asset: str,
     partition: str | None,
-    store_folder: Path | None,
+    store_place: Path | str | None,
     version: str | None,
     as_json: bool,
     check: bool,
 ) -> bool:
     """Whether all was found as recorded."""
     load_project(path)
-    store = store_for(path, store_folder)
+    store = store_for(path, store_place)
     root = find_record(store, asset, partition, version)
     with store.in_use():
         lineage = trace(store, root)
@@ -86,7 +86,7 @@ def show_lineage(
         records = [
             record.model_dump(mode="json", exclude={"parts"})
             | {"inputs": ["/".join(own) for own in lineage.inputs[name]], "sources": lineage.sources[name]}
-            | {"id": "/".join(name), "object_present": store.path(record).exists()}
+            | {"id": "/".join(name), "object_present": store.holds(record)}
             for name, record in lineage.records.items()
         ]
         whole = {"root": records[0]["id"], "records": records, "other_issued_versions": [one.version for one in others]}

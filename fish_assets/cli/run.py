@@ -23,13 +23,13 @@ def _period(option: str, text: str | None) -> str | None:
 def run_project(
     path: Path,
     systems: Sequence[str] = (),
-    store_folder: Path | None = None,
+    store_place: Path | str | None = None,
     models: str | None = None,
     first: str | None = None,
     last: str | None = None,
     issue: str | None = None,
 ) -> None:
-    project, store = load_project(path), store_for(path, store_folder)
+    project, store = load_project(path), store_for(path, store_place)
     request = Request(_period("--from", first), _period("--to", last), _period("--issue", issue))
     if request.first and not request.covers(request.first):
         raise UserError(f"--from {first} comes after --to {last}.")
@@ -40,4 +40,4 @@ def run_project(
     made = run(project, store, systems, request)
     partitions = sum(map(len, made.values()))
     print(f"Materialized {partitions:,} partitions of {len(made)} assets." if made else "Everything is up to date.")
-    print(f"Report{' (simulated data)' if project.simulated else ''}: {store.results / 'report.html'}")
+    print(f"Report{' (simulated data)' if project.simulated else ''}: {store.shelf.address('results/report.html')}")

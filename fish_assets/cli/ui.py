@@ -14,9 +14,9 @@ from fish_assets.store import store_for
 LOOPBACK = "127.0.0.1"
 
 
-def dagster_dev_command(path: Path, store_folder: Path | None, port: int) -> tuple[list[str], dict[str, str]]:
+def dagster_dev_command(path: Path, store_place: Path | str | None, port: int) -> tuple[list[str], dict[str, str]]:
     """The command and its environment. Mistakes are caught here, where they get a plain message."""
-    store = store_for(path, store_folder)
+    store = store_for(path, store_place)
     build_definitions(load_project(path), store)
     try:
         socket.create_server((LOOPBACK, port)).close()
@@ -29,7 +29,7 @@ def dagster_dev_command(path: Path, store_folder: Path | None, port: int) -> tup
     quiet = ["--log-level", "error", "--code-server-log-level", "error"]
     environment = os.environ | {
         PROJECT_VARIABLE: str(project_file(path)),
-        STORE_VARIABLE: str(store.root),
+        STORE_VARIABLE: str(store),
         "DAGSTER_HOME": str(dagster_home(store)),
         "PYTHONWARNINGS": "ignore",
     }

@@ -63,10 +63,12 @@ def _as_given(table: Table, cells: pl.DataFrame, added: list[str]) -> pl.DataFra
     return given.with_columns(pl.selectors.string().str.replace(r"^\s*([+-]?\d+),(\d{1,2}|\d{4,})\s*$", "${1}.${2}"))
 
 
-def weigh_file(path: Path, file: Path, out: Path, store_folder: Path | None, calibration: Path | None = None) -> None:
-    project, store = load_project(path), store_for(path, store_folder)
+def weigh_file(
+    path: Path, file: Path, out: Path, store_place: Path | str | None, calibration: Path | None = None
+) -> None:
+    project, store = load_project(path), store_for(path, store_place)
     if not (record := store.records("weight_model").get(WHOLE)):
-        raise UserError(f"{store.root} holds no weight model. Run the project's weight system first.")
+        raise UserError(f"{store} holds no weight model. Run the project's weight system first.")
     inputs = [file, *filter(None, [calibration])]
     for missing in (one for one in inputs if not one.is_file()):
         raise UserError(f"There is no file {missing}.")

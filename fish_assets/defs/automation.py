@@ -16,6 +16,7 @@ from fish_assets.defs.scope import Request, Scope
 from fish_assets.errors import UserError
 from fish_assets.project import Project, load_project
 from fish_assets.project.automation import Automation
+from fish_assets.project.base import is_url
 from fish_assets.sources.files import find_files
 from fish_assets.store import Store, attempts
 from fish_assets.store.hashing import fingerprint
@@ -37,8 +38,9 @@ def still_being_written(project: Project, systems: Sequence[str] = ()) -> Path |
     """An input file that changed too lately to be taken for whole."""
     latest = time.time() - (project.automation or Automation()).settle_seconds
     for feed in (feed for asset in assets_for(project, systems) if asset in FEEDS for feed in FEEDS[asset](project)):
+        local = [pattern for pattern in feed.source.files if not is_url(pattern)]  # a bucket shows only whole files
         with suppress(UserError, FileNotFoundError):  # the run names a file that is missing
-            for path in find_files(feed.source.files, feed.suffixes):
+            for path in find_files(local, feed.suffixes):
                 if any(stat.st_ctime > latest for stat in stats_of(path)):
                     return path
     return None
@@ -115,7 +117,12 @@ def automation(
     def new_or_revised_files(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
         """Launches `update` when the planner finds work. Work that failed waits for a change, or for a schedule."""
         current = load_project(file) if file else project
-        if _is_running(store):
+        newest = context.instance.get_runs(dg.RunsFilter(job_name=update.name), limit=1)
+        # On one machine, a killed run stays "started", and only the lock tells. A cluster's monitoring ends it.
+        is_watched = context.instance.run_launcher.supports_check_run_worker_health
+        if _is_running(store) or any(
+            own.status == dg.DagsterRunStatus.QUEUED or (is_watched and not own.is_finished) for own in newest
+        ):
             return dg.SkipReason("A run is at work on the store.")
         if growing := still_being_written(current):
             return dg.SkipReason(f"{growing} may still be being written.")
@@ -125,7 +132,6 @@ def automation(
             return dg.SensorResult(skip_reason="Everything is up to date.", cursor="fresh")
         asked, _, tries = (context.cursor or "").partition(" ")
         tried = int(tries) if asked == (wanted := fingerprint(work)) else 0
-        newest = context.instance.get_runs(dg.RunsFilter(job_name=update.name), limit=1)
         has_crashed = bool(newest) and newest[0].run_id in dead
         if tried and not (has_crashed and tried <= RETRIES_AFTER_A_CRASH):
             return dg.SkipReason(f"A run was already launched for {', '.join(work)}.")

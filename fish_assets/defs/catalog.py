@@ -47,6 +47,8 @@ SYSTEMS = {
 }
 """The assets that each system ends in. A project has the system when it has the first of them."""
 
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
 MODELS = {
     "grounds": (*NOWCASTS, *BASELINES),
     "gear": gear.MODEL_NAMES,
@@ -117,5 +119,17 @@ def dagster_asset(asset: Asset, scope: Scope) -> dg.AssetsDefinition:
     return to_dagster(asset, scope, calendar)
 
 
+def with_upstream_described(asset: Asset, scope: Scope) -> list[dg.AssetsDefinition]:
+    """The asset, and then those that it reads, so that Dagster knows their partitions."""
+    upstream = dict.fromkeys(need.asset for need in asset.needs if need.asset.when(scope.project))
+    return [dagster_asset(one, scope) for one in (asset, *upstream)]
+
+
+def range_tags(asset: Asset, first: str, last: str) -> dict[str, str]:
+    if first != last:
+        return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+    return {"dagster/partition": first} if asset.grain else {}
+
+
 def resources(project: Project) -> dict[str, Any]:
-    return {"compute": ComputeResource(**project.compute.model_dump())}
+    return {"compute": ComputeResource(**project.compute.pick("device", "precision"))}

@@ -24,7 +24,6 @@ from fish_assets.sources import tracks
 from fish_assets.sources.effort import read_effort
 from fish_assets.sources.files import TABLE_SUFFIXES
 from fish_assets.sources.registers import read_ports, read_vessels
-from fish_assets.store import TABLE
 from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.store.records import WHOLE
 from fish_assets.threads import THREADS
@@ -133,8 +132,7 @@ def around(step: Step, upstream: Asset, hours: float, rows: int | None = None, d
 
     day = day or step.key
     read = step.scope.once((upstream, "reader"), lambda: lru_cache(THREADS + 2)(partial(pl.read_parquet, glob=False)))
-    folders = zip(step.picked(upstream), step.folders(upstream), strict=True)
-    near = [read(folder / TABLE) for key, folder in folders if abs(steps_between(day, key)) <= 1]
+    near = [read(file) for key, file in step.files(upstream).items() if abs(steps_between(day, key)) <= 1]
     return with_margins(near, day_bounds(day, step.project.timezone), hours, rows)
 
 

@@ -176,17 +176,17 @@ def history_of(step: Step) -> tuple[History, Sequence[str], Grid]:
             "Change effort.box or effort.cells_per_degree, or run `voyages` for the rasters alone."
         )
     kept = lru_cache(max(CACHED_BYTES // (4 * values), 40))
-    folders = {}
+    files = {}
     for daily in (effort_rasters, evening_boats, ocean_daily):
-        folders[daily] = dict(zip(step.picked(daily), step.folders(daily), strict=True))
-        if folders[daily] and (lacking := set(folders[effort_rasters]) - set(folders[daily])):
+        files[daily] = step.files(daily, TABLE if daily is evening_boats else CUBE)
+        if files[daily] and (lacking := set(files[effort_rasters]) - set(files[daily])):
             raise UserError(f"{daily.name} is not materialized for {min(lacking)}. Run that first.")
 
     def array(daily: Asset, day: str, name: str) -> np.ndarray:
-        return np.asarray(zarr.open_array(folders[daily][day] / CUBE / name, mode="r")[0])
+        return np.asarray(zarr.open_array(files[daily][day] / name, mode="r")[0])
 
     def boats(day: str) -> np.ndarray:
-        cells = pl.read_parquet(folders[evening_boats][day] / TABLE, glob=False).filter(pl.col("gear").is_in(gears))
+        cells = pl.read_parquet(files[evening_boats][day], glob=False).filter(pl.col("gear").is_in(gears))
         return np.array([planes_of(cells, layer, gears, grid, 0) for layer in evening.LAYERS])
 
     def sea_fields(day: str) -> np.ndarray:
@@ -202,8 +202,8 @@ def history_of(step: Step) -> tuple[History, Sequence[str], Grid]:
         kept(lambda day: np.nan_to_num(array(effort_rasters, day, "fishing_hours"))),
         sea_cells(grid),
         calendar_of(step.project),
-        lru_cache(max(CACHED_BYTES // (20 * values), 2))(boats) if folders[evening_boats] else None,
-        kept(sea_fields) if folders[ocean_daily] and paper else None,
-        kept(wind) if folders[ocean_daily] and "wind" in fields else None,
+        lru_cache(max(CACHED_BYTES // (20 * values), 2))(boats) if files[evening_boats] else None,
+        kept(sea_fields) if files[ocean_daily] and paper else None,
+        kept(wind) if files[ocean_daily] and "wind" in fields else None,
     )
     return history, gears, grid

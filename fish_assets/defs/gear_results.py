@@ -24,8 +24,8 @@ PICTURED_VESSELS, PICTURES_PER_VESSEL, SAMPLES_PER_GEAR = 50, 4, 6
 
 def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
     pictures: dict[str, np.ndarray] = {}
-    for folder, cube in zip(step.folders(track_images), step.cubes(track_images), strict=True):
-        drawn = pl.read_parquet(folder / INDEX, glob=False).filter(pl.col("weeded_out").is_null())["voyage_id"]
+    for index, cube in zip(step.files(track_images, INDEX).values(), step.cubes(track_images), strict=True):
+        drawn = pl.read_parquet(index, glob=False).filter(pl.col("weeded_out").is_null())["voyage_id"]
         pictures |= {voyage: cube["image"][place].values for place, voyage in enumerate(drawn) if voyage in voyage_ids}
     return pictures
 

@@ -73,7 +73,7 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
         store, last = step.scope.store, step.scope.records(source_files).get(WHOLE)
         reusable = last and last.recipe.code_version == source_files.code_version
         previous = Manifest.load(store.path(last)) if last and reusable else None
-        manifest = ingest(found(step.scope), previous, store.pieces(name))
+        manifest = ingest(found(step.scope), previous, store, name)
         limits = {feed.table: feed.source.max_rejected_share for feed in feeds(step.project)}
         rows = pl.col("accepted") + pl.col("rejected") + pl.col("skipped")
         empty = manifest.bundles.filter(rows == 0)
@@ -137,15 +137,17 @@ def _manifest(step: Step, upstream: Asset) -> tuple[dict[str, list[tuple[str, st
 
 def read_part(step: Step, upstream: Asset, name: str) -> pl.DataFrame:
     """The rows of one of the parts that a step picked, in the order of their files."""
-    folder, (pieces, _) = step.scope.store.pieces(upstream.name), _manifest(step, upstream)
-    return pl.read_parquet([folder / piece for piece, _ in pieces[name]], glob=False)
+    store, (pieces, _) = step.scope.store, _manifest(step, upstream)
+    return pl.read_parquet([store.piece(upstream.name, piece) for piece, _ in pieces[name]], glob=False)
 
 
 def read_bundles(step: Step, upstream: Asset, name: str) -> list[pl.DataFrame]:
     """As `read_part`, with each file's rows apart."""
-    folder, (pieces, _) = step.scope.store.pieces(upstream.name), _manifest(step, upstream)
+    store, (pieces, _) = step.scope.store, _manifest(step, upstream)
     by_bundle = groupby(pieces[name], key=lambda listed: listed[1])
-    return [pl.read_parquet([folder / piece for piece, _ in own], glob=False) for _, own in by_bundle]
+    return [
+        pl.read_parquet([store.piece(upstream.name, piece) for piece, _ in own], glob=False) for _, own in by_bundle
+    ]
 
 
 def source_files_of(step: Step, upstream: Asset) -> dict[str, str]:

@@ -23,12 +23,17 @@ from fish_assets.defs.declare import Asset, Need
 from fish_assets.defs.resources import ComputeResource
 from fish_assets.defs.scope import Scope
 from fish_assets.errors import UserError
-from fish_assets.store import Store
+from fish_assets.project.base import is_url
+from fish_assets.store import Store, object_folder
 from fish_assets.store.attempts import attempting
 from fish_assets.store.records import WHOLE, Record
 
-TRAINING_POOL = "training"
+TRAINING_POOL, CLUSTER_PARTITIONS = "training", 16
 BLOCKING_CHECK, WARNING_CHECK = "valid", "plausible"
+
+
+def partitions_per_run(scope: Scope) -> int | None:
+    return scope.project.compute.partitions_per_run or (CLUSTER_PARTITIONS if is_url(str(scope.store)) else None)
 
 
 def to_dagster(asset: Asset, scope: Scope, partitions: dg.PartitionsDefinition | None) -> dg.AssetsDefinition:
@@ -51,13 +56,15 @@ def to_dagster(asset: Asset, scope: Scope, partitions: dg.PartitionsDefinition |
     columns = [dg.TableColumn(one.name, str(one.dtype), one.description) for one in asset.schema.columns]
     needs = [need for need in asset.needs if need.asset.when(project)]
     with warnings.catch_warnings(action="ignore"):  # partitioned checks and backfill policies are previews
+        per_run = partitions_per_run(scope)
+        policy = dg.BackfillPolicy.multi_run(per_run) if per_run else dg.BackfillPolicy.single_run()
         return dg.asset(
             name=asset.name,
             description=("**Simulated data.** " if project.simulated else "") + asset.description,
             group_name=asset.group,
             deps=[dg.AssetDep(need.asset.name, partition_mapping=_mapping(need, asset)) for need in needs],
             partitions_def=partitions,
-            backfill_policy=dg.BackfillPolicy.single_run() if partitions else None,
+            backfill_policy=policy if partitions else None,
             check_specs=[
                 dg.AssetCheckSpec(
                     name,
@@ -173,6 +180,6 @@ def _metadata(one: Built, asset: Asset, store: Store) -> dict[str, Any]:
         "dagster/row_count": int(record.measures["rows"]),
         **{name: int(value) if value.is_integer() and name != "seconds" else value for name, value in own.items()},
         **({"notes": "\n".join(record.notes)} if record.notes else {}),
-        "path": dg.MetadataValue.path(store.path(record)),
+        "path": dg.MetadataValue.path(store.shelf.address(object_folder(record.asset, record.object_name))),
         "preview": dg.MetadataValue.md(_markdown(one.preview)),
     }

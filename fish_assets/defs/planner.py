@@ -52,9 +52,7 @@ def plan(asset: Asset, scope: Scope) -> Plan:
         if (record := published.get(key)) is None or record.run_id in dead or (dead and record.exports):
             return False
         recipe = scope.recipe(asset, key)
-        return (record.recipe == recipe or _can_wait(asset, scope, record, recipe)) and all(
-            (scope.store.results / export).exists() for export in record.exports
-        )
+        return (record.recipe == recipe or _can_wait(asset, scope, record, recipe)) and scope.store.has_exports(record)
 
     return Plan([key for key in sorted(wanted) if not is_fresh(key)], retired)
 

@@ -13,7 +13,7 @@ from functools import cache
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from fish_assets.defs.catalog import assets_for, dagster_asset, resources
+from fish_assets.defs.catalog import QUIET, assets_for, range_tags, resources, with_upstream_described
 from fish_assets.defs.declare import Asset
 from fish_assets.defs.instance import open_instance
 from fish_assets.defs.planner import plan
@@ -29,7 +29,6 @@ from fish_assets.store.hashing import fingerprint
 RUN_LOCK = "run.lock"
 _LEAST_FREE_BYTES = 2**20
 _OWNER_TAG = "fish-assets/run-command"
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def run(
@@ -131,27 +130,18 @@ def _owner(store: Store) -> dict[str, str]:
     return {_OWNER_TAG: fingerprint(str(store.root))}
 
 
-def materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.DagsterInstance) -> None:
-    started = time.perf_counter()
-    extent = f" {keys[0]}" if len(keys) == 1 else f" {keys[0]} to {keys[-1]} ({len(keys)} {asset.grain}s)"
-    console.print(f"  {asset.name}{extent if asset.grain else ''}")
-    definition = dagster_asset(asset, scope)
-    # Upstream assets are described too, so that Dagster knows their partitions.
-    upstream = {need.asset: dagster_asset(need.asset, scope) for need in asset.needs if need.asset.when(scope.project)}
+def _run_here(asset: Asset, keys: list[str], scope: Scope, instance: dg.DagsterInstance) -> None:
+    definitions = with_upstream_described(asset, scope)
     for first, last in consecutive_runs(keys):
-        tags = _owner(scope.store)
-        if asset.grain and first != last:
-            tags |= {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
         try:
             with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
                 dg.materialize(
-                    [definition, *upstream.values()],
-                    selection=[definition],
+                    definitions,
+                    selection=definitions[:1],
                     instance=instance,
                     resources=resources(scope.project),
-                    partition_key=first if asset.grain and first == last else None,
-                    run_config=_QUIET,
-                    tags=tags,
+                    run_config=QUIET,
+                    tags=_owner(scope.store) | range_tags(asset, first, last),
                 )
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
@@ -159,6 +149,16 @@ def materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.Dagste
             if isinstance(failure.__cause__, UserError):
                 raise failure.__cause__ from None
             raise
+
+
+def materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.DagsterInstance) -> None:
+    started = time.perf_counter()
+    extent = f" {keys[0]}" if len(keys) == 1 else f" {keys[0]} to {keys[-1]} ({len(keys)} {asset.grain}s)"
+    console.print(f"  {asset.name}{extent if asset.grain else ''}")
+    if on_workers := getattr(instance.run_launcher, "run_ranges", None):
+        on_workers(asset, keys, scope)
+    else:
+        _run_here(asset, keys, scope, instance)
     records = scope.store.records(asset.name)
     for warning, count in Counter(text for key in keys for text in records[key].warnings).items():
         example = next(records[key] for key in keys if warning in records[key].warnings)

@@ -108,20 +108,21 @@ class Step:
         """The partitions, or parts, of `upstream` that this step reads."""
         return list(self.recipe.inputs.get(upstream.name, ()))
 
-    def folders(self, upstream: Asset) -> list[Path]:
+    def files(self, upstream: Asset, name: str = TABLE) -> dict[str, Path]:
+        """One file of each partition that this step reads."""
         records = self.scope.records(upstream)
-        return [self.scope.store.path(records[key]) for key in self.picked(upstream)]
+        return {key: self.scope.store.file(records[key], name) for key in self.picked(upstream)}
 
     def folder(self, upstream: Asset) -> Path:
-        [folder] = self.folders(upstream)
-        return folder
+        [key] = self.picked(upstream)
+        return self.scope.store.path(self.scope.records(upstream)[key])
 
     def polars(self, upstream: Asset, name: str = TABLE) -> pl.DataFrame:
-        files = [folder / name for folder in self.folders(upstream)]
+        files = list(self.files(upstream, name).values())
         return pl.read_parquet(files, glob=False) if files else upstream.schema.dtypes.to_frame()
 
     def table(self, upstream: Asset, name: str = TABLE) -> pd.DataFrame:
         return self.polars(upstream, name).to_pandas()
 
     def cubes(self, upstream: Asset) -> list[xr.Dataset]:
-        return [xr.open_zarr(folder / CUBE, consolidated=False, chunks=None) for folder in self.folders(upstream)]
+        return [xr.open_zarr(cube, consolidated=False, chunks=None) for cube in self.files(upstream, CUBE).values()]

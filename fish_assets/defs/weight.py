@@ -26,7 +26,6 @@ from fish_assets.errors import NotEnoughData
 from fish_assets.periods import shift, span
 from fish_assets.project import Project
 from fish_assets.quality.schema import SCORES, Rule
-from fish_assets.store import TABLE
 from fish_assets.weight import schemas
 from fish_assets.weight.comparison import BASELINES, MODELS, Fitted, Task
 from fish_assets.weight.scoring import predict_unseen, score_predictions
@@ -178,8 +177,9 @@ def stock_weights(step: Step) -> Output:
     from fish_assets.weight.stock import with_growth
 
     def stock_in(month: str) -> pl.DataFrame:
-        folder = step.scope.store.path(step.scope.records(raw_fish)[month])
-        return step.scope.once(("stock", month), lambda: _stock(step, pl.read_parquet(folder / TABLE, glob=False)))
+        return step.scope.once(
+            ("stock", month), lambda: _stock(step, pl.read_parquet(step.files(raw_fish)[month], glob=False))
+        )
 
     if step.key not in step.picked(raw_fish):
         return Output(schemas.STOCK.dtypes.to_frame())

@@ -39,7 +39,7 @@ def build_cnn(size: int, gears: int) -> keras.Sequential:
     )
 
 
-def vgg_weights(file: Path | None = None) -> dict[str, np.ndarray]:
+def vgg_weights(file: Path | str | None = None) -> dict[str, np.ndarray]:
     """The convolutions' weights, in PyTorch's layout, from `file` or else from Hugging Face."""
     from safetensors import SafetensorError, safe_open
 

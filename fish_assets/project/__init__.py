@@ -22,6 +22,8 @@ class Compute(Settings):
     """Where networks train. "auto" takes a GPU when there is one."""
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
     """The networks' number format."""
+    partitions_per_run: int | None = Field(None, ge=1)
+    """The most that one worker takes at a time. Default: all for a store in a folder, and 16 for one in a bucket."""
 
 
 class Project(Settings):

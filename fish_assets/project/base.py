@@ -72,21 +72,25 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str | Path) else value
 
 
-def _anchor(paths: tuple[Path, ...], info: ValidationInfo) -> tuple[Path, ...]:
+def is_url(place: object) -> bool:
+    return isinstance(place, str) and place.startswith("s3://")
+
+
+def _anchor(paths: tuple[Path | str, ...], info: ValidationInfo) -> tuple[Path | str, ...]:
     folder = (info.context or {}).get("folder", Path.cwd())
-    return tuple(folder / Path(str(path).replace("\\", "/")).expanduser() for path in paths)
+    return tuple(path if is_url(path) else folder / Path(str(path).replace("\\", "/")).expanduser() for path in paths)
 
 
 Month = Annotated[str, BeforeValidator(lambda value: parse_period(value)[:7])]
 Day = Annotated[str, BeforeValidator(_day)]
 TimeZone = Annotated[str, AfterValidator(_known_timezone)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Paths = Annotated[tuple[Path, ...], BeforeValidator(_as_list), AfterValidator(_anchor)]
+Paths = Annotated[tuple[str | Path, ...], BeforeValidator(_as_list), AfterValidator(_anchor)]
 
 
 class Source(Settings):
     files: Paths = ()
-    """Files, folders or globs, relative to the project file."""
+    """Files, folders or globs, relative to the project file or in a bucket."""
     max_rejected_share: float = Field(0.1, ge=0, le=1)
     """A file with a larger share of bad rows fails a blocking check."""
 

@@ -47,4 +47,4 @@ class Downloadable(TableSource):
 
     @property
     def download_folder(self) -> Path:
-        return self.files[0]
+        return Path(self.files[0])

@@ -50,7 +50,7 @@ def content_suffix(name: str) -> str:
     return path.with_suffix("").suffix if infer_compression(path.name) not in (None, "zip") else path.suffix
 
 
-def _is_data(name: str, suffixes: tuple[str, ...]) -> bool:
+def is_data(name: str, suffixes: tuple[str, ...]) -> bool:
     # Editors' lock files, macOS resource forks and read-me files sit beside real data.
     clutter = PurePosixPath(name.lower()).name.startswith((".", "~$", "readme"))
     return not clutter and content_suffix(name) in suffixes
@@ -69,14 +69,14 @@ def _files_under(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
         yield path
         return
     for child in sorted(path.iterdir()):
-        if _is_data(child.name, (*suffixes, ".zip")) or (not child.name.startswith(".") and child.is_dir()):
+        if is_data(child.name, (*suffixes, ".zip")) or (not child.name.startswith(".") and child.is_dir()):
             yield from _files_under(child, suffixes)
 
 
-def find_files(patterns: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path]:
+def find_files(patterns: Iterable[Path | str], suffixes: tuple[str, ...]) -> list[Path]:
     """The files that the patterns name, each once, in the order listed and then by name."""
     found: list[Path] = []
-    for pattern in patterns:
+    for pattern in map(Path, patterns):
         # A project's own folder may have brackets in its name, so only the part that does not exist is a glob.
         root = next(path for path in (pattern, *pattern.parents) if path.exists())
         rest = glob.iglob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
@@ -109,7 +109,7 @@ def members(path: Path, suffixes: tuple[str, ...], required: bool = True) -> Ite
         yield Member(path.name, content_suffix(path.name), opener)
         return
     with reporting_damage(path.name), zipfile.ZipFile(path) as archive:
-        packed = [info for info in archive.infolist() if _is_data(info.filename, suffixes)]
+        packed = [info for info in archive.infolist() if is_data(info.filename, suffixes)]
         if required and not packed:
             raise UserError(f"{path.name} holds no {', '.join(suffixes)} file.")
         if any(info.flag_bits & 1 for info in packed):

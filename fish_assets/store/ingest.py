@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import stat_result
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,11 +11,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from fish_assets.progress import track
-from fish_assets.project.base import Source
+from fish_assets.project.base import Source, is_url
+from fish_assets.sources.buckets import list_urls, on_this_machine, url_sha256
 from fish_assets.sources.files import find_files
 from fish_assets.sources.reading import REJECTS_SCHEMA, Reading
-from fish_assets.store import PIECES, TABLE, Store, replacing
-from fish_assets.store.formats import write_payload
+from fish_assets.store import PIECES, TABLE, Store
 from fish_assets.store.hashing import file_sha256, fingerprint, row_digest
 from fish_assets.store.records import SourceFile
 from fish_assets.threads import read_ahead
@@ -81,23 +82,42 @@ def stamp_of(path: Path) -> str:
     return fingerprint([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats_of(path)])
 
 
+def _stamps(feed: Feed) -> dict[str, tuple[str, int]]:
+    """Each file's stamp, which changes when it does, and its size."""
+    found: dict[str, tuple[str, int]] = {}
+    for pattern in feed.source.files:
+        if is_url(pattern):
+            found |= {url: (info["ETag"], info["size"]) for url, info in list_urls(str(pattern), feed.suffixes).items()}
+        else:
+            found |= {
+                str(path.resolve()): (stamp_of(path), path.stat().st_size)
+                for path in find_files([pattern], feed.suffixes)
+            }
+    return found
+
+
+def source_sha256(file: str) -> str | None:
+    """None if it is gone."""
+    return url_sha256(file) if is_url(file) else file_sha256(Path(file)) if Path(file).exists() else None
+
+
 def hash_files(feed: Feed, store: Store) -> list[SourceFile]:
     """The feed's files with their SHA-256. A file that the system says is untouched is not read again."""
-    cache_file = store.root / "cache" / f"{feed.table}.json"
-    cache = json.loads(cache_file.read_text()) if cache_file.exists() else {}
-    hashes = {}
-    for path in find_files(feed.source.files, feed.suffixes):
-        stamp = stamp_of(path)
-        name = str(path.resolve())
-        hashes[name] = cache[name] if name in cache and cache[name][0] == stamp else [stamp, file_sha256(path)]
+    cache_file, stamps = f"cache/{feed.table}.json", _stamps(feed)
+    cache = json.loads(store.shelf.read_all([cache_file])[0] or "{}")
+    hashes = {
+        name: cache[name] if name in cache and cache[name][0] == stamp else [stamp, source_sha256(name)]
+        for name, (stamp, _) in stamps.items()
+    }
     if hashes != cache:
-        with replacing(cache_file) as draft:
-            draft.write_text(json.dumps(hashes))
-    return [SourceFile(path=path, sha256=sha256) for path, (_, sha256) in hashes.items()]
+        store.shelf.write(cache_file, json.dumps(hashes))
+    return [SourceFile(path=path, sha256=sha256, size=stamps[path][1]) for path, (_, sha256) in hashes.items()]
 
 
-def ingest(feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | None, folder: Path) -> Manifest:
-    """The manifest of these files, with their pieces in `folder`. What `previous` lists is not read again."""
+def ingest(
+    feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | None, store: Store, asset: str
+) -> Manifest:
+    """The manifest of these files, with their pieces in the store. What `previous` lists is not read again."""
     members = [
         # A member is a file's name and bytes under given settings, wherever the file now lies.
         {"member": fingerprint([feed.table, feed.settings, Path(file.path).name, file.sha256]), "source": feed.table}
@@ -105,8 +125,9 @@ def ingest(feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | 
         for feed, files in feeds
         for file in files
     ]
-    paths = {row["member"]: Path(row["path"]) for row in members}
-    bundle_of = _reusable(previous, set(paths), folder) if previous else {}
+    paths, sizes = {row["member"]: row["path"] for row in members}, {row["member"]: int(row["size"]) for row in members}
+    present = set(store.pieces(asset))
+    bundle_of = _reusable(previous, set(paths), present) if previous else {}
     kept = pl.col("bundle").is_in(list(set(bundle_of.values())))
     accounts = previous.bundles.filter(kept).drop("source", "path", "files").to_dicts() if previous else []
     pieces = [previous.pieces.filter(kept) if previous else _PIECES_SCHEMA.to_frame()]
@@ -115,13 +136,13 @@ def ingest(feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | 
     work = []
     for feed, _ in feeds:
         new = dict.fromkeys(row["member"] for row in members if row["source"] == feed.table)
-        work += [(feed, group) for group in _bundles({one: paths[one] for one in new if one not in bundle_of}, feed)]
+        work += [(feed, group) for group in _bundles({one: sizes[one] for one in new if one not in bundle_of}, feed)]
     for feed, group in track(work, "reading files"):
         bundle, reading = fingerprint(group), Reading(feed.table)
         bundle_of |= dict.fromkeys(group, bundle)
-        batches = _gathered(feed.read([paths[member] for member in group], reading))
-        for rows in track(read_ahead(batches), f"{paths[group[0]].name}, batches"):
-            pieces.append(_write_pieces(rows, feed.part, bundle, folder))
+        with on_this_machine([paths[member] for member in group]) as local:
+            for rows in track(read_ahead(_gathered(feed.read(local, reading))), f"{local[0].name}, batches"):
+                pieces.append(_write_pieces(rows, feed.part, bundle, present, partial(store.add_piece, asset)))
         rejects.append(reading.rejects.with_columns(bundle=pl.lit(bundle)).select(*_REJECTS_SCHEMA))
         accounts.append(
             {
@@ -135,7 +156,7 @@ def ingest(feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | 
             }
         )
 
-    listed = pl.DataFrame(members).with_columns(bundle=pl.col("member").replace_strict(bundle_of))
+    listed = pl.DataFrame(members).drop("size").with_columns(bundle=pl.col("member").replace_strict(bundle_of))
     order = listed.unique("bundle", maintain_order=True, keep="last").select("bundle", "source", "path")
 
     def in_order(table: pl.DataFrame) -> pl.DataFrame:
@@ -146,21 +167,19 @@ def ingest(feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | 
     return Manifest(in_order(bundles), listed, in_order(pl.concat(pieces)), in_order(pl.concat(rejects)))
 
 
-def _reusable(previous: Manifest, listed: set[str], folder: Path) -> dict[str, str]:
+def _reusable(previous: Manifest, listed: set[str], present: set[str]) -> dict[str, str]:
     """The bundle of each member, for bundles whose members are all still listed and whose pieces all exist."""
-    present = [path.name for path in folder.glob("*")]
-    broken = set(previous.pieces.remove(pl.col("piece").is_in(present))["bundle"])
+    broken = set(previous.pieces.remove(pl.col("piece").is_in(list(present)))["bundle"])
     pairs = previous.members.select("member", "bundle").rows()
     broken |= {bundle for member, bundle in pairs if member not in listed}
     return {member: bundle for member, bundle in pairs if bundle not in broken}
 
 
-def _bundles(paths: dict[str, Path], feed: Feed) -> Iterator[list[str]]:
-    sizes = {member: path.stat().st_size for member, path in paths.items()}
+def _bundles(sizes: dict[str, int], feed: Feed) -> Iterator[list[str]]:
     small = {member: size for member, size in sizes.items() if size < SMALL_FILE_BYTES}
     if feed.ordered or len(small) < MIN_BUNDLE_FILES:
         small = {}
-    yield from ([member] for member in paths if member not in small)
+    yield from ([member] for member in sizes if member not in small)
     count = sum(small.values()) // BUNDLE_BYTES + 1
     names = list(small)
     yield from filter(None, (names[n * len(names) // count : (n + 1) * len(names) // count] for n in range(count)))
@@ -178,13 +197,15 @@ def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield pl.concat(held)
 
 
-def _write_pieces(rows: pl.DataFrame, part: pl.Expr, bundle: str, folder: Path) -> pl.DataFrame:
+def _write_pieces(
+    rows: pl.DataFrame, part: pl.Expr, bundle: str, present: set[str], add: Callable[[str, pl.DataFrame], None]
+) -> pl.DataFrame:
     def write(name: tuple, piece: pl.DataFrame) -> tuple:
         digest = row_digest(piece)
         file = f"{fingerprint([piece.columns, piece.height, digest])}.parquet"
-        if not (folder / file).exists():
-            with replacing(folder / file) as draft:
-                write_payload(piece, draft)
+        if file not in present:
+            add(file, piece)
+            present.add(file)
         return bundle, str(name[0]), file, piece.height, digest
 
     parts = rows.with_columns(_part=part).partition_by("_part", as_dict=True, include_key=False)

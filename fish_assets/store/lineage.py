@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fish_assets.errors import UserError
 from fish_assets.project.base import suggest
-from fish_assets.store import Store
-from fish_assets.store.hashing import file_sha256
+from fish_assets.store import Store, object_folder
+from fish_assets.store.ingest import source_sha256
 from fish_assets.store.records import WHOLE, Record
 
 Name = tuple[str, str]
@@ -28,9 +28,7 @@ class Lineage:
 
 def find_record(store: Store, asset: str, partition: str | None = None, version: str | None = None) -> Record:
     if asset not in store.assets():
-        raise UserError(
-            f"{store.root} holds no asset '{asset}'. {suggest(asset, store.assets()) if store.assets() else ''}"
-        )
+        raise UserError(f"{store} holds no asset '{asset}'. {suggest(asset, store.assets()) if store.assets() else ''}")
     known = (
         {record.partition: record for record in store.versions(asset) if record.version == version}
         if version
@@ -91,22 +89,23 @@ def trace(store: Store, root: Record) -> Lineage:
 def verify(store: Store, lineage: Lineage) -> Iterator[tuple[str, str]]:
     """What is "changed", "lost" or "unhashed", with its path. An object that was swept away is none of these."""
     published = cache(lambda asset: {record.object_name for record in store.records(asset, with_lost=True).values()})
-    expected = {(Path(path), sha256) for sources in lineage.sources.values() for path, sha256 in sources.items()}
+    sources = {source for own in lineage.sources.values() for source in own.items()}
+    stored: set[tuple[str, str]] = set()
     for place, record in enumerate(lineage.records.values()):
-        folder, is_current = store.path(record), record.object_name in published(record.asset)
-        if not folder.exists():
+        folder, is_current = (
+            object_folder(record.asset, record.object_name),
+            record.object_name in published(record.asset),
+        )
+        if not store.holds(record):
             if is_current:
-                yield "lost", str(folder)
+                yield "lost", store.shelf.address(folder)
         elif not record.files:
-            yield "unhashed", str(folder)
+            yield "unhashed", store.shelf.address(folder)
         else:
-            expected |= {(folder / name, sha256) for name, sha256 in record.files.items()}
+            stored |= {(f"{folder}/{name}", sha256) for name, sha256 in record.files.items()}
             if is_current and not place:
-                expected |= {(store.results / export, record.files[Path(export).name]) for export in record.exports}
-    rehashed = cache(file_sha256)
-    for path, sha256 in sorted(expected):
-        if not path.exists():
-            yield "lost", str(path)
-        elif rehashed(path) != sha256:
-            yield "changed", str(path)
+                stored |= {(f"results/{export}", record.files[Path(export).name]) for export in record.exports}
+    found = [(path, sha256, source_sha256(path)) for path, sha256 in sorted(sources)]
+    found += [(store.shelf.address(name), sha256, store.shelf.sha256(name)) for name, sha256 in sorted(stored)]
+    yield from dict.fromkeys(("changed" if now else "lost", path) for path, then, now in found if now != then)
     yield from (("lost", f"the record of {asset} {name}") for asset, name in sorted(lineage.unrecorded))

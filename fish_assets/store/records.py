@@ -16,6 +16,7 @@ class Frozen(BaseModel):
 class SourceFile(Frozen):
     path: str
     sha256: str
+    size: int
 
 
 class Recipe(Frozen):

@@ -144,7 +144,7 @@ MODELS: dict[str, Callable[[Task], Fitted]] = {
     "exponential": partial(
         _curve,
         formula=lambda size, factor, rate: factor * np.exp(rate * size),
-        start=lambda mean, spread, weight: {"a": weight / np.e**2, "rate": 2 / mean},
+        start=lambda mean, spread, weight: {"a": weight * np.exp(-2), "rate": 2 / mean},
     ),
 }
 BASELINES = ("allometric", "log_linear")

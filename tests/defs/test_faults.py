@@ -26,10 +26,14 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals and res
 RUN = """
 import os, resource, signal, sys, threading
 from fish_assets.cli import main
-renames, delay, most_bytes = map(float, sys.argv[2:])
+first, delay, last, most_bytes = map(float, sys.argv[2:])
+renames = 0
 def count(event, _):
     global renames
-    if event == "os.rename" and (renames := renames - 1) == 0:
+    renames += event == "os.rename"
+    if event == "os.rename" and renames == last:
+        os.kill(os.getpid(), signal.SIGKILL)
+    if event == "os.rename" and renames == first:
         (timer := threading.Timer(delay, os.kill, [os.getpid(), signal.SIGKILL])).daemon = True
         timer.start()
         resource.setrlimit(resource.RLIMIT_FSIZE, [int(most_bytes)] * 2)
@@ -122,12 +126,12 @@ def test_a_killed_run_leaves_old_or_new_data_and_the_next_one_recovers(revised, 
     draw = random.Random(seed)
     # Every other kill falls among the last files of the run, where models train and results are copied.
     renames = draw.randrange(1 if seed % 2 else revised.renames - 40, revised.renames - 3)
-    assert revised.start(RUN, renames, draw.uniform(0, 0.1), -1).wait() == -9
+    assert revised.start(RUN, renames, draw.uniform(0, 0.1), revised.renames - 2, -1).wait() == -9
     revised.assert_recovers()
 
 
 def test_so_does_a_run_that_can_write_no_more(revised):
-    assert revised.start(RUN, 100, 60, 500).wait() != 0
+    assert revised.start(RUN, 100, 60, -1, 500).wait() != 0
     revised.assert_recovers()
 
 

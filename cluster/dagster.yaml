@@ -1,0 +1,38 @@
+# Dagster's instance on a cluster. Every machine gets this in its DAGSTER_HOME. Secrets come from the environment.
+telemetry:
+  enabled: false
+
+nux:
+  enabled: false
+
+storage:
+  postgres:
+    postgres_url:
+      env: FISH_ASSETS_DATABASE
+
+run_launcher:
+  module: fish_assets.defs.cluster
+  class: ClusterLauncher
+  config:
+    broker:
+      env: FISH_ASSETS_BROKER
+    backend:
+      env: FISH_ASSETS_BROKER
+
+concurrency:
+  runs:
+    max_concurrent_runs: 100
+  pools:
+    default_limit: 1
+    granularity: op
+
+run_monitoring:
+  enabled: true
+  # A run counts as starting for as long as it waits in Celery's queue.
+  start_timeout_seconds: 86400
+  poll_interval_seconds: 20
+  free_slots_after_run_end_seconds: 5
+
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
