@@ -6,6 +6,7 @@ The services and this command share the same machine. Reading the files, which o
 """
 
 import os
+import signal
 import sys
 import time
 from contextlib import ExitStack
@@ -25,20 +26,22 @@ from fish_assets.defs.voyages import port_events
 from fish_assets.project import load_project
 from fish_assets.store import Store
 
-PROJECT = '[tracks]\nfiles = "{}"\n[compute]\npartitions_per_run = 14\n'
+PROJECT = '[tracks]\nfiles = "{}"\n[compute]\npartitions_per_run = {}\n'
 
 
 def main(source: str, copies: str) -> None:
     with services() as cluster:
         os.environ.update(cluster.environment)
         write_inputs(source, str(cluster.folder), copies)
-        pl.scan_csv(cluster.folder / "history.csv").gather_every(2000).sink_csv(cluster.folder / "days.csv")
+        pl.scan_csv(cluster.folder / "history.csv").filter(pl.col("time") < "2019-09-05").head(5000).sink_csv(
+            cluster.folder / "days.csv"
+        )
         for name in ("history.csv", "days.csv"):
             cluster.bucket().put_file(cluster.folder / name, f"{BUCKET}/{name}")
 
-        def backfill(name: str, file: str) -> tuple[float, float]:
+        def backfill(name: str, file: str, per_run: int) -> tuple[float, float]:
             """The seconds of the ingest, and of the daily assets."""
-            (cluster.folder / "fish.toml").write_text(PROJECT.format(f"{BUCKET}/{file}"))
+            (cluster.folder / "fish.toml").write_text(PROJECT.format(f"{BUCKET}/{file}", per_run))
             project, store, seconds = load_project(cluster.folder), Store(f"{BUCKET}/{name}"), {}
             with open_instance(store) as instance:
                 for asset in with_upstream([port_events, vessel_cell_hours], project):
@@ -54,8 +57,8 @@ def main(source: str, copies: str) -> None:
                 for core in range(count):
                     worker = cluster.start_worker(f"worker-{count}-{core}", core=core)
                     stack.callback(cluster.stop, worker)
-                backfill(f"warm-up-{count}", "days.csv")  # standing workers have long since loaded their libraries
-                ingest, daily = backfill(f"store-{count}", "history.csv")
+                backfill(f"warm-up-{count}", "days.csv", 1)  # standing workers have loaded their libraries
+                ingest, daily = backfill(f"store-{count}", "history.csv", 28)
             fixes = sum(
                 record.measures["rows"] for record in Store(f"{BUCKET}/store-{count}").records("raw_tracks").values()
             )
@@ -65,4 +68,5 @@ def main(source: str, copies: str) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the services are stopped
     main(*sys.argv[1:])

@@ -5,10 +5,22 @@ telemetry:
 nux:
   enabled: false
 
-storage:
-  postgres:
+run_storage:
+  module: fish_assets.defs.postgres
+  class: PooledRuns
+  config: &database
     postgres_url:
       env: FISH_ASSETS_DATABASE
+
+event_log_storage:
+  module: fish_assets.defs.postgres
+  class: PooledEventLog
+  config: *database
+
+schedule_storage:
+  module: dagster_postgres
+  class: PostgresScheduleStorage
+  config: *database
 
 run_launcher:
   module: fish_assets.defs.cluster
