@@ -1,6 +1,5 @@
 """`fish-assets weigh`."""
 
-from math import exp, log
 from pathlib import Path
 
 import polars as pl
@@ -19,9 +18,6 @@ from fish_assets.weight.saved import load_model
 from fish_assets.weight.served import Served
 from fish_assets.weight.stock import mean_weight
 
-DOUBTFUL_RATIO = 5
-"""Fish this many times the size of the weighed ones may be in another unit, unless their header states one."""
-
 
 def _newly_weighed(path: Path, source: FishSource, model: Served) -> pl.DataFrame:
     batches = list(read_fish(path, Reading("fish"), source))
@@ -36,15 +32,10 @@ def _measurements(table: Table, cells: pl.DataFrame, model: Served) -> pl.DataFr
     fish = parse_fish(table, cells).with_columns(weight_g=pl.lit(None, pl.Float64))
     for name, fault in zip(DIMENSIONS, faults_of(*DIMENSIONS).values(), strict=True):
         fish = fish.with_columns(pl.when(~fault).then(f"{name}_cm"))
-    for column, ends in zip(model.law.inputs.dimensions, model.law.limits.T, strict=False):
-        name, usual = column.removesuffix("_cm"), fish.select(pl.col(column).log().median()).item()
-        if (
-            usual is not None
-            and name not in table.stated_units
-            and (ratio := abs(usual - ends.mean())) > log(DOUBTFUL_RATIO)
-        ):
+    for name, factor in model.unit_doubts(fish).items():
+        if name not in table.stated_units:
             raise UserError(
-                f"{table.name}: the {name}s differ {exp(ratio):.0f}-fold from those of the weighed fish. "
+                f"{table.name}: the {name}s differ {factor:.0f}-fold from those of the weighed fish. "
                 f"State the unit in the header, as in '{table.header(name)} (mm)'."
             )
     return fish

@@ -22,7 +22,7 @@ from fish_assets.defs.fish import (
 from fish_assets.defs.promotion import Losses, promoted
 from fish_assets.defs.report import labelled
 from fish_assets.defs.scope import Scope, Step
-from fish_assets.errors import NotEnoughData
+from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.periods import shift, span
 from fish_assets.project import Project
 from fish_assets.quality.schema import SCORES, Rule
@@ -144,6 +144,12 @@ def _stock(step: Step, fish: pl.DataFrame) -> pl.DataFrame:
     """Outliers count by their measurements, and not by their weight."""
     from fish_assets.weight.stock import pen_weights
 
+    for (file,), own in fish.filter(pl.col("weight_g").is_null()).group_by("file"):
+        for name, factor in _served(step).unit_doubts(own).items():
+            raise UserError(
+                f"{file}: the {name}s differ {factor:.0f}-fold from those of the weighed fish. "
+                "State their unit in the header, or, if they have really grown so, add some weighed fish of their size."
+            )
     doubtful = step.polars(clean_fish).drop_nulls("outlier_reason").select(*fish.columns, "outlier_reason").unique()
     marked = fish.join(doubtful, fish.columns, "left", nulls_equal=True, maintain_order="left")
     trusted = marked.with_columns(pl.when(pl.col("outlier_reason").is_null()).then("weight_g"))

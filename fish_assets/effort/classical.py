@@ -8,6 +8,7 @@ import numpy as np
 
 from fish_assets.effort.baselines import HistoricalAverage
 from fish_assets.effort.history import WINDOW_DAYS, History
+from fish_assets.errors import NotEnoughData
 from fish_assets.periods import shift, span, steps_between
 
 MAX_DAYS = 365
@@ -29,6 +30,8 @@ class Var:
 
         maps = np.array([history.hours(day).ravel() for day in history.whole[-MAX_DAYS:]])
         count = int(np.clip(len(maps) // DAYS_PER_COMPONENT, 2, VAR_COMPONENTS))
+        if (count := min(count, int((maps.std(axis=0) > 0).sum()))) < 2:
+            raise NotEnoughData("VAR needs at least two cells whose hours vary. Leave it out of the models.")
         components = PCA(count, random_state=0).fit(maps)
         model = VAR(components.transform(maps).astype(float))
         most = int(np.clip(len(maps) // (3 * count), 1, VAR_LAGS))

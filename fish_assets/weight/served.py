@@ -26,6 +26,7 @@ FADE = 0.2
 """Over this much log size beyond the weighed fish, what was learnt at their edge gives way to the power law."""
 BATCH_SD = 0.05
 """How much the condition of one pen in one month is taken to differ from that of the weighed fish."""
+DOUBTFUL_FACTOR = 6
 _FLAGGED_BEYOND = 0.02
 _TREES = {"max_depth": 4, "eta": 0.08, "nthread": 1}
 
@@ -103,6 +104,15 @@ class Served:
         found = pl.DataFrame({"predicted_weight_g": weights, "weight_low_g": low, "weight_high_g": high})
         found = found.select(pl.all().round_sig_figs(5), extrapolated=extrapolated)
         return found.select(pl.all().gather(pl.when(complete).then(complete.cum_sum().cast(pl.Int64) - 1)))
+
+    def unit_doubts(self, fish: pl.DataFrame) -> dict[str, float]:
+        """The dimensions in which these fish are so unlike the weighed ones that their unit may differ, and by what factor."""
+        doubts = {}
+        for column, (least, most) in zip(self.law.inputs.dimensions, self.law.limits.T, strict=False):
+            usual = fish.select(pl.col(column).log().median()).item()
+            if usual is not None and not least <= usual <= most:
+                doubts[column.removesuffix("_cm")] = float(np.exp(abs(usual - (least + most) / 2)))
+        return {name: factor for name, factor in doubts.items() if factor > DOUBTFUL_FACTOR}
 
     def mean_sd(self, fish: pl.DataFrame) -> float:
         """The model's relative error in the mean weight of a batch. It does not shrink as more fish are measured."""
