@@ -106,7 +106,7 @@ class Served:
         return found.select(pl.all().gather(pl.when(complete).then(complete.cum_sum().cast(pl.Int64) - 1)))
 
     def unit_doubts(self, fish: pl.DataFrame) -> dict[str, float]:
-        """The dimensions in which these fish are so unlike the weighed ones that their unit may differ, and by what factor."""
+        """The dimensions that are so unlike those of the weighed fish that their unit may differ, with the factor."""
         doubts = {}
         for column, (least, most) in zip(self.law.inputs.dimensions, self.law.limits.T, strict=False):
             usual = fish.select(pl.col(column).log().median()).item()
