@@ -15,10 +15,15 @@ import pytest
 
 from fish_assets.definitions import PROJECT_VARIABLE, build_definitions
 from fish_assets.defs.automation import UNATTENDED
+from fish_assets.defs.declare import with_upstream
+from fish_assets.defs.gear import gear_model
 from fish_assets.defs.instance import dagster_home, open_instance
-from fish_assets.defs.runner import run
+from fish_assets.defs.planner import plan
+from fish_assets.defs.runner import materialize, run
+from fish_assets.defs.scope import Request, Scope
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
+from fish_assets.simulate.fleet import write_fleet
 from fish_assets.store import store_for
 from fish_assets.store.lineage import trace
 from fish_assets.store.records import WHOLE
@@ -143,3 +148,18 @@ def test_a_real_daemon_picks_up_a_revision_from_three_years_back_and_a_schedule_
         eventually(lambda: succeeded(sensor_name="new_or_revised_files") and succeeded(schedule_name="monthly"))
         eventually(lambda: (freshness("catch_files"), freshness("ocean_files")) == ("PASS", "FAIL"))
     assert run(load_project(small.file), small.store, request=UNATTENDED) == {}
+
+
+def test_a_new_gear_model_is_first_tried_on_days_that_the_served_one_has_not_seen(tmp_path):
+    write_fleet(tmp_path, 0)
+    text = '[tracks]\nfiles = "beidou"\nyear = 2023\n[gear]\nretrain_every = 1\n[automation]\n'
+    project, store = load_project(write(tmp_path / "fish.toml", text)), store_for(tmp_path)
+    with open_instance(store) as instance:
+        for last in ("2023-10-05", "2023-10-08"):
+            for asset in with_upstream([gear_model], project):
+                scope = Scope(project, store, Request(last=last))
+                if stale := plan(asset, scope).stale:
+                    materialize(asset, stale, scope, instance)
+    card = json.loads(store.file(store.records("gear_model")[WHOLE], "card.json").read_bytes())
+    is_new = card["contest"]["new_loss"] <= card["contest"]["served_loss"]
+    assert card["contest"]["cases"] > 5 and card["trained_to"] == ("2023-10-08" if is_new else "2023-10-05")

@@ -1,5 +1,7 @@
 """The effort forecast, through `run`."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,6 +22,7 @@ files = "effort/*.csv"
 box = { west = 179.4, east = -179.4, south = 0, north = 1 }
 cells_per_degree = 10
 models = []
+[automation]
 [ocean.sst]
 files = "sst.nc"
 [ocean.wind]
@@ -59,6 +62,8 @@ def test_a_forecast_is_issued_kept_verified_and_warned_of_when_it_falls_behind(t
     save(tmp_path, {"2021-01-25": maps["2021-01-24"]})  # which persistence gets exactly right
     made = run(project, store)
     assert made["effort_forecast"] == ["2021-01-26"] and len(store.records("effort_forecast")) == 2
+    card = json.loads(store.file(store.records("effort_model")["2021-01-26"], "card.json").read_bytes())
+    assert card["contest"]["against"].startswith("2021-01-25") and card["contest"]["cases"] == 1
     verified = pd.read_csv(store.results / "effort/verification.csv").set_index("gear").loc["trawl"]
     tomorrow = issued.query("lead == 1 and gear == 'trawl'")
     error = (
