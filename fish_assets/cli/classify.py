@@ -29,8 +29,8 @@ def classify_files(path: Path, patterns: list[Path], out: Path, store_place: Pat
         raise UserError(f"Too few usable fixes: {reading.accepted:,} accepted; rejected: {reasons or 'none'}.")
     listed = store.records("port_files").get(WHOLE) if project.ports.files else None
     pieces = pl.read_parquet(store.file(listed, PIECES), glob=False)["piece"].to_list() if listed else []
-    ports = [pl.read_parquet(store.piece("port_files", piece), glob=False) for piece in pieces]
-    harbours = Harbours(pl.concat(ports) if ports else None, project.ports.replace, project.ports.reach_km)
+    ports = store.read_pieces("port_files", pieces) if pieces else None
+    harbours = Harbours(ports, project.ports.replace, project.ports.reach_km)
     with store.in_use():
         served = Served.load(store.path(record))
     table = served.classify_fixes(pl.concat(batches), harbours, project.tracks.max_speed_kn)

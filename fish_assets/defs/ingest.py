@@ -138,16 +138,14 @@ def _manifest(step: Step, upstream: Asset) -> tuple[dict[str, list[tuple[str, st
 def read_part(step: Step, upstream: Asset, name: str) -> pl.DataFrame:
     """The rows of one of the parts that a step picked, in the order of their files."""
     store, (pieces, _) = step.scope.store, _manifest(step, upstream)
-    return pl.read_parquet([store.piece(upstream.name, piece) for piece, _ in pieces[name]], glob=False)
+    return store.read_pieces(upstream.name, [piece for piece, _ in pieces[name]])
 
 
 def read_bundles(step: Step, upstream: Asset, name: str) -> list[pl.DataFrame]:
     """As `read_part`, with each file's rows apart."""
     store, (pieces, _) = step.scope.store, _manifest(step, upstream)
     by_bundle = groupby(pieces[name], key=lambda listed: listed[1])
-    return [
-        pl.read_parquet([store.piece(upstream.name, piece) for piece, _ in own], glob=False) for _, own in by_bundle
-    ]
+    return [store.read_pieces(upstream.name, [piece for piece, _ in own]) for _, own in by_bundle]
 
 
 def source_files_of(step: Step, upstream: Asset) -> dict[str, str]:

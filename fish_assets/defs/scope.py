@@ -110,8 +110,8 @@ class Step:
 
     def files(self, upstream: Asset, name: str = TABLE) -> dict[str, Path]:
         """One file of each partition that this step reads."""
-        records = self.scope.records(upstream)
-        return {key: self.scope.store.file(records[key], name) for key in self.picked(upstream)}
+        records, keys = self.scope.records(upstream), self.picked(upstream)
+        return dict(zip(keys, self.scope.store.files([records[key] for key in keys], name), strict=True))
 
     def folder(self, upstream: Asset) -> Path:
         [key] = self.picked(upstream)

@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 from fish_assets.project.base import Month, Names, Settings, TableSource, suggest
 
 DIMENSIONS = ("length", "width", "height", "girth")
-CENTIMETRES = {"cm": 1, "mm": 0.1, "m": 100, "in": 2.54, "厘米": 1, "毫米": 0.1}
+CENTIMETRES = {"cm": 1.0, "mm": 0.1, "m": 100.0, "in": 2.54, "厘米": 1.0, "毫米": 0.1}
 GRAMS = {
-    "g": 1,
+    "g": 1.0,
     "kg": 1000,
     "mg": 0.001,
     "lb": 453.59237,

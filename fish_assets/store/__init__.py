@@ -65,9 +65,12 @@ class Store:
     def assets(self) -> list[str]:
         return self.shelf.names("assets")
 
+    def files(self, records: Iterable[Record], name: str = TABLE) -> list[Path]:
+        """One file of each record's object, on this machine."""
+        return self.shelf.local_all([f"{object_folder(one.asset, one.object_name)}/{name}" for one in records])
+
     def file(self, record: Record, name: str = TABLE) -> Path:
-        """One file of a record's object, on this machine."""
-        return self.shelf.local(f"{object_folder(record.asset, record.object_name)}/{name}")
+        return self.files([record], name)[0]
 
     def path(self, record: Record) -> Path:
         """The folder of a record's object, on this machine."""
@@ -102,7 +105,7 @@ class Store:
     def _files(self, asset: str, name: str) -> list[Path]:
         if not (records := self.records(asset)):
             raise UserError(f"{self} holds no {asset}. Run the project first.")
-        return [self.file(record, name) for record in records.values()]
+        return self.files(records.values(), name)
 
     def table(self, asset: str, name: str = TABLE) -> pl.LazyFrame:
         """A whole asset as one lazy table."""
@@ -117,8 +120,8 @@ class Store:
     def pieces(self, asset: str) -> list[str]:
         return self._names(asset, "pieces")
 
-    def piece(self, asset: str, name: str) -> Path:
-        return self.shelf.local(f"assets/{asset}/pieces/{name}")
+    def read_pieces(self, asset: str, names: Iterable[str]) -> pl.DataFrame:
+        return pl.read_parquet(self.shelf.local_all([f"assets/{asset}/pieces/{name}" for name in names]), glob=False)
 
     def add_piece(self, asset: str, name: str, rows: pl.DataFrame) -> None:
         draft = draft_beside(self.root / (piece := f"assets/{asset}/pieces/{name}"))

@@ -68,9 +68,12 @@ class Folder:
             if not self.exists(name):  # otherwise another run has just written the same content
                 raise
 
+    def local_all(self, names: Sequence[str]) -> list[Path]:
+        """Things that were adopted, or files of them, on this machine."""
+        return [self.root / name for name in names]
+
     def local(self, name: str) -> Path:
-        """Something that was adopted, or a part of it, on this machine."""
-        return self.root / name
+        return self.local_all([name])[0]
 
     def sha256(self, name: str) -> str | None:
         return file_sha256(self.root / name) if self.exists(name) else None
@@ -138,17 +141,20 @@ class Bucket(Folder):
         with suppress(OSError):  # it may be cached already
             draft.rename(self.root / name)
 
-    def local(self, name: str) -> Path:
-        if not (path := self.root / name).exists():
-            draft = draft_beside(path)
-            if self.bucket.isfile(self.address(name)):
-                self.bucket.get_file(self.address(name), str(draft))
-            else:
+    def local_all(self, names: Sequence[str]) -> list[Path]:
+        """What is not cached is fetched side by side."""
+        drafts = {name: draft_beside(self.root / name) for name in names if not (self.root / name).exists()}
+        files = {self.address(name): str(draft) for name, draft in drafts.items() if draft.suffix != ".zarr"}
+        if files:
+            self.bucket.get(list(files), list(files.values()))
+        for name, draft in drafts.items():
+            if draft.suffix == ".zarr":
                 self.bucket.get(self.address(name) + "/", str(draft), recursive=True)
             with suppress(OSError):  # another step has just fetched it
-                draft.rename(path)
-        os.utime(path)
-        return path
+                draft.rename(self.root / name)
+        for path in (paths := super().local_all(names)):
+            os.utime(path)
+        return paths
 
     def sha256(self, name: str) -> str | None:
         """Of what the bucket holds now, and not of the cache."""

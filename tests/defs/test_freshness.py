@@ -65,7 +65,7 @@ def test_an_issued_forecast_stays_on_record_with_its_data_and_the_rest_is_swept(
     small.run()
     assert store.issued("ground_forecast") == [issued, store.records("ground_forecast")["2021-01"]]
     assert store.path(month).exists()
-    assert len(list(store.pieces("catch_files").iterdir())) == 36
+    assert len(store.pieces("catch_files")) == 36
     assert len(list(store.path(store.records("ground_backtest")[WHOLE]).parent.iterdir())) == 1
 
 
