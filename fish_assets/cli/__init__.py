@@ -1,5 +1,7 @@
 """The `fish-assets` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import subprocess
 import sys
@@ -192,6 +194,9 @@ def weigh(
 
 
 def main() -> None:
+    # The libraries make a million objects that live to the end. Searching those for garbage takes seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -4,9 +4,9 @@ Dagster's own opens a connection, parses the schema and compiles the statement a
 most of the cost of a backfill.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import sqlalchemy
@@ -15,7 +15,27 @@ from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, S
 BUSY_TIMEOUT_SECONDS = 60
 
 
-class PooledSqliteEventLog(ConsolidatedSqliteEventLogStorage):
+class RemembersSchema:
+    """For an event log. Dagster asks the database about its tables at every event, and they are never dropped."""
+
+    @cached_property
+    def _found(self) -> set[str]:
+        return set()
+
+    def _has(self, name: str, ask: Callable[[], bool]) -> bool:
+        if name not in self._found and ask():
+            self._found.add(name)
+        return name in self._found
+
+    def has_table(self, table_name: str) -> bool:
+        return self._has(table_name, partial(super().has_table, table_name))  # type: ignore[misc]
+
+    def _has_asset_key_col_on_connection(self, conn: Any, column_name: str) -> bool:
+        ask = partial(super()._has_asset_key_col_on_connection, conn, column_name)  # type: ignore[misc]
+        return self._has(f"asset_keys.{column_name}", ask)
+
+
+class PooledSqliteEventLog(RemembersSchema, ConsolidatedSqliteEventLogStorage):
     @cached_property
     def _pooled_engine(self) -> sqlalchemy.Engine:
         engine = sqlalchemy.create_engine(

@@ -11,6 +11,8 @@ import sqlalchemy
 from dagster_postgres import PostgresEventLogStorage, PostgresRunStorage
 from dagster_postgres.utils import pg_url_from_config
 
+from fish_assets.defs.event_log import RemembersSchema
+
 
 @cache
 def _engine(url: str, process: int) -> sqlalchemy.Engine:
@@ -26,7 +28,7 @@ class _Pooled:
         return storage
 
 
-class PooledEventLog(_Pooled, PostgresEventLogStorage):
+class PooledEventLog(_Pooled, RemembersSchema, PostgresEventLogStorage):
     pass
 
 

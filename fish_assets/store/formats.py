@@ -35,13 +35,24 @@ def write_payload(payload: Payload, path: Path) -> None:
         if path.suffix == ".nc":
             payload.to_netcdf(path)
         else:
-            payload.to_zarr(path, consolidated=False)
+            _write_zarr(payload, path)
     elif isinstance(payload, dict):
         path.write_text(json.dumps(payload, ensure_ascii=False), encoding="utf-8")
     elif isinstance(payload, str):
         path.write_text(payload, encoding="utf-8")
     else:
         payload(path)
+
+
+def _write_zarr(cube: xr.Dataset, path: Path) -> None:
+    """By way of memory, since Zarr hands each of its many small file operations to a thread."""
+    from zarr.storage import MemoryStore
+
+    files: dict[str, Any] = {}
+    cube.to_zarr(MemoryStore(files), consolidated=False)
+    for name, content in files.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content.to_bytes())
 
 
 def write_csv(table: pl.DataFrame, path: Path | IO[bytes], header: bool = True) -> None:

@@ -9,8 +9,6 @@ import polars as pl
 import xarray as xr
 from pandas.util import hash_array
 
-from fish_assets.frames import factorize
-
 _NULL = np.iinfo(np.int64).min
 
 
@@ -20,12 +18,17 @@ def fingerprint(value: object) -> str:
 
 
 def _as_integers(column: pl.Series) -> np.ndarray:
+    """In Arrow and NumPy, since each Polars operation has a fixed cost that is more than a month's rows take."""
     if column.dtype in (pl.String, pl.Categorical):
-        names, codes = factorize(column)
-        return np.append(hash_array(names.to_numpy(), categorize=False), np.uint64(0))[codes]
+        coded = column.rechunk().to_arrow().dictionary_encode()
+        hashes = hash_array(coded.dictionary.to_numpy(zero_copy_only=False), categorize=False)
+        return np.append(hashes, np.uint64(0))[coded.indices.fill_null(len(hashes)).to_numpy()]
     if column.dtype.is_float():
-        return (column.cast(pl.Float64).fill_nan(None).to_numpy() + 0.0).view(np.uint64)  # -0.0 equals 0.0
-    return column.to_physical().cast(pl.Int64, wrap_numerical=True).fill_null(_NULL).to_numpy().view(np.uint64)
+        values = np.add(column.to_numpy(), 0.0, dtype=np.float64)  # -0.0 equals 0.0
+        values[np.isnan(values)] = np.nan  # of which there are many kinds
+        return values.view(np.uint64)
+    whole = column.to_physical().cast(pl.Int64, wrap_numerical=True)
+    return (whole.fill_null(_NULL) if whole.has_nulls() else whole).to_numpy().view(np.uint64)
 
 
 def row_digest(table: pl.DataFrame) -> int:
