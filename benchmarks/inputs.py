@@ -61,7 +61,9 @@ def _farm(folder: Path, size: int) -> str:
     random = np.random.default_rng(0)
     camera = [simulate_fish(random, 2000 * size, later).drop(columns="体重(g)") for later in range(1, 5)]
     fish = pd.concat([simulate_fish(random, 50 * size, 0), *camera])
-    fish.set_axis(["date", "pen", "length_mm", "width_mm", "weight_g"], axis=1).to_csv(folder / "input.csv", index=False)
+    fish.set_axis(["date", "pen", "length_mm", "width_mm", "weight_g"], axis=1).to_csv(
+        folder / "input.csv", index=False
+    )
     return '[fish]\nfiles = "input.csv"\n[weight]\n'
 
 

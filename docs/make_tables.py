@@ -14,7 +14,7 @@ def _with_inputs(asset: Asset) -> list[Asset]:
 
 def page() -> str:
     by_schema: dict[int, list[Asset]] = {}
-    ends = [*(one for system in SYSTEMS.values() for one in system), REPORT]
+    ends = [*(one for system in SYSTEMS.values() for one in system.ends), REPORT]
     for asset in dict.fromkeys(one for end in ends for one in _with_inputs(end)):
         by_schema.setdefault(id(asset.schema), []).append(asset)
     lines = [

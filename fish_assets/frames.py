@@ -1,11 +1,17 @@
 """Small helpers between pandas, Polars and NumPy."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars as pl
+
+
+def read_table(files: Path | list[Path]) -> pl.DataFrame:
+    """Parquet files by their exact names: a folder may have brackets in its name."""
+    return pl.read_parquet(files, glob=False)
 
 
 def as_polars(table: pd.DataFrame | pl.DataFrame) -> pl.DataFrame:

@@ -87,9 +87,8 @@ def test_a_failed_check_prints_no_traceback_and_no_framework_log(small):
 def test_an_unchanged_run_imports_no_heavy_library(small):
     script = f"""
 import sys
-from pathlib import Path
-from fish_assets.cli.run import run_project
-run_project(Path({str(small.file)!r}))
+from fish_assets.cli import run
+run({str(small.file)!r})
 print(sorted({{"tensorflow", "great_expectations", "xgboost", "sklearn"}} & sys.modules.keys()))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()

@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from fish_assets.cli.classify import classify_files
-from fish_assets.cli.weigh import weigh_file
+from fish_assets import cli
 from fish_assets.errors import UserError
 from fish_assets.habitat.context import read_cxt
 from fish_assets.habitat.lattice import build_lattice
@@ -119,7 +118,7 @@ def test_classify_tells_the_true_gear_of_new_files_whatever_they_declare(demo, t
     fresh[["vessel_id", "time", "lat", "lon", "speed", "course"]].round({"lat": 3, "lon": 3}).assign(
         gear="pots"
     ).to_csv(tmp_path / "new.csv")
-    classify_files(folder, [tmp_path / "new.csv"], tmp_path / "out.csv", None)
+    cli.classify(folder, [tmp_path / "new.csv"], tmp_path / "out.csv")
     found = pd.read_csv(tmp_path / "out.csv")
     assert found.columns[:3].tolist() == ["vessel_id", "predicted", "probability"]
     assert found["predicted"].tolist() == list(GEARS)
@@ -173,7 +172,7 @@ def test_weigh_adds_to_the_rows_given_and_a_few_weighed_fish_recalibrate_it(demo
     plump.tail(8).to_csv(tmp_path / "few.csv", index=False)
     ratios = []
     for few in (None, tmp_path / "few.csv"):
-        weigh_file(demo[1].root.parent, tmp_path / "all.csv", tmp_path / "out.csv", None, few)
+        cli.weigh(demo[1].root.parent, tmp_path / "all.csv", tmp_path / "out.csv", None, few)
         found = pd.read_csv(tmp_path / "out.csv")
         ratios.append((found["predicted_weight_g"] / found["体重(g)"]).mean())
     assert ratios[0] < 0.88 and ratios[1] == pytest.approx(1, abs=0.05)
@@ -181,4 +180,4 @@ def test_weigh_adds_to_the_rows_given_and_a_few_weighed_fish_recalibrate_it(demo
     assert found.index[found["predicted_weight_g"].isna()].tolist() == [3]
     plump.rename(columns={"体长(mm)": "length"}).to_csv(tmp_path / "all.csv", index=False)
     with pytest.raises(UserError, match="State the unit"):
-        weigh_file(demo[1].root.parent, tmp_path / "all.csv", tmp_path / "out.csv", None)
+        cli.weigh(demo[1].root.parent, tmp_path / "all.csv", tmp_path / "out.csv", None)

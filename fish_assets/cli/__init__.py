@@ -11,6 +11,8 @@ from typing import Annotated
 
 import typer
 
+import fish_assets
+from fish_assets import progress
 from fish_assets.errors import UserError
 
 app = typer.Typer(
@@ -33,13 +35,27 @@ StoreOption = Annotated[
 ]
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("fish-assets"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = DEMO_FOLDER) -> None:
     """Simulate inputs, run every system, and print where the report is."""
-    from fish_assets.cli.run import run_project
     from fish_assets.simulate import write_demo
 
-    run_project(write_demo(folder))
+    run(write_demo(folder))
 
 
 @app.command()
@@ -72,11 +88,9 @@ def fetch(
     ] = False,
 ) -> None:
     """Download whatever the project's sources have that is new."""
-    from fish_assets import progress
     from fish_assets.downloads import fetch_project
     from fish_assets.project import load_project
 
-    progress.console.quiet = False
     fetched = fetch_project(load_project(project), again)
     print(f"Downloaded {len(fetched)} files." if fetched else "There was nothing new to download.")
 
@@ -124,9 +138,13 @@ def run(
     ] = None,
 ) -> None:
     """Materialize whatever is missing or out of date."""
-    from fish_assets.cli.run import run_project
+    from fish_assets.project import load_project
 
-    run_project(project, systems or (), store, models, first, last, issue)
+    made = fish_assets.run(project, systems or (), store=store, models=models, first=first, last=last, issue=issue)
+    partitions = sum(map(len, made.values()))
+    print(f"Materialized {partitions:,} partitions of {len(made)} assets." if made else "Everything is up to date.")
+    report = fish_assets.store_for(project, store).shelf.address("results/report.html")
+    print(f"Report{' (simulated data)' if load_project(project).simulated else ''}: {report}")
 
 
 @app.command()
@@ -172,9 +190,13 @@ def classify(
     store: StoreOption = None,
 ) -> None:
     """Tell the gear of the vessels in new files, with the project's served model."""
-    from fish_assets.cli.classify import classify_files
+    from fish_assets.cli.outputs import refuse_overwriting, save
+    from fish_assets.sources.files import find_files
+    from fish_assets.sources.tracks import SUFFIXES
 
-    classify_files(project, tracks, out, store)
+    refuse_overwriting(out, find_files([pattern.absolute() for pattern in tracks], SUFFIXES))
+    save(table := fish_assets.classify(project, tracks, store=store), out)
+    print(f"{table.height:,} vessels written to {out}; {table['unsure'].sum()} are unsure.")
 
 
 @app.command()
@@ -188,9 +210,17 @@ def weigh(
     ] = None,
 ) -> None:
     """Predict the weights of measured fish, with the project's served model."""
-    from fish_assets.cli.weigh import weigh_file
+    from fish_assets.cli.outputs import refuse_overwriting, save
 
-    weigh_file(project, file, out, store, calibrate)
+    refuse_overwriting(out, filter(None, [file, calibrate]))
+    rows, stock = fish_assets.weigh(project, file, store=store, calibrate=calibrate)
+    save(rows, out)
+    interval = f" (90% interval {stock['mean_low_g']:,.1f} to {stock['mean_high_g']:,.1f})" if stock["fish"] > 1 else ""
+    print(f"{rows.height:,} fish written to {out}. Their mean weight is {stock['mean_weight_g']:,.1f} g{interval}.")
+    if blank := rows.height - stock["fish"]:
+        print(f"{blank:,} lack a usable measurement, and got no weight.")
+    if stock["extrapolated"]:
+        print(f"{stock['extrapolated']:,} lie outside the weighed range. Weigh a few, and pass them as --calibrate.")
 
 
 def main() -> None:
@@ -199,6 +229,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    progress.console.quiet = False
     try:
         app(prog_name="fish-assets")
     except (UserError, OSError) as error:

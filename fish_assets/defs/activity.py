@@ -1,11 +1,8 @@
 """What each vessel was doing at each fix, and the hours that this makes in each cell."""
 
-import json
-
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.cards import model_card
 from fish_assets.defs.daily import (
     PORT_LIST,
     around,
@@ -19,7 +16,9 @@ from fish_assets.defs.daily import (
 from fish_assets.defs.declare import Output, asset, every, parts, same
 from fish_assets.defs.gear import guessed_gears, vessel_gear
 from fish_assets.defs.harbours import with_port_state
+from fish_assets.defs.models import CARD, card_settings, model_card, read_card
 from fish_assets.defs.scope import Scope, Step
+from fish_assets.frames import read_table
 from fish_assets.periods import day_bounds, shift
 from fish_assets.project.tracks import Effort
 from fish_assets.quality.schema import Rule
@@ -50,7 +49,7 @@ def speed_bands(step: Step) -> Output:
     if last and last.recipe.code_version == speed_bands.code_version:
         before, now = (set(recipe.inputs[speed_profiles.name].items()) for recipe in (last.recipe, step.recipe))
         changed = min((day for day, _ in before ^ now), default="")
-        settled = pl.read_parquet(step.scope.folder(speed_bands) / TABLE, glob=False).filter(pl.col("date") < changed)
+        settled = read_table(step.scope.folder(speed_bands) / TABLE).filter(pl.col("date") < changed)
     bands = schemas.BANDS.conform(fit_bands(step.polars(speed_profiles), settled))
     return Output(bands, parts={day: fingerprint(bands_on(bands, day)) for day in step.picked(speed_profiles)})
 
@@ -58,7 +57,7 @@ def speed_bands(step: Step) -> Output:
 def _by_rule(step: Step, fixes: pl.DataFrame, day: str) -> np.ndarray:
     from fish_assets.voyages.bands import bands_on, fishing_probability
 
-    bands = step.scope.once("bands", lambda: pl.read_parquet(step.scope.folder(speed_bands) / TABLE, glob=False))
+    bands = step.scope.once("bands", lambda: read_table(step.scope.folder(speed_bands) / TABLE))
     return fishing_probability(fixes, bands_on(bands, day))
 
 
@@ -77,7 +76,7 @@ def _around_labelled_days(scope: Scope, key: str) -> list[str]:
     may_be_empty=True,
     trains=True,
     needs=[every(clean_tracks, _around_labelled_days), parts(speed_bands, _labelled_days), PORT_LIST],
-    settings=lambda scope: tracks_and(ports=True)(scope) | scope.project.pick("seed", "simulated"),
+    settings=lambda scope: tracks_and(ports=True)(scope) | card_settings(scope),
 )
 def fishing_model(step: Step) -> Output:
     """A classifier of fishing, if fixes are labelled, and its test. It serves the gears for which it wins."""
@@ -97,7 +96,7 @@ def fishing_model(step: Step) -> Output:
     card = model_card(
         step, "fishing", "cpu", classifier.score_table(tested).filter(group="all").to_dicts(), served=served
     )
-    return Output(tested, {"card.json": card, **({TREES: trees} if trees else {})})
+    return Output(tested, {CARD: card, **({TREES: trees} if trees else {})})
 
 
 @daily_asset(
@@ -127,8 +126,8 @@ def fix_activity(step: Step) -> Output:
             gear=pl.when(pl.col("gear") == UNKNOWN).then(guess).fill_null(pl.col("gear"))
         )
     probability = _by_rule(step, as_worked, step.key)
-    if (model / "card.json").exists():
-        served = json.loads((model / "card.json").read_bytes())["served"]
+    if (model / CARD).exists():
+        served = read_card(model)["served"]
         trees = (model / TREES).read_text() if (model / TREES).exists() else ""
         probability = classifier.apply_served(as_worked, probability, served, trees)
     fixes = fixes.with_columns(fishing=pl.Series(probability > 0.5) & ~pl.col("in_port")).filter(

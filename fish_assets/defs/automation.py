@@ -22,7 +22,6 @@ from fish_assets.store import Store, attempts
 from fish_assets.store.hashing import fingerprint
 from fish_assets.store.ingest import stats_of
 
-SCHEDULED = {"daily": ("voyages", "gear", "effort"), "monthly": ("grounds", "habitat", "weight")}
 UNATTENDED = Request(unattended=True)
 MAX_SETTLING_SECONDS = 3600
 RETRIES_AFTER_A_CRASH = 3
@@ -107,8 +106,8 @@ def automation(
             run_config=dg.RunConfig({"bring_up_to_date": Update(systems=present, fetch=True)}),
             default_status=dg.DefaultScheduleStatus[status],
         )
-        for name, systems in SCHEDULED.items()
-        if (present := [system for system in systems if SYSTEMS[system][0].when(project)])
+        for name in ("daily", "monthly")
+        if (present := [own for own, system in SYSTEMS.items() if system.schedule == name and system.is_in(project)])
     ]
 
     @dg.sensor(

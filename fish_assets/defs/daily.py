@@ -14,7 +14,7 @@ from fish_assets.defs.declare import Asset, Output, asset, parts, same
 from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import UserError
-from fish_assets.frames import as_text
+from fish_assets.frames import as_text, read_table
 from fish_assets.periods import day_bounds, span, steps_between, today
 from fish_assets.project import Project
 from fish_assets.project.base import TableSource
@@ -22,7 +22,7 @@ from fish_assets.project.tracks import TrackSource
 from fish_assets.quality.schema import Rule
 from fish_assets.sources import tracks
 from fish_assets.sources.effort import read_effort
-from fish_assets.sources.files import TABLE_SUFFIXES
+from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.sources.registers import read_ports, read_vessels
 from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.store.records import WHOLE
@@ -131,7 +131,7 @@ def around(step: Step, upstream: Asset, hours: float, rows: int | None = None, d
     from fish_assets.voyages.fixes import with_margins
 
     day = day or step.key
-    read = step.scope.once((upstream, "reader"), lambda: lru_cache(THREADS + 2)(partial(pl.read_parquet, glob=False)))
+    read = step.scope.once((upstream, "reader"), lambda: lru_cache(THREADS + 2)(read_table))
     near = [read(file) for key, file in step.files(upstream).items() if abs(steps_between(day, key)) <= 1]
     return with_margins(near, day_bounds(day, step.project.timezone), hours, rows)
 

@@ -10,7 +10,7 @@ from fish_assets.defs.daily import daily_asset, effort_files, has_tracks
 from fish_assets.defs.declare import Output, asset, every, parts, same
 from fish_assets.defs.gear import guessed_gears, vessel_gear
 from fish_assets.defs.ingest import read_part, source_files_of
-from fish_assets.defs.report import labelled, title_of
+from fish_assets.defs.results import title_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.geo.grid import Grid
@@ -118,6 +118,7 @@ def effort_rasters(step: Step) -> Output:
         | effort_settings(scope.project).pick("min_vessels")
         | scope.project.pick("name", "simulated", "timezone")
     ),
+    code_version=2,
 )
 def effort_maps(step: Step) -> Output:
     """Effort as the files and maps that can be shared: cells with too few boats on a day are hidden."""
@@ -135,9 +136,9 @@ def effort_maps(step: Step) -> Output:
     masked = settings.min_vessels > 1 and not cells["vessels"].has_nulls()
     masking = f"cells with fewer than {settings.min_vessels} boats on a day are missing" if masked else "unmasked"
     files: dict[str, Any] = {
-        "effort.csv": labelled(shared.with_columns(masking=pl.lit("masked" if masked else "unmasked")), project),
-        "coverage.csv": labelled(days, project),
-        "period.parquet": shared.group_by(rasters.CELL).agg(pl.col("fishing_hours").sum().round(3)).sort(rasters.CELL),
+        "effort.csv": project.labelled(shared.with_columns(masking=pl.lit("masked" if masked else "unmasked"))),
+        "coverage.csv": project.labelled(days),
+        "period.parquet": rasters.by_period(shared),
         "totals.parquet": rasters.totals_by_gear(cells, shared),
     }
     if has_rasters(project):

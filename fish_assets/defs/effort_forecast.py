@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.cards import model_card
 from fish_assets.defs.daily import daily_asset
 from fish_assets.defs.declare import Output, every
 from fish_assets.defs.effort import effort_rasters, effort_settings, fleet_gears, grid_settings, has_rasters
 from fish_assets.defs.effort_inputs import calendar_of, history_needs, history_of, history_settings, whole_days
 from fish_assets.defs.effort_trials import AUTO_INPUTS
+from fish_assets.defs.models import CARD, model_card
 from fish_assets.defs.promotion import Losses, later_half, promoted
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort import schemas
@@ -84,7 +84,7 @@ def _trained(step: Step, history: History, gears: Sequence[str]) -> Output:
     scores = np.ndenumerate(np.empty(0) if model.rmse is None else model.rmse.round(5))
     rows = [(CANDIDATES[candidate], lead + 1, gears[gear], rmse) for (candidate, lead, gear), rmse in scores]
     table = pl.DataFrame(rows, schemas.VALIDATION.dtypes, orient="row")
-    return Output(table, {"card.json": model_card(step, "auto", "cpu", table.to_dicts(), gears=gears), **model.files()})
+    return Output(table, {CARD: model_card(step, "auto", "cpu", table.to_dicts(), gears=gears), **model.files()})
 
 
 def _looked_back_on(scope: Scope, issue: str) -> list[str]:

@@ -23,10 +23,12 @@ from fish_assets.defs.effort import (
 )
 from fish_assets.defs.gear import guessed_gears, vessel_gear
 from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
+from fish_assets.defs.models import card_settings
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort import evening, ocean, schemas
 from fish_assets.effort.history import Calendar, History
 from fish_assets.errors import MissesArea, UserError
+from fish_assets.frames import read_table
 from fish_assets.geo.grid import Corners, Grid
 from fish_assets.geo.regrid import sample_centres
 from fish_assets.grounds.ocean_cells import point_means
@@ -161,7 +163,7 @@ def history_needs(pick: Callable[[Scope, str], Iterable[str]], *inputs: Asset) -
 
 def history_settings(scope: Scope) -> dict[str, Any]:
     own = effort_settings(scope.project).pick("closed", "holidays")
-    return grid_settings(scope) | own | scope.project.pick("seed", "simulated")
+    return grid_settings(scope) | own | card_settings(scope)
 
 
 def history_of(step: Step) -> tuple[History, Sequence[str], Grid]:
@@ -186,7 +188,7 @@ def history_of(step: Step) -> tuple[History, Sequence[str], Grid]:
         return np.asarray(zarr.open_array(files[daily][day] / name, mode="r")[0])
 
     def boats(day: str) -> np.ndarray:
-        cells = pl.read_parquet(files[evening_boats][day], glob=False).filter(pl.col("gear").is_in(gears))
+        cells = read_table(files[evening_boats][day]).filter(pl.col("gear").is_in(gears))
         return np.array([planes_of(cells, layer, gears, grid, 0) for layer in evening.LAYERS])
 
     def sea_fields(day: str) -> np.ndarray:

@@ -14,11 +14,11 @@ from fish_assets.defs.effort import effort_cells, effort_grid, effort_settings, 
 from fish_assets.defs.effort_forecast import effort_forecast, effort_verification, issue_days
 from fish_assets.defs.effort_inputs import whole_days
 from fish_assets.defs.effort_trials import PREDICTIONS, TRIALS
-from fish_assets.defs.report import labelled, title_of
+from fish_assets.defs.results import csv_files, title_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort.history import LEADS
-from fish_assets.effort.netcdf import writing_maps
 from fish_assets.effort.scoring import score_errors
+from fish_assets.geo.netcdf import axes_of, in_hours, writing_maps
 from fish_assets.periods import shift, span
 from fish_assets.quality.schema import SCORES, Column, Schema
 from fish_assets.store.records import WHOLE
@@ -26,7 +26,7 @@ from fish_assets.voyages.rasters import CELL, for_sharing, planes_of
 
 DAYS_MAPPED = 14
 FILES = Schema((Column("file", pl.String, "A file in results/effort_unmasked."),), key=("file",))
-_HOURS = {"fishing_hours": "Forecast time fishing", "low_hours": "Its 5% quantile", "high_hours": "Its 95% quantile"}
+_HOURS = in_hours(fishing_hours="Forecast time fishing", low_hours="Its 5% quantile", high_hours="Its 95% quantile")
 _NEEDS = [
     *map(every, (*TRIALS.values(), fleet_gears)),
     every(effort_forecast, lambda scope, _: issue_days(scope), True),
@@ -38,10 +38,13 @@ def _settings(scope: Scope) -> dict[str, Any]:
     return grid_settings(scope) | own | scope.project.pick("name", "simulated", "timezone")
 
 
+def _newest_seen(scope: Scope) -> str:
+    """The newest day that the forecast saw, or "" if there is none."""
+    return max((day for issue in issue_days(scope) for day in whole_days(scope) if day < issue), default="")
+
+
 def _days_shown(scope: Scope, _: str) -> list[str]:
-    """The days that are mapped, and the newest that the forecast saw."""
-    whole = whole_days(scope)
-    return sorted({*whole[-DAYS_MAPPED:], *(max(day for day in whole if day < issue) for issue in issue_days(scope))})
+    return sorted({*whole_days(scope)[-DAYS_MAPPED:], _newest_seen(scope)})
 
 
 def _forecast_files(step: Step, forecast: pl.DataFrame, masking: str) -> dict[str, Any]:
@@ -52,7 +55,8 @@ def _forecast_files(step: Step, forecast: pl.DataFrame, masking: str) -> dict[st
     attributes = {"title": title_of(step.project, f"effort forecast issued on {issue}"), "masking": masking}
 
     def write(path: Path) -> None:
-        with writing_maps(path, days, gears, grid, _HOURS, attributes | {"timezone": step.project.timezone}) as put:
+        frame = xr.Dataset({}, axes_of(days, gears, grid), attributes | step.project.pick("timezone"))
+        with writing_maps(path, frame, _HOURS) as put:
             for day in days:
                 for name in _HOURS:
                     known = masking == "unmasked" and not forecast[name].has_nulls()
@@ -61,7 +65,7 @@ def _forecast_files(step: Step, forecast: pl.DataFrame, masking: str) -> dict[st
                     )
 
     table = forecast.drop("persistence_hours").with_columns(masking=pl.lit(masking))
-    return {"forecast.csv": labelled(table, step.project), "forecast.nc": write}
+    return {"forecast.csv": step.project.labelled(table), "forecast.nc": write}
 
 
 def _past_forecasts(step: Step, days: Sequence[str]) -> pl.DataFrame:
@@ -84,7 +88,8 @@ def _past_forecasts(step: Step, days: Sequence[str]) -> pl.DataFrame:
     when=has_rasters,
     may_be_empty=True,
     needs=[*_NEEDS, every(effort_cells, _days_shown), every(effort_verification)],
-    settings=_settings,
+    settings=lambda scope: _settings(scope) | {"newest_day": _newest_seen(scope)},
+    code_version=2,
 )
 def effort_results(step: Step) -> Output:
     """Scores, and the forecast as it can be shared: only where enough boats fished on the newest day that it saw."""
@@ -98,13 +103,9 @@ def effort_results(step: Step) -> Output:
     seconds = {
         model: step.scope.records(trial)[WHOLE].measures.get("training_seconds") for model, trial in tried.items()
     }
-    files: dict[str, Any] = {f"{name}.csv": labelled(table, step.project) for name, table in tables.items()}
+    files = csv_files(tables, step.project)
     if masked:
-        newest = max(
-            (day for day in step.picked(effort_cells) for issue in step.picked(effort_forecast) if day < issue),
-            default="",
-        )
-        forecast = forecast.join(shown.filter(date=newest), CELL, "semi", maintain_order="left")
+        forecast = forecast.join(shown.filter(date=_newest_seen(step.scope)), CELL, "semi", maintain_order="left")
     holdout = errors.filter(model="auto", protocol="holdout", lead=1)
     if days := sorted(set(holdout["date"]) & set(step.picked(effort_cells))):
         past = _past_forecasts(step, days)

@@ -1,6 +1,5 @@
 """Each effort model's trial: fitted before the holdout, and scored on it and on rolling origins."""
 
-import json
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -10,8 +9,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
+import xarray as xr
 
-from fish_assets.defs.cards import checkpoint_of, model_card
 from fish_assets.defs.declare import Asset, Need, Output, asset, every
 from fish_assets.defs.effort import effort_settings, has_rasters
 from fish_assets.defs.effort_inputs import (
@@ -23,32 +22,27 @@ from fish_assets.defs.effort_inputs import (
     ocean_daily,
     whole_days,
 )
-from fish_assets.defs.report import title_of
+from fish_assets.defs.models import CARD, checkpoint_of, is_asked_for, model_card, read_card
+from fish_assets.defs.results import title_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort import schemas
 from fish_assets.effort.baselines import HistoricalAverage, Persistence
 from fish_assets.effort.classical import Arima, Var
 from fish_assets.effort.history import LEADS, Forecaster, History
-from fish_assets.effort.netcdf import writing_maps
 from fish_assets.effort.scoring import default_test_from, error_sums, trials
 from fish_assets.effort.served import MIN_DAYS, Served
 from fish_assets.errors import NotEnoughData
+from fish_assets.geo.netcdf import axes_of, in_hours, writing_maps
 from fish_assets.periods import shift
 from fish_assets.project import Project
 from fish_assets.quality.schema import Rule
 from fish_assets.store.records import WHOLE
 
 PREDICTIONS = "test_predictions.nc"
-NETWORKS = ("multitask_convlstm", "multitask_no_ocean", "single_task_convlstm", "st_resnet")
 ALWAYS = ("auto", "persistence", "historical_average")
-MODEL_NAMES = (*NETWORKS, "var", "arima", *ALWAYS[1:])
 MIN_TRAINING_PAIRS = 5
 _TOO_SHORT = Rule("rows", "there are too few whole days in a row to train and test on", low=1, blocking=False)
-_MEANINGS = {
-    "observed": "Fishing hours",
-    "holdout": "Forecast by the fit before the holdout",
-    "backtest": "Forecast from rolling origins",
-}
+_FORECASTS = in_hours(holdout="Forecast by the fit before the holdout", backtest="Forecast from rolling origins")
 
 Fitter = Callable[[Step], Callable[[History], Forecaster]]
 
@@ -73,7 +67,7 @@ def _trial_settings(scope: Scope) -> dict[str, Any]:
 def _is_wanted(model: str, project: Project) -> bool:
     if not has_rasters(project) or (model == "multitask_no_ocean" and not project.ocean.given(PAPER_FIELDS)):
         return False
-    return model in ALWAYS or bool({model, "all"} & set(effort_settings(project).models))
+    return model in ALWAYS or is_asked_for(model, project.effort)
 
 
 def _trial_asset(model: str, fitter: Fitter, inputs: Sequence[Asset] = (), network: Asset | None = None) -> Asset:
@@ -105,7 +99,8 @@ def _trial_asset(model: str, fitter: Fitter, inputs: Sequence[Asset] = (), netwo
         scratch = step.scope.once("scratch", TemporaryDirectory)
         file, leads = Path(scratch.name) / f"{model}.nc", [1] if network else LEADS
         title = {"title": title_of(step.project, f"test forecasts of {model}"), "masking": "unmasked"}
-        with writing_maps(file, history.whole, gears, grid, _MEANINGS, title, leads) as put:
+        frame = xr.Dataset({}, axes_of(history.whole, gears, grid, leads), title)
+        with writing_maps(file, frame, in_hours(observed="Fishing hours") | _FORECASTS, _FORECASTS) as put:
             for made in trials(history, timed, test_from, not network, leads):
                 put(made.protocol, made.target, hours := made.hours.round(2), made.lead)
                 case = {"model": model, "protocol": made.protocol, "lead": made.lead, "date": made.target}
@@ -125,9 +120,7 @@ def _training_days(scope: Scope, _: str) -> list[str]:
     return [day for day in whole_days(scope) if day < (first_test_day(scope) or "")]
 
 
-def _network_trial(model: str) -> Asset:
-    inputs = [ocean_daily] if model in ("multitask_convlstm", "single_task_convlstm") else []
-
+def _network_trial(model: str, inputs: Sequence[Asset] = ()) -> Asset:
     def settings(scope: Scope) -> dict[str, Any]:
         own = effort_settings(scope.project).pick("input_days", "filters", "max_epochs")
         return history_settings(scope) | own | scope.project.compute.pick("precision")
@@ -156,14 +149,14 @@ def _network_trial(model: str) -> Asset:
         )
         card = model_card(step, model, device, {"val_loss": min(curves["val_loss"])}, gears=gears, days=trained.days)
         table = pl.DataFrame(curves).with_row_index("epoch", 1).fill_nan(None)
-        return Output(table, {"card.json": card, "model.keras": trained.model.save}, notes=[f"trained on {device}"])
+        return Output(table, {CARD: card, "model.keras": trained.model.save}, notes=[f"trained on {device}"])
 
     def load(step: Step) -> Callable[[History], Forecaster]:
         step.use_device()
         from fish_assets.effort.networks import Network
 
         folder = step.folder(network)
-        trained = Network.load(folder / "model.keras", json.loads((folder / "card.json").read_bytes())["days"])
+        trained = Network.load(folder / "model.keras", read_card(folder)["days"])
         return lambda _: trained
 
     return _trial_asset(model, load, inputs, network)
@@ -176,5 +169,8 @@ TRIALS = {
     "historical_average": _trial_asset("historical_average", lambda _: HistoricalAverage.fit),
     "var": _trial_asset("var", lambda _: Var.fit),
     "arima": _trial_asset("arima", lambda _: Arima.fit),
-    **{model: _network_trial(model) for model in NETWORKS},
+    "multitask_convlstm": _network_trial("multitask_convlstm", [ocean_daily]),
+    "multitask_no_ocean": _network_trial("multitask_no_ocean"),
+    "single_task_convlstm": _network_trial("single_task_convlstm", [ocean_daily]),
+    "st_resnet": _network_trial("st_resnet"),
 }

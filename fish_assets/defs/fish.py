@@ -9,8 +9,8 @@ from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.project import Project
 from fish_assets.project.fish import DIMENSIONS, Weight
 from fish_assets.quality.schema import Rule
-from fish_assets.sources.files import TABLE_SUFFIXES
 from fish_assets.sources.fish import MEASURES, merge_fish, read_fish
+from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.store.records import WHOLE
 from fish_assets.weight import schemas

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.cards import checkpoint_of, model_card
 from fish_assets.defs.daily import daily_asset
 from fish_assets.defs.declare import Asset, Output, asset, every, parts
 from fish_assets.defs.gear_samples import (
@@ -24,21 +23,19 @@ from fish_assets.defs.gear_samples import (
     track_images,
     training_and_test,
 )
+from fish_assets.defs.models import CARD, card_settings, checkpoint_of, is_asked_for, model_card
 from fish_assets.defs.promotion import Losses, later_half, promoted
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.defs.voyages import voyages
 from fish_assets.errors import NotEnoughData
+from fish_assets.frames import read_table
 from fish_assets.gear import schemas
+from fish_assets.gear.image_models import IMAGE_MODELS
 from fish_assets.sources.gears import UNKNOWN
 from fish_assets.store.hashing import content_hash
 
 PROBABILITIES, BY_DAY = "probabilities.parquet", "by_day.parquet"
-IMAGE_MODELS = ("cnn", "vgg16")
 MODEL_NAMES = (*IMAGE_MODELS, "no_position", "majority")
-
-
-def _seeded(scope: Scope) -> dict[str, Any]:
-    return scope.project.pick("seed", "simulated")
 
 
 def _verdicts(table: pl.DataFrame, **files: Any) -> Output:
@@ -62,7 +59,7 @@ def gear_holdout(step: Step) -> Output:
     served, validation = choose(training, gears, step.project.seed)
     names = {"auto": served.auto, "no_position": "no_position", "majority": "majority"}
     tested = pl.concat(served.classify(test, model).with_columns(model=pl.lit(name)) for name, model in names.items())
-    return _verdicts(tested, **{"card.json": model_card(step, "auto", "cpu", validation.to_dicts(), gears=gears)})
+    return _verdicts(tested, **{CARD: model_card(step, "auto", "cpu", validation.to_dicts(), gears=gears)})
 
 
 def drawn_voyages(step: Step) -> tuple[np.ndarray, list[str]]:
@@ -87,7 +84,7 @@ def _image_asset(model: str) -> Asset:
         settings=settings,
         name=f"gear_{model}",
         description=f"The paper's `{model}` on track images, trained before the holdout, and its verdicts on it.",
-        when=lambda project: project.gear is not None and bool({model, "all"} & set(project.gear.models)),
+        when=lambda project: is_asked_for(model, project.gear),
     )
     def image_model(step: Step) -> Output:
         device = step.use_device()
@@ -98,14 +95,13 @@ def _image_asset(model: str) -> Asset:
         labels, roles = scoring.image_roles(ids, training.heads, test.heads, gears)
         if missing := {"train", "validate", "test"} - set(roles):
             raise NotEnoughData(f"No track image is left to {missing.pop()} {model} on. Run with --models auto.")
-        weights = networks.vgg_weights(next(iter(own.vgg_weights), None)) if model == "vgg16" else None
         network, found, curves = networks.train_on_images(
-            images, labels, roles, len(gears), weights, own.max_epochs, step.project.seed, checkpoint_of(step, model)
+            model, images, labels, roles, len(gears), own, step.project.seed, checkpoint_of(step, model)
         )
         tested = scoring.from_voyages(test.heads, np.array(ids)[roles == "test"].tolist(), found, training.heads, gears)
         scores = {"test_image_accuracy": float((found.argmax(axis=1) == labels[roles == "test"]).mean())}
         files = {
-            "card.json": model_card(step, model, device, scores, gears=gears, curves=curves),
+            CARD: model_card(step, model, device, scores, gears=gears, curves=curves),
             "model.keras": network.save,
         }
         return _verdicts(tested.with_columns(model=pl.lit(model)), **files)
@@ -121,7 +117,7 @@ image_models: Sequence[Asset] = [_image_asset(model) for model in IMAGE_MODELS]
     schemas.VALIDATION,
     when=has_gear,
     trains=True,
-    settings=_seeded,
+    settings=card_settings,
     needs=[every(track_habits, days_to_refit), parts(voyages, days_to_refit)],
 )
 def gear_model(step: Step) -> Output:
@@ -143,9 +139,7 @@ def gear_model(step: Step) -> Output:
     def train() -> Output:
         samples = samples_of(step)
         served, validation = choose(samples, learnable_gears(samples.heads), seed)
-        return Output(
-            validation, {"card.json": model_card(step, "auto", "cpu", validation.to_dicts()), **served.files()}
-        )
+        return Output(validation, {CARD: model_card(step, "auto", "cpu", validation.to_dicts()), **served.files()})
 
     return promoted(step, gear_model, days[-1], contest, train)
 
@@ -200,7 +194,7 @@ def vessel_gear(step: Step) -> Output:
     evaluates=True,
     may_be_empty=True,
     needs=ALL_HABITS,
-    settings=_seeded,
+    settings=card_settings,
 )
 def gear_mismatches(step: Step) -> Output:
     """Every moving vessel, ranked by how improbable its declared gear is to models that never saw its label."""
@@ -216,4 +210,4 @@ def guessed_gears(step: Step) -> pl.DataFrame | None:
     """The predicted gear of the undeclared vessels of a step's day, if there are any."""
     if not step.picked(vessel_gear):
         return None
-    return pl.read_parquet(step.scope.folder(vessel_gear) / BY_DAY, glob=False).filter(date=step.key).drop("date")
+    return read_table(step.scope.folder(vessel_gear) / BY_DAY).filter(date=step.key).drop("date")

@@ -15,8 +15,10 @@ from fish_assets.defs.gear import (
     vessel_gear,
 )
 from fish_assets.defs.gear_samples import INDEX, has_gear, track_images
-from fish_assets.defs.report import labelled
+from fish_assets.defs.models import read_card
+from fish_assets.defs.results import csv_files, title_settings
 from fish_assets.defs.scope import Step
+from fish_assets.frames import read_table
 from fish_assets.quality.schema import SCORES
 
 PICTURED_VESSELS, PICTURES_PER_VESSEL, SAMPLES_PER_GEAR = 50, 4, 6
@@ -25,7 +27,7 @@ PICTURED_VESSELS, PICTURES_PER_VESSEL, SAMPLES_PER_GEAR = 50, 4, 6
 def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
     pictures: dict[str, np.ndarray] = {}
     for index, cube in zip(step.files(track_images, INDEX).values(), step.cubes(track_images), strict=True):
-        drawn = pl.read_parquet(index, glob=False).filter(pl.col("weeded_out").is_null())["voyage_id"]
+        drawn = read_table(index).filter(pl.col("weeded_out").is_null())["voyage_id"]
         pictures |= {voyage: cube["image"][place].values for place, voyage in enumerate(drawn) if voyage in voyage_ids}
     return pictures
 
@@ -35,8 +37,9 @@ def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
     SCORES,
     exports="gear",
     when=has_gear,
-    settings=lambda scope: scope.project.pick("name", "simulated"),
+    settings=title_settings,
     needs=[*map(every, (gear_holdout, *image_models, gear_predictions, vessel_gear, gear_mismatches, track_images))],
+    code_version=2,
 )
 def gear_results(step: Step) -> Output:
     """Scores, each vessel's and voyage's gear, and the mismatch list with its page."""
@@ -45,7 +48,7 @@ def gear_results(step: Step) -> Output:
     from fish_assets.report.gear import as_png, mismatch_page
 
     project, tests = step.project, [one for one in (gear_holdout, *image_models) if step.picked(one)]
-    cards = [json.loads((step.folder(one) / "card.json").read_bytes()) for one in tests]
+    cards = [read_card(step.folder(one)) for one in tests]
     tested, gears = pl.concat(step.polars(one, PROBABILITIES) for one in tests), cards[0]["gears"]
     trips, index, judged = (
         step.polars(gear_predictions, PROBABILITIES),
@@ -89,12 +92,13 @@ def gear_results(step: Step) -> Output:
         "examples": {
             gear: [pictures[voyage] for voyage in examples.filter(declared=gear)["voyage_id"]] for gear in gears
         },
+        "last": step.picked(track_images)[-1],
         "listed": listed.height,
         "judged": judged.height,
     }
     return Output(
         scores,
-        {f"{name}.csv": labelled(rows, project) for name, rows in tables.items()}
+        csv_files(tables, project)
         | {
             "mismatches.html": render_page(project.name, project.simulated, {"mismatches": page}),
             "summary.parquet": pl.DataFrame({"json": [json.dumps(summary)]}),

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fish_assets.defs.cards import model_card
 from fish_assets.defs.declare import Asset, Output, asset, every
 from fish_assets.defs.ground_samples import (
     classed_months,
@@ -18,9 +17,10 @@ from fish_assets.defs.ground_samples import (
     settings_of,
     training_and_holdout_months,
 )
+from fish_assets.defs.models import CARD, card_settings, is_asked_for, model_card
 from fish_assets.defs.monthly import cpue, ocean_months, ocean_on_cells, study_grid
 from fish_assets.defs.promotion import Losses, later_half, promoted
-from fish_assets.defs.report import labelled, title_of
+from fish_assets.defs.results import csv_files, title_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.grounds import schemas
@@ -47,7 +47,7 @@ def _forecast_settings(scope: Scope) -> dict[str, Any]:
     return (
         settings_of(project).pick("box", "catch_delay_months")
         | project.catch.pick("cell_degrees")
-        | project.pick("seed", "simulated")
+        | card_settings(scope)
         | {"ocean_delays": _ocean_delays(project)}
     )
 
@@ -74,18 +74,13 @@ def ground_backtest(step: Step) -> Output:
     history = _history(step, classed_months(step.scope)[-1])
     delay = settings_of(step.project).catch_delay_months
     predictions, validation = backtest(history, delay, *holdout(step.scope), step.project.seed)
-    return Output(predictions, {"card.json": model_card(step, "auto", "cpu", _as_json(validation))})
+    return Output(predictions, {CARD: model_card(step, "auto", "cpu", _as_json(validation))})
 
 
 def _nowcast_asset(model: str) -> Asset:
     def settings(scope: Scope) -> dict[str, Any]:
         own = settings_of(scope.project).pick("box", "optimizer", "max_epochs")
-        return (
-            own
-            | holdout_settings(scope)
-            | scope.project.pick("seed", "simulated")
-            | scope.project.compute.pick("precision")
-        )
+        return own | holdout_settings(scope) | card_settings(scope) | scope.project.compute.pick("precision")
 
     @asset(
         "grounds",
@@ -95,7 +90,7 @@ def _nowcast_asset(model: str) -> Asset:
         settings=settings,
         name=f"ground_nowcast_{model}",
         description=f"The paper's model `{model}`, trained before the holdout, and its nowcasts of the holdout.",
-        when=lambda project: project.grounds is not None and bool({model, "all"} & set(project.grounds.models)),
+        when=lambda project: is_asked_for(model, project.grounds),
         needs=[
             every(ground_samples, training_and_holdout_months),
             every(onehot_cubes, training_and_holdout_months),
@@ -124,7 +119,7 @@ def _nowcast_asset(model: str) -> Asset:
         card = model_card(step, model, device, scores, input_ranges=_as_json(ranges), **made.details)
         return Output(
             tested.assign(model=model, kind="nowcast", protocol="holdout", lead=np.nan, expected_cpue=np.nan),
-            {"card.json": card, **made.files},
+            {CARD: card, **made.files},
             measures=scores | {"training_rows": len(labels)},
             notes=[f"trained on {device}"],
         )
@@ -198,9 +193,7 @@ def ground_model(step: Step) -> Output:
     def train() -> Output:
         model = fit_served_model(history, step.key, seed)
         card = model_card(step, "auto", "cpu", _as_json(model.validation))
-        return Output(
-            model.validation, {"card.json": card, **model.files()}, {"validation_rows": model.validation["n"].min()}
-        )
+        return Output(model.validation, {CARD: card, **model.files()}, {"validation_rows": model.validation["n"].min()})
 
     return promoted(step, ground_model, months[-1], contest, train)
 
@@ -250,5 +243,5 @@ def grounds_results(step: Step) -> Output:
     scores, confusion = score_predictions(predictions)
     tables = {"scores": scores, "confusion": confusion, "test_predictions": predictions, "forecast": forecast}
     title = title_of(project, f"fishing-ground forecast of {project.catch.species}")
-    files = {f"{name}.csv": labelled(table, project) for name, table in tables.items()}
+    files = csv_files(tables, project)
     return Output(scores, {**files, "forecast.nc": forecast_as_cf(forecast, study_grid(project), title)})

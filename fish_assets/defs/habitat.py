@@ -16,9 +16,10 @@ from fish_assets.defs.monthly import (
     raw_catch,
     raw_ocean,
 )
-from fish_assets.defs.report import labelled, title_of
+from fish_assets.defs.results import csv_files, title_of, title_settings
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
+from fish_assets.frames import read_table
 from fish_assets.grounds.cpue import catch_rates
 from fish_assets.grounds.ocean_cells import on_cells
 from fish_assets.grounds.schemas import CELL_MONTH
@@ -136,7 +137,7 @@ def concept_lattice(step: Step) -> Output:
 def _lattice(folder: Path, bands: pl.DataFrame) -> Any:
     from fish_assets.habitat.lattice import Lattice
 
-    concepts, edges = (pl.read_parquet(folder / name, glob=False) for name in (TABLE, EDGES))
+    concepts, edges = (read_table(folder / name) for name in (TABLE, EDGES))
     intents = concepts["intent"].str.split(" & ")
     flags = np.column_stack([intents.list.contains(attribute) for attribute in bands["attribute"]])
     return Lattice(flags, concepts["records"].to_numpy(), edges.to_numpy())
@@ -183,7 +184,7 @@ def habitat_rules(step: Step) -> Output:
     exports="habitat",
     when=lambda project: project.habitat is not None,
     needs=[*map(every, (habitat_samples, habitat_bands, concept_lattice, habitat_rules))],
-    settings=lambda scope: _area(scope) | _with_periods(scope) | scope.project.pick("name", "simulated"),
+    settings=lambda scope: _area(scope) | _with_periods(scope) | title_settings(scope),
 )
 def habitat_results(step: Step) -> Output:
     """Where the best rules hold in each month, with the rules, the diagrams and the context as files."""
@@ -195,7 +196,7 @@ def habitat_results(step: Step) -> Output:
     tables = {"rules": checked, "bands": bands, "factors": rules.rank_by_support(context.incidence, bands)}
     files: dict[str, Any] = {f"{name}.parquet": table for name, table in (tables | {"best": best}).items()}
     tables |= {"where": where, "concepts": step.polars(concept_lattice), "edges": step.polars(concept_lattice, EDGES)}
-    files |= {f"{name}.csv": labelled(table, step.project) for name, table in tables.items()}
+    files |= csv_files(tables, step.project)
     for band in rules.catch_bands(bands):
         first = checked.filter(catch_band=(name := bands["band"][band]))["conditions"].head(analysis.RULES_MAPPED)
         favoured, title = (

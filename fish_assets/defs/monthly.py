@@ -19,7 +19,7 @@ from fish_assets.project.base import suggest
 from fish_assets.quality.schema import Rule
 from fish_assets.sources import ocean
 from fish_assets.sources.catch import merge_catch, read_catch
-from fish_assets.sources.files import TABLE_SUFFIXES
+from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.store.ingest import Feed, one_by_one
 
 # Where the partitions start until a first ingest shows where the data does.

@@ -1,6 +1,5 @@
 """With [automation], a served model gives way to a new fit only if that does no worse on data that neither saw."""
 
-import json
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from fish_assets.defs.declare import Asset, Output
+from fish_assets.defs.models import CARD, read_card
 from fish_assets.defs.scope import Step
+from fish_assets.frames import read_table
 from fish_assets.store import TABLE
 from fish_assets.store.records import Record
 
 Losses = Sequence[Any]
 """Case by case, those of the served model and those of the new fit."""
-CARD = "card.json"
 
 
 def later_half(periods: list[str]) -> list[str]:
@@ -53,7 +52,7 @@ def promoted(
     outcome = None
     if incumbent := _incumbent(step, model, alike):
         folder = step.scope.store.path(incumbent)
-        card = json.loads((folder / CARD).read_bytes())
+        card = read_card(folder)
         if (losses := contest(folder, card["trained_to"])) and len(losses[0]):
             served, new = (round(float(np.mean(own)), 6) for own in losses)
             outcome = {
@@ -67,7 +66,7 @@ def promoted(
                     name: partial(shutil.copyfile, folder / name) for name in incumbent.files if name != TABLE
                 }
                 return Output(
-                    pl.read_parquet(folder / TABLE, glob=False),
+                    read_table(folder / TABLE),
                     files | {CARD: card | {"contest": outcome}},
                     {"new_model_served": 0},
                     [f"a new fit did worse on held-out data ({new:g} against {served:g}), so the model stays"],

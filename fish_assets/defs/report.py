@@ -1,47 +1,43 @@
-"""The report asset, and the labels that mark simulated results."""
+"""The report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-import pandas as pd
 import polars as pl
 
 from fish_assets.defs.declare import Asset, Output, asset, every
+from fish_assets.defs.results import title_settings
 from fish_assets.defs.scope import Step
-from fish_assets.frames import as_polars
-from fish_assets.project import Project
 from fish_assets.quality.schema import Column, Rule, Schema
+from fish_assets.store import PIECES
 from fish_assets.store.records import WHOLE
 
 SECTIONS = Schema((Column("section", pl.String, "A system that the report covers."),), key=("section",))
 
 
-def labelled(table: pd.DataFrame | pl.DataFrame, project: Project) -> pl.DataFrame:
-    return as_polars(table).with_columns(simulated=True) if project.simulated else as_polars(table)
-
-
-def title_of(project: Project, subject: str) -> str:
-    return f"{project.name}: {subject}" + (" (SIMULATED DATA)" if project.simulated else "")
-
-
-def report_asset(systems: Mapping[str, Asset]) -> Asset:
+def report_asset(sections: Mapping[str, Asset], sources: Sequence[Asset]) -> Asset:
     @asset(
         "report",
         SECTIONS,
         exports="",
         rules=[Rule("rows", "no system has results yet", low=1, blocking=False)],
-        needs=[every(results, optional=True) for results in systems.values()],
-        settings=lambda scope: scope.project.pick("name", "simulated"),
+        needs=[every(shown, optional=True) for shown in (*sections.values(), *sources)],
+        settings=title_settings,
+        code_version=2,
     )
     def report(step: Step) -> Output:
-        """One offline page with the results of every system that has run."""
+        """One offline page with an overview, and the results of every system that has run."""
         from fish_assets.report import render_report
+        from fish_assets.report.inputs import describe_inputs
 
-        done = {
-            name: (step.folder(results), step.scope.records(results)[WHOLE].recipe.settings)
-            for name, results in systems.items()
-            if step.picked(results)
+        recipes = {name: step.scope.records(own)[WHOLE].recipe for name, own in sections.items() if step.picked(own)}
+        current = {
+            name: (step.folder(sections[name]), recipe.settings)
+            for name, recipe in recipes.items()
+            if recipe.code_version == sections[name].code_version
         }
-        page = render_report(step.project.name, step.project.simulated, done)
-        return Output(pl.DataFrame({"section": list(done)}), {"report.html": page})
+        inputs = describe_inputs([(step.polars(own), step.polars(own, PIECES)) for own in sources if step.picked(own)])
+        outdated = [name for name in recipes if name not in current]
+        page = render_report(step.project.name, step.project.simulated, current, inputs, outdated)
+        return Output(pl.DataFrame({"section": list(current)}, SECTIONS.dtypes), {"report.html": page})
 
     return report

@@ -11,6 +11,7 @@ import polars as pl
 import xarray as xr
 
 from fish_assets.defs.declare import Asset
+from fish_assets.frames import read_table
 from fish_assets.project import Project
 from fish_assets.store import CUBE, TABLE, Store
 from fish_assets.store.attempts import interrupted
@@ -119,7 +120,7 @@ class Step:
 
     def polars(self, upstream: Asset, name: str = TABLE) -> pl.DataFrame:
         files = list(self.files(upstream, name).values())
-        return pl.read_parquet(files, glob=False) if files else upstream.schema.dtypes.to_frame()
+        return read_table(files) if files else upstream.schema.dtypes.to_frame()
 
     def table(self, upstream: Asset, name: str = TABLE) -> pd.DataFrame:
         return self.polars(upstream, name).to_pandas()

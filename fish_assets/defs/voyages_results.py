@@ -13,7 +13,7 @@ from fish_assets.defs.daily import (
     track_files,
 )
 from fish_assets.defs.declare import Output, asset, every
-from fish_assets.defs.report import labelled
+from fish_assets.defs.results import csv_files, title_settings
 from fish_assets.defs.scope import Step
 from fish_assets.defs.voyages import voyages
 from fish_assets.errors import NotEnoughData
@@ -39,7 +39,7 @@ def _rules(step: Step, ledger: pl.DataFrame) -> pl.DataFrame:
     schemas.LEDGER,
     exports="voyages",
     when=has_tracks,
-    settings=lambda scope: scope.project.pick("name", "simulated"),
+    settings=title_settings,
     needs=[*map(every, (voyages, track_files, clean_tracks, vessel_cell_hours, fishing_model))],
 )
 def voyages_results(step: Step) -> Output:
@@ -60,9 +60,9 @@ def voyages_results(step: Step) -> Output:
     tables |= {"scores": scores, "test_predictions": tested} if tested.height else {}
     return Output(
         ledger,
-        {f"{name}.csv": labelled(rows, project) for name, rows in tables.items()}
+        csv_files(tables, project)
         | {
-            "voyages.geojson": partial(write_geojson, labelled(table, project)),
+            "voyages.geojson": partial(write_geojson, project.labelled(table)),
             "voyages.html": render_page(project.name, project.simulated, {"voyage_sample": voyage_sample(table)}),
             "summary.parquet": summarise(table),
             "rules.parquet": rules,

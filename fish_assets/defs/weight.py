@@ -1,13 +1,11 @@
 """The weight models and their trials, each pen's monthly weight, and the results."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.cards import model_card
 from fish_assets.defs.declare import Asset, Output, asset, every
 from fish_assets.defs.fish import (
     MIN_WEIGHED,
@@ -19,10 +17,12 @@ from fish_assets.defs.fish import (
     undated_fish,
     weight_settings,
 )
+from fish_assets.defs.models import CARD, card_settings, is_asked_for, model_card, read_card
 from fish_assets.defs.promotion import Losses, promoted
-from fish_assets.defs.report import labelled
+from fish_assets.defs.results import csv_files
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
+from fish_assets.frames import read_table
 from fish_assets.periods import shift, span
 from fish_assets.project import Project
 from fish_assets.quality.schema import SCORES, Rule
@@ -40,7 +40,7 @@ CURVE_POINTS, MIN_HELD_OUT = 60, 10
 
 
 def _model_settings(scope: Scope) -> dict[str, Any]:
-    return {"inputs": fitted_inputs(scope)} | scope.project.pick("seed", "simulated")
+    return {"inputs": fitted_inputs(scope)} | card_settings(scope)
 
 
 @asset("weight", schemas.VALIDATION, needs=[every(clean_fish)], settings=_model_settings, trains=True)
@@ -55,7 +55,7 @@ def weight_model(step: Step) -> Output:
     def contest(folder: Path, _: str) -> Losses | None:
         """On every other one of the fish that the served model has not seen."""
         values, numbered = [name for name in training.columns if name not in ("file", "row")], training.with_row_index()
-        new = numbered.join(pl.read_parquet(folder / TRAINING, glob=False), values, "anti", nulls_equal=True)
+        new = numbered.join(read_table(folder / TRAINING), values, "anti", nulls_equal=True)
         held = new.sort("index").gather_every(2)
         if (
             held.height < MIN_HELD_OUT
@@ -70,18 +70,14 @@ def weight_model(step: Step) -> Output:
         card = model_card(
             step, "auto", "cpu", validation.to_dicts(), exponent_beyond=model.law.exponent, **model.chosen()
         )
-        return Output(
-            validation, {"card.json": card, **model_files(model, training, names)}, notes=[f"serves {model.mix}"]
-        )
+        return Output(validation, {CARD: card, **model_files(model, training, names)}, notes=[f"serves {model.mix}"])
 
     return promoted(step, weight_model, str(fish["date"].max() or "undated"), contest, train)
 
 
 def _trial_asset(model: str) -> Asset:
     def is_wanted(project: Project) -> bool:
-        return has_weight(project) and (
-            model in ("auto", *BASELINES) or bool({model, "all"} & set(weight_settings(project).models))
-        )
+        return has_weight(project) and (model in ("auto", *BASELINES) or is_asked_for(model, project.weight))
 
     searched = ("birds", "rounds") if model.endswith("ssa_xgboost") else ()
 
@@ -122,7 +118,7 @@ def _trial_asset(model: str) -> Asset:
             return Output(tested)
         whole, scores = fit(fish), score_predictions(tested).to_dicts()
         card = model_card(step, model, "cpu", scores, parameters=whole.parameters, convergence=whole.curve)
-        return Output(tested, {"card.json": card, **whole.files})
+        return Output(tested, {CARD: card, **whole.files})
 
     return trial
 
@@ -183,9 +179,7 @@ def stock_weights(step: Step) -> Output:
     from fish_assets.weight.stock import with_growth
 
     def stock_in(month: str) -> pl.DataFrame:
-        return step.scope.once(
-            ("stock", month), lambda: _stock(step, pl.read_parquet(step.files(raw_fish)[month], glob=False))
-        )
+        return step.scope.once(("stock", month), lambda: _stock(step, read_table(step.files(raw_fish)[month])))
 
     if step.key not in step.picked(raw_fish):
         return Output(schemas.STOCK.dtypes.to_frame())
@@ -212,9 +206,7 @@ def weight_results(step: Step) -> Output:
     """Scores, fitted parameters, outliers and each pen's weights, as the files that a user takes away."""
     tried = {model: trial for model, trial in TRIALS.items() if step.picked(trial)}
     tested = pl.concat(map(step.polars, tried.values()))
-    cards = {
-        model: json.loads((step.folder(tried[model]) / "card.json").read_bytes()) for model in MODELS if model in tried
-    }
+    cards = {model: read_card(step.folder(tried[model])) for model in MODELS if model in tried}
     fitted = [(model, *parameter) for model, card in cards.items() for parameter in card["parameters"].items()]
     rounds = [(model, *point) for model, card in cards.items() for point in enumerate(card["convergence"])]
     served, fish = _served(step), step.polars(clean_fish)
@@ -232,6 +224,6 @@ def weight_results(step: Step) -> Output:
         "outliers": fish.drop_nulls("outlier_reason").drop("head_count"),
         "stock": pl.concat([_stock(step, step.polars(undated_fish)), step.polars(stock_weights)]),
     }
-    files = {f"{name}.csv": labelled(table, step.project) for name, table in tables.items()}
+    files = csv_files(tables, step.project)
     tables |= {"fish": fish, "curve": served.along_size(fish, CURVE_POINTS)}
     return Output(tables["scores"], {**files, **{f"{name}.parquet": table for name, table in tables.items()}})

@@ -10,9 +10,8 @@ import polars as pl
 
 from fish_assets.effort.history import LEADS, Forecaster, History
 from fish_assets.effort.served import MIN_DAYS, Served
-from fish_assets.learning.metrics import ratio_interval
+from fish_assets.learning.metrics import as_scores, ratio_interval
 from fish_assets.periods import shift
-from fish_assets.quality.schema import SCORES
 
 TOP_SHARE = 0.05
 BACKTEST_ORIGINS, MAX_BACKTEST_DAYS = 3, 180
@@ -123,5 +122,5 @@ def score_errors(errors: pl.DataFrame) -> pl.DataFrame:
                     values = np.array([top.sum() / bottom.sum(), *ratio_interval(top, bottom, blocks)]) ** power
                 ends = zip(("", "_low", "_high"), values, strict=True)
                 rows += [(*names, metric + end, value, own["cells"].sum()) for end, value in ends]
-    table = pl.DataFrame(rows, SCORES.dtypes, orient="row").fill_nan(None)
+    table = as_scores(rows)
     return table.sort("protocol", "lead", "group", "model", descending=[True, False, False, False], maintain_order=True)

@@ -11,6 +11,7 @@ from fish_assets.effort.baselines import HistoricalAverage, Persistence
 from fish_assets.effort.fleet import Swings
 from fish_assets.effort.history import LEADS, Forecaster, History
 from fish_assets.effort.trees import LATER, NEXT_DAY, Trees
+from fish_assets.learning.trees import from_json, to_json
 from fish_assets.periods import steps_between
 
 CANDIDATES = ("persistence", "historical_average", "trees")
@@ -95,17 +96,14 @@ class Served:
         }
         boosters = self.trees.boosters if self.trees else {}
         return {"model.json": model} | {
-            f"{reach}.xgboost.json": booster.save_raw("json").decode() for reach, booster in boosters.items()
+            f"{reach}.xgboost.json": to_json(booster) for reach, booster in boosters.items()
         }
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        import xgboost
-
         model, trees = json.loads((folder / "model.json").read_bytes()), None
         if model["swings"]:
-            files = {reach: bytearray((folder / f"{reach}.xgboost.json").read_bytes()) for reach in (NEXT_DAY, LATER)}
-            boosters = {reach: xgboost.Booster(model_file=file) for reach, file in files.items()}
+            boosters = {reach: from_json((folder / f"{reach}.xgboost.json").read_text()) for reach in (NEXT_DAY, LATER)}
             trees = Trees(Swings(model["swings"]), boosters)
         rmse = np.array(model["rmse"]) if model["rmse"] else None
         return cls(HistoricalAverage(np.array(model["average"], np.float32)), trees, rmse, model["spreads"])

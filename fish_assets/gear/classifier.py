@@ -13,8 +13,10 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from fish_assets.errors import NotEnoughData
+from fish_assets.frames import read_table
 from fish_assets.gear import places
 from fish_assets.gear.samples import MIN_SEA_HOURS, Samples
+from fish_assets.learning.trees import from_json, to_json
 from fish_assets.sources.gears import UNKNOWN
 
 View = Literal["movement", "no_position", "with_position"]
@@ -91,16 +93,14 @@ class GearModel:
     def files(self) -> dict[str, Any]:
         files = {
             f"{self.view}.json": {"gears": self.gears, "temperature": self.temperature},
-            f"{self.view}.xgboost.json": self.trees.save_raw("json").decode(),
+            f"{self.view}.xgboost.json": to_json(self.trees),
         }
         return files if self.known_places is None else files | {"places.parquet": self.known_places}
 
     @classmethod
     def load(cls, folder: Path, view: View) -> Self:
-        import xgboost
-
-        known = pl.read_parquet(folder / "places.parquet", glob=False) if view == "with_position" else None
-        trees = xgboost.Booster(model_file=bytearray((folder / f"{view}.xgboost.json").read_bytes()))
+        known = read_table(folder / "places.parquet") if view == "with_position" else None
+        trees = from_json((folder / f"{view}.xgboost.json").read_text())
         return cls(view, trees=trees, known_places=known, **json.loads((folder / f"{view}.json").read_bytes()))
 
 

@@ -7,8 +7,10 @@ import numpy as np
 from keras import layers
 
 from fish_assets.errors import UserError
+from fish_assets.gear.image_models import IMAGE_MODELS
 from fish_assets.learning.training import Batches, Schedule, train
 from fish_assets.progress import track
+from fish_assets.project.tracks import Gear
 
 BATCH_SIZE = 32
 VGG_REPOSITORY = "timm/vgg16.tv_in1k"
@@ -92,19 +94,18 @@ def build_vgg_head(features: int, gears: int) -> keras.Sequential:
 
 
 def train_on_images(
+    name: str,
     images: np.ndarray,
     labels: np.ndarray,
     roles: np.ndarray,
     gears: int,
-    vgg: dict[str, np.ndarray] | None,
-    max_epochs: int,
+    settings: Gear,
     seed: int,
     checkpoint: Path | None = None,
 ) -> tuple[keras.Model, np.ndarray, dict[str, list[float]]]:
-    """The CNN, or a head on VGG-16 if its weights are given; its probabilities for "test" rows; and its curves."""
+    """The trained network, its probabilities for the "test" rows, and its learning curves."""
     keras.utils.set_random_seed(seed)
-    inputs = images if vgg is None else vgg_features(build_vgg(images.shape[1], vgg), images)
-    model = build_cnn(images.shape[1], gears) if vgg is None else build_vgg_head(inputs.shape[1], gears)
+    inputs, model, learning_rate = IMAGE_MODELS[name](images, gears, settings)
     targets = np.eye(model.output_shape[1], dtype="f4")[labels]
 
     def make(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -114,13 +115,9 @@ def train_on_images(
         return Batches(np.flatnonzero(roles == role), make, BATCH_SIZE, shuffle)
 
     # Keras scales outputs to sum to one before this loss, which the Softplus head relies on.
-    model.compile(
-        keras.optimizers.Adam(3e-4 if vgg is None else 3e-5),
-        keras.losses.CategoricalCrossentropy(),
-        metrics=["accuracy"],
-    )
+    model.compile(keras.optimizers.Adam(learning_rate), keras.losses.CategoricalCrossentropy(), metrics=["accuracy"])
     curves = train(
-        model, batches("train", seed), batches("validate"), Schedule(3, 5, max_epochs), model.name, checkpoint
+        model, batches("train", seed), batches("validate"), Schedule(3, 5, settings.max_epochs), model.name, checkpoint
     )
     outputs = model.predict(batches("test"), verbose=0).astype(float) + 1e-9
     return model, outputs / outputs.sum(axis=1, keepdims=True), curves

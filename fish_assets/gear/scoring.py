@@ -7,8 +7,7 @@ import polars as pl
 from pandas.util import hash_array
 
 from fish_assets.gear.classifier import labels_of, verdicts, vessel_blocks
-from fish_assets.learning.metrics import confusion, per_class_scores
-from fish_assets.quality.schema import SCORES
+from fish_assets.learning.metrics import as_scores, confusion, per_class_scores
 
 TEST_SHARE = 0.3
 
@@ -64,7 +63,7 @@ def score_predictions(tested: pl.DataFrame, gears: list[str]) -> pl.DataFrame:
                     (model, "holdout", None, gear, metric, each[place], counts[place].sum())
                     for metric, each in per_class_scores(counts).items()
                 ]
-    return pl.DataFrame(rows, SCORES.dtypes, orient="row").fill_nan(None)
+    return as_scores(rows)
 
 
 def confusion_table(tested: pl.DataFrame) -> pl.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fish_assets.grounds.history import SERIES
 from fish_assets.grounds.schemas import CLASSES, PROBABILITIES
+from fish_assets.learning.trees import from_json, to_json
 
 State = dict[str, Any]
 BASELINES = ("climatology", "persistence")
@@ -97,18 +98,17 @@ def _fit_blend(cases: pd.DataFrame, seed: int) -> State:
         "weights": linear.coef_.tolist(),
         "intercepts": linear.intercept_.tolist(),
         "cpue_weights": nnls(_cpue_terms(cases), cases["cpue"].to_numpy())[0].tolist(),
-        "trees": trees.save_raw("json").decode(),
+        "trees": to_json(trees),
     }
 
 
 def _predict_blend(state: State, cases: pd.DataFrame) -> pd.DataFrame:
-    import xgboost
     from scipy.special import softmax
 
     linear = softmax(
         cases[_LINEAR_INPUTS].to_numpy(float) @ np.transpose(state["weights"]) + state["intercepts"], axis=1
     )
-    trees = xgboost.Booster({"nthread": 1}, model_file=bytearray(state["trees"].encode()))
+    trees = from_json(state["trees"], nthread=1)
     blended = linear + trees.inplace_predict(cases[state["inputs"]].to_numpy(np.float32))
     prediction = as_prediction(blended / blended.sum(axis=1, keepdims=True))
     return prediction.assign(expected_cpue=_cpue_terms(cases) @ state["cpue_weights"])

@@ -8,6 +8,7 @@ import pandas as pd
 from fish_assets.grounds.cpue import class_index
 from fish_assets.grounds.schemas import CLASSES, PROBABILITIES
 from fish_assets.learning import metrics
+from fish_assets.quality.schema import SCORES
 
 ZONE_DEGREES = 10
 TEST = ["model", "protocol", "lead"]
@@ -52,6 +53,6 @@ def score_predictions(predictions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
                 (*test, group, name, other, count) for other, count in zip(CLASSES, counts[place], strict=True)
             ]
     return (
-        pd.DataFrame(scores, columns=metrics.SCORE_COLUMNS).astype({"lead": "Int64"}),
+        pd.DataFrame(scores, columns=list(SCORES.dtypes)).astype({"lead": "Int64"}),
         pd.DataFrame(confusions, columns=[*TEST, "group", "observed", "predicted", "n"]).astype({"lead": "Int64"}),
     )

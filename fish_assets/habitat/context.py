@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from fish_assets.errors import UserError
+from fish_assets.sources.files import refuse_past
+
+MAX_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Context:
 
 
 def read_cxt(path: Path | str) -> Context:
+    refuse_past(MAX_BYTES, Path(path).stat().st_size, Path(path).name)
     name, data = Path(path).name, Path(path).read_bytes()
     try:
         lines = [line.strip() for line in data.decode("utf-8-sig").splitlines()]

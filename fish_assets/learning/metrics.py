@@ -1,8 +1,17 @@
 """Scores of classes, probabilities and amounts. All are fractions or in the unit scored, never per cent."""
 
-import numpy as np
+from collections.abc import Iterable
 
-SCORE_COLUMNS = ["model", "protocol", "lead", "group", "metric", "value", "n"]
+import numpy as np
+import polars as pl
+
+from fish_assets.quality.schema import SCORES
+
+
+def as_scores(rows: Iterable[tuple]) -> pl.DataFrame:
+    """From rows of model, protocol, lead, group, metric, value and n. A value that is not finite becomes blank."""
+    table = pl.DataFrame(list(rows), SCORES.dtypes, orient="row")
+    return table.with_columns(pl.when(pl.col("value").is_finite()).then("value"))
 
 
 def confusion(observed: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:

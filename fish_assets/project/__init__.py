@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -12,6 +12,9 @@ from fish_assets.project.base import Settings, TableSource, TimeZone, suggest
 from fish_assets.project.fish import FishSource, Weight
 from fish_assets.project.grounds import CatchSource, Grounds, Habitat, OceanSources
 from fish_assets.project.tracks import Effort, Gear, Ports, TrackSource
+
+if TYPE_CHECKING:
+    import polars as pl
 
 S = TypeVar("S", bound=Settings)
 PROJECT_FILE = "fish.toml"
@@ -68,6 +71,10 @@ class Project(Settings):
             if source and not source.files:
                 raise ValueError(f"[ocean.{name}] needs files")
         return self
+
+    def labelled(self, table: "pl.DataFrame") -> "pl.DataFrame":
+        """A table for users, which says so if it is simulated."""
+        return table.with_columns(simulated=True) if self.simulated else table
 
 
 def parse_settings(kind: type[S], table: dict[str, Any], origin: str, folder: Path) -> S:

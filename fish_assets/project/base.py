@@ -4,7 +4,7 @@ import difflib
 import re
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -16,6 +16,9 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+
+MAX_HELD_BYTES, MAX_STREAMED_BYTES = 2 * 2**30, 200 * 2**30
+"""The unpacked size of a table that is held in memory, and of one that is read a block at a time."""
 
 
 def suggest(word: str, known: list[str]) -> str:
@@ -96,6 +99,8 @@ class Source(Settings):
 
 
 class TableSource(Source):
+    max_table_bytes: ClassVar[int] = MAX_HELD_BYTES
+
     columns: dict[str, str] = {}
     """The header of each column that is not recognised by name."""
     encoding: str | None = None

@@ -1,14 +1,16 @@
 """Settings of the daily systems and their sources."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from fish_assets.geo.box import Box
-from fish_assets.project.base import Day, Names, Paths, Settings, TableSource, TimeZone
+from fish_assets.project.base import MAX_STREAMED_BYTES, Day, Names, Paths, Settings, TableSource, TimeZone
 
 
 class TrackSource(TableSource):
+    max_table_bytes: ClassVar[int] = MAX_STREAMED_BYTES
+
     year: int | None = Field(None, ge=1980, le=2100)
     """The year of times that have none, such as "1012 23:55:19"."""
     timezone: TimeZone | None = None

@@ -1,8 +1,10 @@
 """Great Expectations, run once over the measures of many partitions: a validation costs as much as a month."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -27,26 +29,33 @@ def _batch_definition() -> Any:
 
 
 def broken_rules(rules: Sequence[Rule], measures: Sequence[dict[str, float]]) -> list[list[Rule]]:
-    """For each partition's measures, the rules that they break."""
+    """For each partition's measures, the rules that they break.
+
+    Rules with the same bounds share an expectation, over a column that has a row for each of them and each partition.
+    """
     definition = _batch_definition()
     import great_expectations as gx
 
-    table = pd.DataFrame(list(measures), dtype=float)
-    suite = gx.ExpectationSuite(
-        "rules",
-        [
-            gx.expectations.ExpectColumnValuesToBeBetween(
-                column=rule.measure, min_value=rule.low, max_value=rule.high, meta={"rule": place}
-            )
-            for place, rule in enumerate(rules)
-            if rule.measure in table
-        ],
-    )
-    validation = definition.get_batch({"dataframe": table}).validate(suite, result_format="COMPLETE")
-    broken: list[list[Rule]] = [[] for _ in measures]
-    for result in validation.results:
+    cases: dict[tuple[float | None, float | None], list[tuple[int, int]]] = defaultdict(list)
+    for (number, rule), (partition, own) in product(enumerate(rules), enumerate(measures)):
+        if rule.measure in own:
+            cases[rule.low, rule.high].append((partition, number))
+    columns = {
+        str(bounds): pd.Series([measures[partition][rules[number].measure] for partition, number in own], dtype=float)
+        for bounds, own in cases.items()
+    }
+    expectations = [
+        gx.expectations.ExpectColumnValuesToBeBetween(column=str((low, high)), min_value=low, max_value=high)
+        for low, high in cases
+    ]
+    batch = definition.get_batch({"dataframe": pd.DataFrame(columns)})
+    by_column, failed = dict(zip(columns, cases.values(), strict=True)), []
+    for result in batch.validate(gx.ExpectationSuite("rules", expectations), result_format="COMPLETE").results:
         if not result.success:
+            own_cases = by_column[result.expectation_config.kwargs["column"]]
             # An expectation that could not be evaluated names no rows, and fails them all.
-            for row in result.result.get("unexpected_index_list") or range(len(measures)):
-                broken[row].append(rules[result.expectation_config.meta["rule"]])
+            failed += [own_cases[row] for row in result.result.get("unexpected_index_list") or range(len(own_cases))]
+    broken: list[list[Rule]] = [[] for _ in measures]
+    for partition, number in sorted(failed):
+        broken[partition].append(rules[number])
     return broken

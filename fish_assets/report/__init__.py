@@ -1,6 +1,7 @@
 """The report: one self-contained page, with a section for each system, made from its result files."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,10 @@ SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {
     "effort_forecast": effort_forecast.section,
     "weight": weight.section,
 }
-"""From a system's result folder and settings to the values that its template, NAME.html, shows."""
+"""From a system's result folder and settings to the values that its template, NAME.html, shows.
+
+For the overview, a template sets `title`, `answer`, `skill`, `quality` and `newest`, the last period of its data.
+"""
 
 
 def _percent(fraction: float | None) -> str:
@@ -30,8 +34,8 @@ def _figure(number: float | None, decimals: int = 2) -> str:
     return "–" if number is None or number != number else f"{number:,.{decimals}f}"
 
 
-def render_page(name: str, simulated: bool, sections: Mapping[str, dict[str, Any]]) -> str:
-    """A page of sections, each given as its template's name and values."""
+@cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__),
         autoescape=True,
@@ -40,12 +44,25 @@ def render_page(name: str, simulated: bool, sections: Mapping[str, dict[str, Any
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": _percent, "figure": _figure}
-    rendered = [
-        Markup(templates.get_template(f"{section}.html").render(values)) for section, values in sections.items()
-    ]
-    page = templates.get_template("page.html")
-    return page.render(name=name, simulated=simulated, sections=rendered, plotly=Markup(get_plotlyjs()))
+    return templates
 
 
-def render_report(name: str, simulated: bool, results: Mapping[str, tuple[Path, dict[str, Any]]]) -> str:
-    return render_page(name, simulated, {system: SECTIONS[system](*found) for system, found in results.items()})
+def render_page(
+    name: str, simulated: bool, sections: Mapping[str, dict[str, Any]], layout: str = "page", **more: Any
+) -> str:
+    """A page of sections, each given as its template's name and values."""
+    made = {own: _templates().get_template(f"{own}.html").make_module(values) for own, values in sections.items()}
+    page = _templates().get_template(f"{layout}.html")
+    return page.render(more, name=name, simulated=simulated, sections=made, plotly=Markup(get_plotlyjs()))
+
+
+def render_report(
+    name: str,
+    simulated: bool,
+    results: Mapping[str, tuple[Path, dict[str, Any]]],
+    inputs: Sequence[dict[str, Any]] = (),
+    outdated: Sequence[str] = (),
+) -> str:
+    """`outdated` names the sections whose results an earlier release made."""
+    sections = {section: SECTIONS[section](*found) for section, found in results.items()}
+    return render_page(name, simulated, sections, "report", inputs=inputs, outdated=outdated)

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
+from fish_assets.frames import read_table
 from fish_assets.geo.box import Box, box_around
 from fish_assets.geo.grid import Grid
 from fish_assets.report import maps
 from fish_assets.report.figures import Trace, embed, plain
 
-MAX_CELLS_DRAWN = 40_000
+MAX_CELLS_DRAWN, MAX_PANELS, MAX_PERIODS = 12_000, 4, 12
 WHOLE_DAY = 0.9
 
 
@@ -30,15 +31,23 @@ def summed(grid: Grid, cells: pl.DataFrame, amount: str) -> np.ndarray:
     return np.bincount(place[place >= 0], cells[amount].to_numpy()[place >= 0], np.prod(grid.shape)).reshape(grid.shape)
 
 
-def _hours_map(cells: pl.DataFrame, gears: list[str], settings: dict[str, Any]) -> Markup:
+def _hours_map(cells: pl.DataFrame, settings: dict[str, Any]) -> Markup:
+    """A panel for each of the main gears. The slider goes from the whole period through its newest parts."""
     grid = drawn_grid(cells, settings, MAX_CELLS_DRAWN)
-    planes = {
-        plain(name): summed(grid, cells.filter(gear=name) if name in gears else cells, "fishing_hours")
-        for name in ["all gears"] * (len(gears) > 1) + gears
-    }
-    top = max(plane.max() for plane in planes.values())
-    frames = {name: [[maps.log_cells(grid, plane, top, "hours")]] for name, plane in planes.items()}
-    return maps.map_figure(grid, frames, ["Fishing hours"])
+    gears = cells.group_by("gear").agg(pl.col("fishing_hours").sum()).sort("fishing_hours", "gear", descending=True)
+    names = gears["gear"].to_list()
+    panels = {plain(gear): [gear] for gear in names[: MAX_PANELS - 1]}
+    panels |= {plain(names[-1]) if len(names) == MAX_PANELS else "others": names[MAX_PANELS - 1 :]}
+    panels = {title: own for title, own in panels.items() if own} | ({"all gears": names} if len(names) == 3 else {})
+    periods = sorted(set(cells["period"]))[-MAX_PERIODS:]
+    frames = {}
+    for label, some in {"whole period": cells, **{period: cells.filter(period=period) for period in periods}}.items():
+        frames[label] = [
+            summed(grid, some.filter(pl.col("gear").is_in(own)), "fishing_hours") for own in panels.values()
+        ]
+    top = np.max(frames["whole period"])
+    traces = {label: [[maps.log_cells(grid, plane, top, "hours")] for plane in own] for label, own in frames.items()}
+    return maps.map_figure(grid, traces, list(panels))
 
 
 def _coverage_chart(days: pl.DataFrame) -> Markup:
@@ -60,9 +69,7 @@ def _coverage_chart(days: pl.DataFrame) -> Markup:
 
 
 def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    cells, days, totals = (
-        pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("period", "data", "totals")
-    )
+    cells, days, totals = (read_table(folder / f"{name}.parquet") for name in ("period", "data", "totals"))
     shown = cells.filter(pl.col("fishing_hours") > 0)
     return {
         "first": days["date"].min(),
@@ -70,7 +77,7 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         "min_vessels": settings["min_vessels"],
         "unmasked": totals["uncounted"].any() or settings["min_vessels"] == 1,
         "gears": totals.to_dicts(),
-        "map": _hours_map(shown, sorted(shown["gear"].unique()), settings) if shown.height else None,
+        "map": _hours_map(shown, settings) if shown.height else None,
         "coverage_chart": _coverage_chart(days),
         "days": days.height,
         "missing_days": days.filter(coverage=0).height,

@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
+from fish_assets.frames import read_table
 from fish_assets.geo.grid import Grid
 from fish_assets.report import maps
 from fish_assets.report.effort import drawn_grid, summed
 from fish_assets.report.figures import embed, plain
+from fish_assets.report.scores import by_model
 
 MAX_CELLS_DRAWN, MAX_GEARS_DRAWN = 10_000, 4
 _LEADING = ["auto", "persistence", "historical_average", "multitask_convlstm"]
@@ -74,8 +76,8 @@ def _lead_chart(scores: pl.DataFrame) -> Markup:
 
 
 def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    scores, forecast = (pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("data", "forecast"))
-    past = pl.read_parquet(file, glob=False) if (file := folder / "past.parquet").exists() else forecast.clear()
+    scores, forecast = (read_table(folder / f"{name}.parquet") for name in ("data", "forecast"))
+    past = read_table(file) if (file := folder / "past.parquet").exists() else forecast.clear()
     grid, tests = drawn_grid(forecast, settings, MAX_CELLS_DRAWN), []
     one_gear = scores["group"].n_unique() == 2
     for (protocol,), own in scores.group_by("protocol", maintain_order=True):
@@ -83,8 +85,12 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         by_gear = pl.col("model").is_in([] if one_gear else _LEADING)
         rows = wide.filter((pl.col("group") == "all") | by_gear).sort("group", "rmse").to_dicts()
         tests.append({"protocol": protocol, "rows": rows, "chart": _lead_chart(own)})
+    first = min(forecast["date"], default=None)
     return {
-        "first": forecast["date"].min(),
+        "first": first,
+        "first_hours": forecast.filter(pl.col("date").eq_missing(first))["fishing_hours"].sum(),
+        "last_seen": settings["newest_day"],
+        "rmse": by_model(scores, "rmse", protocol="holdout", lead=1),
         "last": forecast["date"].max(),
         "min_vessels": settings["min_vessels"],
         "week_map": _week_map(forecast, grid) if forecast.height else None,

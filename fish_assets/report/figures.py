@@ -12,7 +12,7 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#0
 
 def embed(data: list[Trace], layout: dict[str, Any]) -> Markup:
     shared = {
-        "font": {"family": "system-ui, sans-serif"},
+        "font": {"family": "system-ui, Noto Sans CJK SC, PingFang SC, Microsoft YaHei, sans-serif"},
         "colorway": COLOURS,
         "margin": {"l": 60, "r": 10, "t": 30, "b": 40},
     }

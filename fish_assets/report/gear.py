@@ -11,7 +11,9 @@ import polars as pl
 from markupsafe import Markup
 from PIL import Image
 
+from fish_assets.frames import read_table
 from fish_assets.report.figures import COLOURS, embed
+from fish_assets.report.scores import by_model
 
 MAX_ROWS_ON_PAGE = 500
 
@@ -39,12 +41,11 @@ def _curves(by_model: dict[str, dict[str, list[float]]]) -> Markup:
 
 
 def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    summary, scores, confusion = (
-        pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("summary", "data", "confusion")
-    )
+    summary, scores, confusion = (read_table(folder / f"{name}.parquet") for name in ("summary", "data", "confusion"))
     facts = json.loads(summary.item())
     counts = {tuple(key): count for *key, count in confusion.iter_rows()}
     return facts | {
+        "accuracy": by_model(scores, "accuracy"),
         "scores": scores.filter(pl.col("group").is_in(["all", "voyages"]))
         .pivot("metric", index=["group", "model", "n"], values="value")
         .sort("group", maintain_order=True)

@@ -10,6 +10,7 @@ from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
 from fish_assets.grounds.cpue import class_index
 from fish_assets.grounds.schemas import CLASSES
+from fish_assets.periods import shift
 from fish_assets.report import maps
 
 # Light to dark, so the order survives colour blindness and a grey printer.
@@ -75,6 +76,17 @@ def _wide(scores: pd.DataFrame, index: list[str]) -> list[dict]:
     )
 
 
+def _outlook(cells: pd.DataFrame) -> dict[str, Any]:
+    verified = cells[~cells["unverified"]].dropna(subset="expected_cpue").nlargest(1, "expected_cpue")
+    best = [{"place": maps.place_name(row.lat, row.lon), "cpue": row.expected_cpue} for row in verified.itertuples()]
+    return {
+        "cells": len(cells),
+        "high": (cells["predicted"] == "high").sum(),
+        "unverified": cells["unverified"].sum(),
+        "best": next(iter(best), None),
+    }
+
+
 def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     grid = Grid(Box(**settings["box"]), settings["cell_degrees"])
     forecast, predictions, scores, confusion = (
@@ -89,7 +101,10 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     counts = confusion.query(f"{of_auto} and group == 'all' and protocol == @longest").set_index(
         ["observed", "predicted"]
     )["n"]
+    nearest = forecast[forecast["lead"] == 1]
     return {
+        "outlook": _outlook(nearest),
+        "newest_catch": shift(nearest["month"].iloc[0], -int(nearest["catch_age_months"].iloc[0])),
         "species": settings["species"],
         "catch_delay": settings["catch_delay_months"],
         "leads": forecast.groupby("lead").first().reset_index().to_dict("records"),

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
+from fish_assets.frames import read_table
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
 from fish_assets.habitat.bands import WORDS
@@ -46,8 +47,7 @@ def _where_map(where: pl.DataFrame, best: pl.DataFrame, settings: dict[str, Any]
 
 def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     where, rules, best, bands, factors, records = (
-        pl.read_parquet(folder / f"{name}.parquet", glob=False)
-        for name in ("data", "rules", "best", "bands", "factors", "records")
+        read_table(folder / f"{name}.parquet") for name in ("data", "rules", "best", "bands", "factors", "records")
     )
     catches = []
     for band in bands.filter(factor="catch").reverse().iter_rows(named=True):

@@ -82,12 +82,15 @@ def log_cells(grid: Grid, plane: np.ndarray, top: float, unit: str) -> Trace:
     )
 
 
+def place_name(lat: float, lon: float) -> str:
+    return f"{abs(lat):g}°{'N' if lat > 0 else 'S'} {abs(lon):g}°{'E' if lon > 0 else 'W'}"
+
+
 def hover_text(grid: Grid, lat: np.ndarray, lon: np.ndarray, texts: Sequence[str]) -> dict[str, Any]:
     """The style of `cells` that shows a text over each cell, under its position."""
     plane = np.full(grid.shape, "", object)
     plane.flat[grid.locate(lat, lon)] = [
-        f"{abs(y):g}°{'N' if y > 0 else 'S'} {abs(x):g}°{'E' if x > 0 else 'W'}<br>{text}"
-        for y, x, text in zip(lat, lon, texts, strict=True)
+        f"{place_name(y, x)}<br>{text}" for y, x, text in zip(lat, lon, texts, strict=True)
     ]
     return {"text": plane.tolist(), "hoverinfo": "text"}
 
@@ -100,10 +103,10 @@ def map_figure(
     west = float(grid.box.unwrap(box.west)) if box.width < 360 else grid.box.west
     box = box.model_copy(update={"west": west, "east": west + box.width})
     aspect = (box.north - box.south) / box.width / np.cos(np.radians(min(abs(box.north + box.south) / 2, 70)))
-    columns = len(titles) if aspect > 0.55 else 1
+    columns = 1 if aspect < 0.45 else 2 if len(titles) == 4 and aspect < 1.3 else len(titles)
     rows = len(titles) // columns
     layout: dict[str, Any] = {
-        "grid": {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.12, "ygap": 0.2},
+        "grid": {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.12, "ygap": 0.16},
         "height": int(rows * (min(0.82 * WIDTH_PIXELS / columns * aspect, 600) + 60) + 80),
         "margin": {"l": 50, "r": 10, "t": 30, "b": 30},
         "plot_bgcolor": SEA,
@@ -124,8 +127,10 @@ def map_figure(
             "linecolor": "#aab",
         }
         stretch = {"scaleanchor": f"x{number}", "scaleratio": aspect * box.width / (box.north - box.south)}
-        layout[f"xaxis{number}"] = common | _degree_ticks(box.west, box.east, "WE", 10 if columns < 3 else 4)
-        layout[f"yaxis{number}"] = common | _degree_ticks(box.south, box.north, "SN", 10) | stretch
+        layout[f"xaxis{number}"] = common | _degree_ticks(box.west, box.east, "WE", (10, 6, 4, 3)[columns - 1])
+        layout[f"yaxis{number}"] = (
+            common | _degree_ticks(box.south, box.north, "SN", 10 if columns < 2 else 7) | stretch
+        )
         corner = {
             "xref": f"x{number} domain",
             "yref": f"y{number} domain",

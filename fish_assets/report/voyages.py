@@ -7,18 +7,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fish_assets.frames import read_table
 from fish_assets.geo.box import box_around
 from fish_assets.geo.grid import Grid
 from fish_assets.report import maps
 from fish_assets.report.figures import COLOURS, plain
+from fish_assets.report.scores import by_model
 
 VOYAGES_PER_GEAR = 8
 
 
 def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    tables = {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("summary", "rules", "scores")}
-    scores = tables["scores"].filter(group="all").pivot("metric", index=["model", "n"], values="value")
-    return {"summary": tables["summary"].to_dicts(), "rules": tables["rules"].to_dicts(), "scores": scores.to_dicts()}
+    ledger, summary, rules, scores = (
+        read_table(folder / f"{name}.parquet") for name in ("data", "summary", "rules", "scores")
+    )
+    return {
+        "first": ledger["date"].min(),
+        "last": ledger["date"].max(),
+        "summary": summary.to_dicts(),
+        "rules": rules.to_dicts(),
+        "f1": by_model(scores, "f1"),
+        "scores": scores.filter(group="all").pivot("metric", index=["model", "n"], values="value").to_dicts(),
+    }
 
 
 def voyage_sample(voyages: pl.DataFrame) -> dict[str, Any]:

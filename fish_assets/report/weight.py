@@ -6,7 +6,9 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
+from fish_assets.frames import read_table
 from fish_assets.report.figures import COLOURS, Trace, embed, plain
+from fish_assets.report.scores import by_model
 
 MAX_DOTS, MAX_PENS, MAX_ROWS = 3000, 7, 20
 
@@ -76,11 +78,13 @@ def _growth_chart(stock: pl.DataFrame) -> Markup:
 
 def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     scores, tested, fish, curve, stock, parameters, convergence = (
-        pl.read_parquet(folder / f"{name}.parquet", glob=False)
+        read_table(folder / f"{name}.parquet")
         for name in ("scores", "test_predictions", "fish", "curve", "stock", "parameters", "convergence")
     )
     newest = stock.sort("month").unique(["pen", "species"], keep="last").sort("pen", "species")
     dated, outliers = stock.drop_nulls(["date", "mean_weight_g"]), fish.drop_nulls("outlier_reason").sort("file", "row")
+    in_stock = newest.filter(pl.col("month").eq_missing(pl.col("month").max()))
+    means = in_stock["mean_weight_g"].drop_nulls()
     fitted: dict[str, list[str]] = {}
     for model, name, value in parameters.iter_rows():
         fitted.setdefault(model, []).append(f"{name.replace('_', ' ')} {value:.4g}")
@@ -91,6 +95,11 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     return {
         "inputs": settings["inputs"],
         "weighed": fish.height,
+        "means": means.to_list(),
+        "biomass": None if in_stock["biomass_kg"].has_nulls() else in_stock["biomass_kg"].sum(),
+        "extrapolated": in_stock["extrapolated"].to_numpy().sum() / max(in_stock["fish"].to_numpy().sum(), 1),
+        "newest_sample": stock["date"].max(),
+        "mape": by_model(scores, "mape", protocol="cv"),
         "pens": newest.head(10 * MAX_ROWS).to_dicts(),
         "growth_chart": _growth_chart(dated) if dated["month"].n_unique() > 1 else None,
         "fit_chart": _fit_chart(fish, curve),

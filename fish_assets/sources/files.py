@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -19,10 +20,10 @@ from pyarrow import ArrowInvalid
 from zstandard import ZstdError
 
 from fish_assets.errors import UserError
+from fish_assets.project.base import MAX_STREAMED_BYTES
 from fish_assets.project.downloads import DOWNLOADS
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
-MAX_UNPACKED_BYTES = 200 * 2**30
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -101,11 +102,25 @@ def reporting_damage(name: str) -> Iterator[None]:
         raise UserError(f"{name} cannot be read; it may be damaged or half copied ({str(error)[:200]}).") from None
 
 
-def members(path: Path, suffixes: tuple[str, ...], required: bool = True) -> Iterator[Member]:
+def refuse_past(limit: int, size: int, name: str) -> None:
+    if size > limit:
+        raise UserError(f"{name} holds more than {limit / 2**30:g} GiB of data, which is the limit. Split it.")
+
+
+def members(
+    path: Path, suffixes: tuple[str, ...], limit: int = MAX_STREAMED_BYTES, required: bool = True
+) -> Iterator[Member]:
     """Each data file in a zip, or else the file itself. A member can be opened until the next is taken."""
     if path.suffix.lower() != ".zip":
-        local = fsspec.filesystem("file")
-        opener = partial(fsspec.core.OpenFile, local, str(path), "rb", infer_compression(path.name.lower()))
+        local, compression = fsspec.filesystem("file"), infer_compression(path.name.lower())
+        opener = partial(fsspec.core.OpenFile, local, str(path), "rb", compression)
+        with reporting_damage(path.name):
+            refuse_past(limit, path.stat().st_size, path.name)
+            # These state no unpacked size. What is read as a stream is not worth unpacking twice to find it.
+            if compression and limit < MAX_STREAMED_BYTES:
+                with opener() as stream:
+                    blocks = islice(iter(partial(stream.read, 2**22), b""), limit // 2**22 + 1)
+                    refuse_past(limit, sum(map(len, blocks)), path.name)
         yield Member(path.name, content_suffix(path.name), opener)
         return
     with reporting_damage(path.name), zipfile.ZipFile(path) as archive:
@@ -114,8 +129,9 @@ def members(path: Path, suffixes: tuple[str, ...], required: bool = True) -> Ite
             raise UserError(f"{path.name} holds no {', '.join(suffixes)} file.")
         if any(info.flag_bits & 1 for info in packed):
             raise UserError(f"{path.name} is protected by a password. Unpack it first.")
-        if sum(info.file_size for info in packed) > MAX_UNPACKED_BYTES:
-            raise UserError(f"{path.name} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB. Split it.")
+        if any(info.compress_type not in _ZIP_METHODS for info in packed):
+            raise UserError(f"{path.name} is packed by a method such as Windows' Deflate64. Unpack it first.")
+        refuse_past(MAX_STREAMED_BYTES, sum(info.file_size for info in packed), path.name)
         for info in packed:
-            name = f"{path.name}/{info.filename}"
+            refuse_past(limit, info.file_size, name := f"{path.name}/{info.filename}")
             yield Member(name, content_suffix(name), partial(archive.open, info))

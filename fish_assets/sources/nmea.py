@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from fish_assets.sources.files import content_suffix, members, reporting_damage
 from fish_assets.sources.reading import ROW, Reading
 
 NMEA_SUFFIXES = (".nm4", ".nmea", ".ais", ".log")
-LINES_PER_BATCH = 200_000
+LINES_PER_BATCH, LONGEST_LINE = 200_000, 2000
 _SENTENCE = re.compile(r"![A-Z]{2}VD[MO],(\d),(\d),[^,]*,[^,]*,(.)[^*]*\*[0-9A-Fa-f]{2}")
 _TAG_TIME = re.compile(r"\\(?:[^\\]*,)?c:(\d+)")
 _TRAILING_TIME = re.compile(r",\s*(\d{10}(?:\d{3}|\.\d+)?)\b")
@@ -40,7 +41,7 @@ def read_nmea(path: Path, reading: Reading) -> Iterator[tuple[str, pl.DataFrame]
     reading.note("AIS sentences, timed in UTC by a tag block, or by a time before or after the sentence")
     for member in members(path, (".txt", ".dat", *NMEA_SUFFIXES)):
         with reporting_damage(member.name), member.open() as stream:
-            lines = enumerate(io.TextIOWrapper(stream, "latin-1"), start=1)
+            lines = enumerate(iter(partial(io.TextIOWrapper(stream, "latin-1").readline, LONGEST_LINE), ""), start=1)
             while batch := list(islice(lines, LINES_PER_BATCH)):
                 yield member.name, _decode(batch, member.name, reading)
 

@@ -10,7 +10,8 @@ import polars as pl
 from fish_assets.errors import MissesArea, UserError
 from fish_assets.geo.box import Box, wrap_longitude
 from fish_assets.project.grounds import OceanSource
-from fish_assets.sources.files import TABLE_SUFFIXES, content_suffix, reporting_damage
+from fish_assets.sources.files import content_suffix, reporting_damage
+from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.sources.ocean_fields import choose_variable, to_canonical
 from fish_assets.sources.ocean_grids import CLIMATOLOGY_YEAR, open_field
 from fish_assets.sources.reading import ROW, Reading, off_the_globe, unusable

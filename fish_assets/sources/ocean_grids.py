@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from fish_assets.sources.reading import Reading
 
 # A file with calendar months and no year is stamped in this one.
 CLIMATOLOGY_YEAR = 1900
+MAX_AXIS_POINTS = 5_000_000
 
 _AXES = {
     "lat": (r"lat(itude)?|纬度", r"degrees?_?n(orth)?"),
@@ -36,10 +38,14 @@ def open_field(path: Path, kind: str, source: OceanSource, reading: Reading) -> 
     try:
         with warnings.catch_warnings(action="ignore"):
             engine = "zarr" if is_zarr(path) else "netcdf4"
-            dataset = xr.open_dataset(path, engine=engine, decode_times=False, chunks=None, cache=False)
+            lazily: dict[str, Any] = {"chunks": None, "cache": False, "create_default_indexes": False}
+            dataset = xr.open_dataset(path, engine=engine, decode_times=False, **lazily)
     except (OSError, ValueError) as error:
         raise UserError(f"{path.name} is not readable as NetCDF or Zarr; it may be half copied ({error}).") from None
     with dataset:
+        for axis, size in dataset.sizes.items():
+            if size > MAX_AXIS_POINTS:
+                raise UserError(f"{path.name} has {size:,} points along '{axis}'; the limit is {MAX_AXIS_POINTS:,}.")
         if kind == "wind":
             _add_wind_speed(dataset, reading)
         gridded = {str(name): array for name, array in dataset.data_vars.items() if array.ndim >= 2}

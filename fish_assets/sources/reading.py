@@ -66,6 +66,10 @@ class Reading:
         return pl.concat([REJECTS_SCHEMA.to_frame(), *self._listed])
 
     @property
+    def reasons(self) -> str:
+        return ", ".join(f"{reason} ({count:,})" for reason, count in self.rejected.most_common())
+
+    @property
     def faulty(self) -> int:
         return self.rejected.total() - self.rejected[NO_FIX]
 

@@ -13,8 +13,9 @@ from fish_assets.errors import UserError
 from fish_assets.project.base import TableSource, suggest
 from fish_assets.sources import numbers, times
 from fish_assets.sources.files import reporting_damage
+from fish_assets.sources.formats import open_sheets
+from fish_assets.sources.formats.sheet import BATCH_ROWS, OVERFLOW, Sheet
 from fish_assets.sources.reading import FILE, PLACE, ROW, Reading
-from fish_assets.sources.sheets import BATCH_ROWS, OVERFLOW, Sheet, open_sheets
 
 _SAMPLE_ROWS = 5_000
 

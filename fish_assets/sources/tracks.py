@@ -11,7 +11,7 @@ import polars as pl
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.project.tracks import TrackSource
-from fish_assets.sources.files import TABLE_SUFFIXES
+from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.sources.gears import CANONICAL, GEAR, canonical_gears
 from fish_assets.sources.nmea import NMEA_SUFFIXES, is_nmea, read_nmea
 from fish_assets.sources.numbers import BLANKS, tidy

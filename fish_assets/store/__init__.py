@@ -18,6 +18,7 @@ import xarray as xr
 from filelock import ReadWriteLock, Timeout
 
 from fish_assets.errors import UserError
+from fish_assets.frames import read_table
 from fish_assets.project import project_file
 from fish_assets.project.base import is_url
 from fish_assets.store.formats import Payload, payload_hash, write_payload
@@ -121,7 +122,7 @@ class Store:
         return self._names(asset, "pieces")
 
     def read_pieces(self, asset: str, names: Iterable[str]) -> pl.DataFrame:
-        return pl.read_parquet(self.shelf.local_all([f"assets/{asset}/pieces/{name}" for name in names]), glob=False)
+        return read_table(self.shelf.local_all([f"assets/{asset}/pieces/{name}" for name in names]))
 
     def add_piece(self, asset: str, name: str, rows: pl.DataFrame) -> None:
         draft = draft_beside(self.root / (piece := f"assets/{asset}/pieces/{name}"))
@@ -215,9 +216,7 @@ class Store:
                     if not name.startswith(".") and (text := self.shelf.read_all([f"{folder}/{RECORD}"])[0]):
                         self.shelf.write(f"assets/{asset}/history/{name}.json", text)
                     self.shelf.delete(folder)
-            listed = (
-                pl.read_parquet(self.file(records[WHOLE], PIECES), glob=False)["piece"] if pieces and records else ()
-            )
+            listed = read_table(self.file(records[WHOLE], PIECES))["piece"] if pieces and records else ()
             for piece in (f"assets/{asset}/pieces/{name}" for name in set(pieces).difference(listed)):
                 if self.shelf.is_settled(piece, f"assets/{asset}/records/{WHOLE}.json"):
                     self.shelf.delete(piece)
@@ -231,6 +230,6 @@ class Store:
                     shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
-def store_for(project_path: Path, place: Path | str | None = None) -> Store:
+def store_for(project_path: Path | str, place: Path | str | None = None) -> Store:
     """The store at `place`, or else beside the project file."""
-    return Store(place or project_file(project_path).parent / "store")
+    return Store(place or project_file(Path(project_path)).parent / "store")

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from fish_assets.frames import read_table
 from fish_assets.progress import track
 from fish_assets.project.base import Source, is_url
 from fish_assets.sources.buckets import list_urls, on_this_machine, url_sha256
@@ -62,7 +63,7 @@ class Manifest(NamedTuple):
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
-        return cls(*(pl.read_parquet(folder / name, glob=False) for name in (TABLE, MEMBERS, PIECES, REJECTS)))
+        return cls(*(read_table(folder / name) for name in (TABLE, MEMBERS, PIECES, REJECTS)))
 
     def part_versions(self, ordered: bool) -> dict[str, str]:
         """A version per part, which does not depend on the order of a file's rows."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fish_assets.learning.metrics import confusion, per_class_scores
-from fish_assets.quality.schema import SCORES
+from fish_assets.learning.metrics import as_scores, confusion, per_class_scores
+from fish_assets.learning.trees import from_json, to_json
 from fish_assets.voyages import movement
 from fish_assets.voyages.fixes import HOUR, speeds_of, track_of
 
@@ -69,15 +69,13 @@ def _fit(examples: pl.DataFrame, seed: int) -> Any:
 
 def apply_served(fixes: pl.DataFrame, by_rule: np.ndarray, served: Mapping[str, str], trees: str) -> np.ndarray:
     """The probability of fishing, by the model that `learn` chose for each gear, and otherwise by the rule."""
-    import xgboost
 
     model = fixes["gear"].cast(pl.String).replace_strict(served, default="", return_dtype=pl.String).to_numpy()
     probability = np.where(
         model == "speed_band", fixes["speed_kn"].is_between(*NAIVE_BAND_KN).fill_null(False), by_rule
     )
     if (trained := model == "trained").any():
-        booster = xgboost.Booster(model_file=bytearray(trees.encode()))
-        probability[trained] = booster.inplace_predict(features(fixes, by_rule).filter(trained).to_numpy())
+        probability[trained] = from_json(trees).inplace_predict(features(fixes, by_rule).filter(trained).to_numpy())
     return probability
 
 
@@ -94,7 +92,7 @@ def score_table(tested: pl.DataFrame) -> pl.DataFrame:
         for (group,), some in [(("all",), own), *own.sort("gear").group_by("gear", maintain_order=True)]:
             scores = fishing_scores(some["label"], some["predicted"])
             rows += [(model, "cv", None, group, metric, value, some.height) for metric, value in scores.items()]
-    return pl.DataFrame(rows, SCORES.dtypes, orient="row").fill_nan(None)
+    return as_scores(rows)
 
 
 def _by_model(tested: pl.DataFrame) -> pl.DataFrame:
@@ -139,4 +137,4 @@ def learn(examples: pl.DataFrame, seed: int = 0) -> tuple[pl.DataFrame, str | No
     }
     choice = pl.col("gear").cast(pl.String).replace_strict(served, return_dtype=pl.String)
     tested = tested.with_columns(auto=pl.coalesce(pl.when(choice == model).then(model) for model in MODELS))
-    return _by_model(tested), _fit(examples.filter(at_sea), seed).save_raw("json").decode(), served
+    return _by_model(tested), to_json(_fit(examples.filter(at_sea), seed)), served

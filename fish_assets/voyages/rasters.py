@@ -103,6 +103,15 @@ def for_sharing(cells: pl.DataFrame, min_vessels: int) -> pl.DataFrame:
     return flagged.drop("boats_present", "boats_fishing", "predicted_gear_hours")
 
 
+def by_period(shared: pl.DataFrame) -> pl.DataFrame:
+    """Fishing hours by month, or by week where the days span under 12 weeks."""
+    days = shared["date"].unique().str.to_date()
+    is_short = len(days) and np.ptp(days.to_numpy()) < np.timedelta64(12, "W")
+    names = days.dt.truncate("1w").dt.to_string("week of %Y-%m-%d") if is_short else days.dt.to_string("%Y-%m")
+    period = pl.col("date").replace_strict(days.cast(pl.String), names, return_dtype=pl.String)
+    return shared.group_by(*CELL, period=period).agg(pl.col("fishing_hours").sum().round(3)).sort("period", *CELL)
+
+
 def totals_by_gear(cells: pl.DataFrame, shared: pl.DataFrame) -> pl.DataFrame:
     """Each gear's fishing hours, the share of them that masking leaves, and whether any cell lacks a count."""
     hours = pl.col("fishing_hours").sum().round(3)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fish_assets.learning.trees import to_json
 from fish_assets.weight.shapes import Inputs
 from fish_assets.weight.swarms import particle_swarm, sparrow_search
 
@@ -53,7 +54,7 @@ def _boosted(task: Task, chaotic: bool | None = None) -> Fitted:
         lambda fish: trees.inplace_predict(task.inputs.plain(fish)),
         {"rounds": rounds, "depth": depth, "learning_rate": rate},
         curve,
-        {"model.xgboost.json": trees.save_raw("json").decode()},
+        {"model.xgboost.json": to_json(trees)},
     )
 
 

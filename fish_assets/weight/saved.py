@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from fish_assets.frames import read_table
 from fish_assets.weight.outliers import find_outliers
 from fish_assets.weight.served import Served
 from fish_assets.weight.shapes import Inputs
@@ -19,7 +20,7 @@ def model_files(model: Served, training: pl.DataFrame, inputs: list[str]) -> dic
 
 def load_model(folder: Path, newly_weighed: pl.DataFrame | None = None) -> Served:
     """`newly_weighed` fish join the training fish, and then set the level of their own batch."""
-    saved, fish = json.loads((folder / MODEL).read_bytes()), pl.read_parquet(folder / TRAINING, glob=False)
+    saved, fish = json.loads((folder / MODEL).read_bytes()), read_table(folder / TRAINING)
     if newly_weighed is None:
         return Served.of(fish, Inputs.of(fish, saved["inputs"]), **saved["chosen"])
     known, fish = fish.height, pl.concat([fish, newly_weighed], how="diagonal")

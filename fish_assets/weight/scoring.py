@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
-from fish_assets.learning.metrics import error_scores
+from fish_assets.learning.metrics import as_scores, error_scores
 from fish_assets.progress import track
-from fish_assets.quality.schema import SCORES
 
 FOLDS = 5
 
@@ -53,8 +52,5 @@ def score_predictions(tested: pl.DataFrame) -> pl.DataFrame:
             scores["interval_coverage"] = own.select(
                 pl.col("weight_g").is_between("weight_low_g", "weight_high_g").mean()
             ).item()
-        rows += [
-            (model, protocol, None, "all", name, value if np.isfinite(value) else None, own.height)
-            for name, value in scores.items()
-        ]
-    return pl.DataFrame(rows, SCORES.dtypes, orient="row")
+        rows += [(model, protocol, None, "all", name, value, own.height) for name, value in scores.items()]
+    return as_scores(rows)

@@ -9,6 +9,7 @@ from scipy.signal import correlate2d
 from fish_assets.errors import UserError
 from fish_assets.gear import images
 from fish_assets.learning.device import activate
+from fish_assets.project.tracks import Gear
 from tests.helpers import fixes
 
 
@@ -56,7 +57,7 @@ def test_the_cnn_has_the_papers_layers_and_learns_any_number_of_gears(networks):
         [images.draw(*(axis + random.normal(0, 0.01, 40) for axis in shapes[label]), 32) for label in labels]
     )
     roles = np.repeat(["train", "validate", "test"], [240, 40, 40])
-    _, probabilities, curves = networks.train_on_images(pictures, labels, roles, 4, None, 12, seed=0)
+    _, probabilities, curves = networks.train_on_images("cnn", pictures, labels, roles, 4, Gear(max_epochs=12), 0)
     assert (probabilities.argmax(axis=1) == labels[-40:]).mean() > 0.9 and curves["val_loss"][-1] < curves["val_loss"][
         0
     ]
@@ -79,7 +80,8 @@ def test_vgg_takes_pytorchs_layout_and_stays_frozen(networks, tmp_path, monkeypa
     assert not stack.trainable_weights
 
     pictures, roles = random.integers(256, size=(30, 8, 8), dtype="u1"), np.repeat(["train", "validate", "test"], 10)
-    _, probabilities, _ = networks.train_on_images(pictures, np.arange(30) % 3, roles, 3, stored, 1, seed=0)
+    settings = Gear(max_epochs=1, vgg_weights=tmp_path / "vgg.safetensors")
+    _, probabilities, _ = networks.train_on_images("vgg16", pictures, np.arange(30) % 3, roles, 3, settings, 0)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     with pytest.raises(UserError, match=r"could not be had.*gear\.vgg_weights"):
         networks.vgg_weights(tmp_path / "absent.safetensors")

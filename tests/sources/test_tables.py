@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fish_assets.errors import UserError
-from fish_assets.sources import numbers, sheets, times
+from fish_assets.sources import numbers, times
 from fish_assets.sources.files import find_files
+from fish_assets.sources.formats import text as text_format
 from tests.helpers import catch_of, write
 
 CLEAN = "date,lat,lon,hooks,catch_n,catch_t\n2021-03-14,-2.5,162.5,1500,30,0.5\n2021-04-02,-7.5,-177.5,2000,10,1.25\n"
@@ -99,7 +100,7 @@ def test_settings_settle_what_the_file_leaves_open(tmp_path):
 
 
 def test_bad_rows_are_set_aside_with_their_row_and_reason(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "BLOCK_CHARACTERS", 64)
+    monkeypatch.setattr(text_format, "BLOCK_CHARACTERS", 64)
     bad = "\n2021-05-01,-2,5,162,5,100,3,0\n2021-05-02,95,160,100,3,0\n"
     bad += "2021-05-03,5,160,many,3,0\n2021-02-30,5,160,9,3,0\n"
     catch, reading = catch_of(write(tmp_path / "catch.csv", "Title\n" + CLEAN + bad))

@@ -1,22 +1,28 @@
-"""`fish-assets weigh`."""
+"""Predict the weights of measured fish."""
 
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from fish_assets.cli.inspect import refuse_overwriting
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
 from fish_assets.project.fish import DIMENSIONS, FishSource
 from fish_assets.sources.fish import faults_of, fish_tables, parse_fish, read_fish
 from fish_assets.sources.reading import Reading
 from fish_assets.sources.table import Table
-from fish_assets.store import replacing, store_for
-from fish_assets.store.formats import write_csv
+from fish_assets.store import store_for
 from fish_assets.store.records import WHOLE
 from fish_assets.weight.saved import load_model
 from fish_assets.weight.served import Served
 from fish_assets.weight.stock import mean_weight
+
+
+class Weighed(NamedTuple):
+    rows: pl.DataFrame
+    """The file's own, with each fish's weight and its interval."""
+    stock: dict[str, Any]
+    """Their mean weight with its interval, and how many fish it rests on."""
 
 
 def _newly_weighed(path: Path, source: FishSource, model: Served) -> pl.DataFrame:
@@ -54,23 +60,22 @@ def _as_given(table: Table, cells: pl.DataFrame, added: list[str]) -> pl.DataFra
     return given.with_columns(pl.selectors.string().str.replace(r"^\s*([+-]?\d+),(\d{1,2}|\d{4,})\s*$", "${1}.${2}"))
 
 
-def weigh_file(
-    path: Path, file: Path, out: Path, store_place: Path | str | None, calibration: Path | None = None
-) -> None:
-    project, store = load_project(path), store_for(path, store_place)
-    if not (record := store.records("weight_model").get(WHOLE)):
-        raise UserError(f"{store} holds no weight model. Run the project's weight system first.")
-    inputs = [file, *filter(None, [calibration])]
-    for missing in (one for one in inputs if not one.is_file()):
+def weigh(
+    project: Path | str, file: Path | str, *, store: Path | str | None = None, calibrate: Path | str | None = None
+) -> Weighed:
+    """Weigh measured fish by the project's served model. `calibrate` holds a few weighed fish of the same batch."""
+    settings, stored, file = load_project(project), store_for(project, store), Path(file)
+    if not (record := stored.records("weight_model").get(WHOLE)):
+        raise UserError(f"{stored} holds no weight model. Run the project's weight system first.")
+    for missing in (one for one in (file, calibrate) if one and not Path(one).is_file()):
         raise UserError(f"There is no file {missing}.")
-    refuse_overwriting(out, inputs)
-    with store.in_use():
-        model = load_model(store.path(record))
-        if calibration:
-            model = load_model(store.path(record), _newly_weighed(calibration, project.fish, model))
+    with stored.in_use():
+        model = load_model(stored.path(record))
+        if calibrate:
+            model = load_model(stored.path(record), _newly_weighed(Path(calibrate), settings.fish, model))
 
     reading, rows, measured = Reading("fish"), [], []
-    for table in fish_tables(file, reading, project.fish):
+    for table in fish_tables(file, reading, settings.fish):
         table.require(*record.recipe.settings["inputs"])
         table.places.pop("date", None)  # not needed, and so no reason to refuse a file
         for cells in table.batches(whole_rows=True):
@@ -79,14 +84,6 @@ def weigh_file(
             rows.append(_as_given(table, cells, weights.columns).hstack(weights))
     if reading.rejected:
         raise UserError(f"{file.name}, row {reading.rejects['row'][0]}: {reading.rejects['reason'][0]}.")
-    if not rows or not (stock := mean_weight(model, fish := pl.concat(measured)))["fish"]:
+    if not rows or not (stock := mean_weight(model, pl.concat(measured)))["fish"]:
         raise UserError(f"{file.name} has no fish with {', '.join(model.law.inputs.dimensions)}.")
-    weighed = pl.concat(rows, how="diagonal_relaxed")
-    with replacing(out) as draft:
-        write_csv(weighed.with_columns(simulated=True) if project.simulated else weighed, draft)
-    interval = f" (90% interval {stock['mean_low_g']:,.1f} to {stock['mean_high_g']:,.1f})" if stock["fish"] > 1 else ""
-    print(f"{fish.height:,} fish written to {out}. Their mean weight is {stock['mean_weight_g']:,.1f} g{interval}.")
-    if blank := fish.height - stock["fish"]:
-        print(f"{blank:,} lack a usable measurement, and got no weight.")
-    if stock["extrapolated"]:
-        print(f"{stock['extrapolated']:,} lie outside the weighed range. Weigh a few, and pass them as --calibrate.")
+    return Weighed(settings.labelled(pl.concat(rows, how="diagonal_relaxed")), stock)

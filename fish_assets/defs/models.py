@@ -1,11 +1,28 @@
-"""The card that is saved with every model, and the checkpoint of one in training."""
+"""What the assets of all models share: whether one is wanted, its card, and its checkpoint."""
 
+import json
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fish_assets.defs.scope import Step
+from fish_assets.defs.scope import Scope, Step
 from fish_assets.store.hashing import fingerprint
+
+CARD = "card.json"
+
+
+def is_asked_for(model: str, system: Any) -> bool:
+    """By the `models` of a system's table, if the project has that."""
+    return system is not None and bool({model, "all"} & set(system.models))
+
+
+def card_settings(scope: Scope) -> dict[str, Any]:
+    """What any model and its card read of the project."""
+    return scope.project.pick("seed", "simulated")
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / CARD).read_bytes())
 
 
 def model_card(step: Step, model: str, device: str, scores: object, **details: Any) -> dict[str, Any]:

@@ -1,105 +1,31 @@
-"""CSV, spreadsheets and Parquet as one thing: headers, and batches of cells under them."""
+"""CSV and other delimited text, read a block at a time."""
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 
 import chardet
-import fastexcel
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet
 
 from fish_assets.errors import UserError
 from fish_assets.project.base import TableSource
-from fish_assets.sources.files import TABLE_SUFFIXES, Member, members, reporting_damage
+from fish_assets.sources.files import Member
+from fish_assets.sources.formats.sheet import HEADER_SEARCH_ROWS, OVERFLOW, Recogniser, Sheet, header_fit
 from fish_assets.sources.reading import ROW, Reading
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-HEADER_SEARCH_ROWS = 50
 SAMPLE_BYTES = 2**22
 BLOCK_CHARACTERS = 2**24
 MAX_LINES_IN_A_CELL = 200
 SURE_HEADER_CELLS = 4
-BATCH_ROWS = 2**19
-OVERFLOW = "overflow"
-
-Recogniser = Callable[[str], bool]
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """`batches(wanted)` gives ROW, and the columns at the wanted places, named by their place.
-
-    A row with more cells than headers cannot be trusted, and comes with a true OVERFLOW column.
-    """
-
-    name: str
-    headers: list[str]
-    batches: Callable[[list[int]], Iterator[pl.DataFrame]]
-    delimiter: str | None = None
-    is_small: bool = False
-    """Whether it is held in memory, and so can be read after the next sheet is taken."""
-
-
-def open_sheets(path: Path, source: TableSource, reading: Reading, knows: Recogniser) -> Iterator[Sheet]:
-    """Every table in a file. Its header is the row in which `knows` recognises the most cells."""
-    for member in members(path, TABLE_SUFFIXES):
-        with reporting_damage(member.name):
-            if member.suffix == ".parquet":
-                yield _parquet_sheet(member)
-            elif member.suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-                yield from _workbook_sheets(member, knows)
-            else:
-                yield _text_sheet(member, source, reading, knows)
-
-
-def _header_fit(cells: Sequence[str | None], knows: Recogniser) -> tuple[int, int]:
-    named = [cell for cell in cells if cell]
-    return sum(map(knows, named)), len(named)
-
-
-def _parquet_sheet(member: Member) -> Sheet:
-    with member.open() as stream:
-        headers = pyarrow.parquet.read_schema(stream).names
-
-    def batches(wanted: list[int]) -> Iterator[pl.DataFrame]:
-        first_row = 1
-        with member.open() as stream:
-            names = {headers[place]: str(place) for place in wanted}
-            for batch in pyarrow.parquet.ParquetFile(stream).iter_batches(BATCH_ROWS, columns=list(names)):
-                yield pl.DataFrame(batch).rename(names).fill_nan(None).with_row_index(ROW, first_row)
-                first_row += batch.num_rows
-
-    return Sheet(member.name, headers, batches)
-
-
-def _workbook_sheets(member: Member, knows: Recogniser) -> Iterator[Sheet]:
-    def batches(body: pl.DataFrame, wanted: list[int]) -> Iterator[pl.DataFrame]:
-        yield body.select(ROW, *map(str, wanted))
-
-    with member.open() as stream:
-        workbook = fastexcel.read_excel(stream.read())
-    for title in workbook.sheet_names:
-        cells = workbook.load_sheet(title, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        if cells.is_empty():
-            continue
-        top = cells.head(HEADER_SEARCH_ROWS).rows()
-        header = max(range(len(top)), key=lambda row: _header_fit(top[row], knows))
-        cells.columns = [str(place) for place in range(cells.width)]
-        body = cells.with_row_index(ROW, 1).slice(header + 1)
-        name = member.name if len(workbook.sheet_names) == 1 else f"{member.name}/{title}"
-        yield Sheet(name, [cell or "" for cell in top[header]], partial(batches, body))
-
-
-def _text_sheet(member: Member, source: TableSource, reading: Reading, knows: Recogniser) -> Sheet:
+def sheets(member: Member, source: TableSource, reading: Reading, knows: Recogniser) -> Iterator[Sheet]:
     with member.open() as stream:
         sample = stream.read(SAMPLE_BYTES)
     found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS, no_match_encoding="utf-8")
@@ -125,7 +51,7 @@ def _text_sheet(member: Member, source: TableSource, reading: Reading, knows: Re
             except UnicodeError:
                 raise reading.ask_for("encoding", f"{member.name} is not {encoding} throughout") from None
 
-    return Sheet(member.name, headers, batches, delimiter, is_small)
+    yield Sheet(member.name, headers, batches, delimiter, is_small)
 
 
 def _find_header(lines: Iterable[str], knows: Recogniser) -> tuple[list[str], int, str]:
@@ -134,7 +60,7 @@ def _find_header(lines: Iterable[str], knows: Recogniser) -> tuple[list[str], in
     for row, line in enumerate(lines, start=1):
         for delimiter in [mark for mark in DELIMITERS if mark in line] or [","]:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            if (fit := _header_fit(cells, knows)) > best_fit:
+            if (fit := header_fit(cells, knows)) > best_fit:
                 best, best_fit = (cells, row, delimiter), fit
         if best_fit[0] >= SURE_HEADER_CELLS:
             break

@@ -1,0 +1,1 @@
+"""What the commands do, as functions that take paths and return tables. `fish_assets` exports them."""
