@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from fish_assets.defs.runner import run
 from fish_assets.project import load_project
@@ -39,6 +40,14 @@ def demo(tmp_path_factory):
     project, store = load_project(file), store_for(file)
     run(project, store)
     return project, store
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,6 @@ from fish_assets.defs.fish import fish_months
 from fish_assets.defs.gear_results import gear_results
 from fish_assets.defs.grounds import grounds_results
 from fish_assets.defs.habitat import habitat_results
-from fish_assets.defs.ingest import FEEDS
 from fish_assets.defs.mirror import to_dagster
 from fish_assets.defs.monthly import first_month
 from fish_assets.defs.report import report_asset
@@ -57,7 +56,7 @@ SYSTEMS = {
     ),
     "weight": System([weight.weight_results], {"weight": weight.weight_results}, "monthly", weight.MODELS),
 }
-REPORT = report_asset({name: own for system in SYSTEMS.values() for name, own in system.sections.items()}, list(FEEDS))
+REPORT = report_asset({name: own for system in SYSTEMS.values() for name, own in system.sections.items()})
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -23,7 +23,7 @@ def _toolbox() -> Any:
     try:
         import copernicusmarine
     except ImportError:
-        raise UserError('Copernicus Marine needs its toolbox: pip install "fish-assets[copernicus]".') from None
+        raise UserError('Copernicus Marine needs its toolbox. In the clone: pip install ".[copernicus]".') from None
     home = Path(os.environ.get("COPERNICUSMARINE_CREDENTIALS_DIRECTORY") or Path.home())
     if (
         not all(map(os.environ.get, LOGIN))

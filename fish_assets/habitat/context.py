@@ -8,6 +8,7 @@ import numpy as np
 
 from fish_assets.errors import UserError
 from fish_assets.sources.files import refuse_past
+from fish_assets.sources.formats.text import encoding_of
 
 MAX_BYTES = 2**28
 
@@ -28,10 +29,7 @@ class Context:
 def read_cxt(path: Path | str) -> Context:
     refuse_past(MAX_BYTES, Path(path).stat().st_size, Path(path).name)
     name, data = Path(path).name, Path(path).read_bytes()
-    try:
-        lines = [line.strip() for line in data.decode("utf-8-sig").splitlines()]
-    except UnicodeDecodeError:
-        raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    lines = [line.strip() for line in data.decode(encoding_of(data) or "utf-8", errors="replace").splitlines()]
     # The second line is the context's name, which some programs leave out.
     head = next((line for line in (2, 1) if [text.isdecimal() for text in lines[line : line + 2]] == [True] * 2), 0)
     if lines[:1] != ["B"] or not head:

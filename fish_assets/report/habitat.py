@@ -16,7 +16,7 @@ from fish_assets.report import maps
 from fish_assets.report.figures import Trace
 
 RULES_LISTED, FACTORS_LISTED, MONTHS_MAPPED = 6, 3, 12
-_COLOURS = ("#d55e00", "#e69f00", "#f0e442")
+_COLOURS = ("#e66100", "#56b4e9", "#f0e442")
 
 
 def _where_map(where: pl.DataFrame, best: pl.DataFrame, settings: dict[str, Any]) -> Markup:

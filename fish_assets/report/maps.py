@@ -106,11 +106,11 @@ def map_figure(
     columns = 1 if aspect < 0.45 else 2 if len(titles) == 4 and aspect < 1.3 else len(titles)
     rows = len(titles) // columns
     layout: dict[str, Any] = {
-        "grid": {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.12, "ygap": 0.16},
+        "grid": {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.16, "ygap": 0.16},
         "height": int(rows * (min(0.82 * WIDTH_PIXELS / columns * aspect, 600) + 60) + 80),
-        "margin": {"l": 50, "r": 10, "t": 30, "b": 30},
+        "margin": {"l": 66, "r": 10, "t": 30, "b": 30},
         "plot_bgcolor": SEA,
-        "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+        "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "bgcolor": "#fff0"},
         "annotations": [],
     }
     data, owners, land = [], [], _land(box)

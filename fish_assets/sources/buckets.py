@@ -21,7 +21,7 @@ def bucket_of(url: str) -> Any:
         # Other machines write to it too, so no listing can be kept.
         return fsspec.filesystem("s3", use_listings_cache=False)
     except ImportError:
-        raise UserError('A bucket needs the cluster extra: pip install "fish-assets[cluster]".') from None
+        raise UserError('A bucket needs the cluster extra. In the clone: pip install ".[cluster]".') from None
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import csv
 import glob
 import lzma
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -17,11 +18,15 @@ import fsspec
 from fastexcel import FastExcelError
 from fsspec.utils import infer_compression
 from pyarrow import ArrowInvalid
-from zstandard import ZstdError
 
 from fish_assets.errors import UserError
 from fish_assets.project.base import MAX_STREAMED_BYTES
 from fish_assets.project.downloads import DOWNLOADS
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
 
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _DAMAGE = (

@@ -92,7 +92,8 @@ def test_a_bad_file_stops_the_run_and_leaves_the_last_good_data(small, spoil, me
 
 def test_a_few_bad_rows_are_listed_and_the_run_goes_on(small):
     small.save_catch(pd.concat([plain_catch(), plain_catch()[:1].assign(lat=99)]))
-    assert small.run() == {"catch_files": [WHOLE]}
+    assert small.run() == {"catch_files": [WHOLE], "report": [WHOLE]}
+    assert "position off the globe" in (small.store.results / "report.html").read_text(encoding="utf-8")
     rejects = pd.read_csv(small.store.results / "rejects/catch_files.csv")
     assert rejects.to_numpy().tolist() == [["all.csv", 434, "position off the globe"]]
 

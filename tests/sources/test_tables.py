@@ -1,13 +1,12 @@
 """Any table, as people save it, reads the same as the clean one or is refused with the cause."""
 
-import gzip
 import zipfile
 from datetime import datetime
 
 import openpyxl
 import polars as pl
+import pyarrow as pa
 import pytest
-import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -56,6 +55,10 @@ def test_text_variants_read_as_the_clean_file(tmp_path, name):
     assert not reading.rejected
 
 
+def packed(text, path):
+    return pa.compress(text.encode(), {".gz": "gzip", ".zst": "zstd"}[path.suffix], asbytes=True)
+
+
 @pytest.mark.parametrize("suffix", ["csv.gz", "csv.zst", "zip", "xlsx", "parquet"])
 def test_containers_read_as_the_clean_file(tmp_path, suffix):
     path, table = tmp_path / f"catch.{suffix}", pl.read_csv(CLEAN.encode(), try_parse_dates=True)
@@ -73,7 +76,7 @@ def test_containers_read_as_the_clean_file(tmp_path, suffix):
     elif suffix == "parquet":
         table.write_parquet(path)
     else:
-        path.write_bytes((gzip if suffix == "csv.gz" else zstandard).compress(CLEAN.encode()))
+        path.write_bytes(packed(CLEAN[:30], path) + packed(CLEAN[30:], path))  # as parallel packers write them
     assert catch_of(path)[0].rows() == EXPECTED
 
 
@@ -113,8 +116,10 @@ def test_bad_rows_are_set_aside_with_their_row_and_reason(tmp_path, monkeypatch)
     ]
 
 
-def test_a_cut_off_archive_is_refused(tmp_path):
-    (path := tmp_path / "catch.csv.gz").write_bytes(gzip.compress(CLEAN.encode())[:-12])
+@pytest.mark.parametrize("name", ["catch.csv.gz", "catch.csv.zst"])
+def test_a_cut_off_archive_is_refused(tmp_path, name):
+    path = tmp_path / name
+    path.write_bytes(packed(CLEAN, path) + packed(CLEAN.partition("\n")[2], path)[:-12])
     with pytest.raises(UserError, match="half copied"):
         catch_of(path)
 

@@ -25,12 +25,17 @@ MAX_LINES_IN_A_CELL = 200
 SURE_HEADER_CELLS = 4
 
 
+def encoding_of(data: bytes) -> str | None:
+    """None for what is not text."""
+    return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS, no_match_encoding="utf-8")[
+        "encoding"
+    ]
+
+
 def sheets(member: Member, source: TableSource, reading: Reading, knows: Recogniser) -> Iterator[Sheet]:
     with member.open() as stream:
         sample = stream.read(SAMPLE_BYTES)
-    found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS, no_match_encoding="utf-8")
-    encoding = source.encoding or found["encoding"]
-    if not encoding:
+    if not (encoding := source.encoding or encoding_of(sample)):
         raise UserError(f"{member.name} is not a text table.")
     try:
         text = io.TextIOWrapper(io.BytesIO(sample), encoding, errors="replace")
