@@ -1,11 +1,9 @@
 """Voyages at fleet scale, on a real fleet's tracks repeated under new ids and dates.
 
-python benchmarks/tracks.py scale BEIDOU.parquet FOLDER COPIES    `run` against Polars; memory; one new day
-python benchmarks/tracks.py peer BEIDOU.parquet                   cleaning against MovingPandas (install it first)
+python -m benchmarks.tracks scale BEIDOU.parquet FOLDER COPIES    `run` against Polars; memory; one new day
+python -m benchmarks.tracks peer BEIDOU.parquet                   cleaning against MovingPandas (install it first)
 """
 
-import os
-import subprocess
 import sys
 import time
 from datetime import timedelta
@@ -14,6 +12,7 @@ from statistics import median
 
 import polars as pl
 
+from benchmarks.timing import Timed, timed
 from fish_assets.project.tracks import TrackSource
 from fish_assets.sources.reading import Reading
 from fish_assets.sources.tracks import read_tracks
@@ -29,18 +28,6 @@ LAYOUT = {"datetime_format": "%Y-%m-%d %H:%M:%S"}
 
 def real_fixes(path: str) -> pl.DataFrame:
     return pl.concat(read_tracks([Path(path)], Reading("tracks"), TrackSource(year=2019))).drop("label")
-
-
-def measure(*arguments: object) -> tuple[float, float]:
-    """A Python command's seconds and peak memory in GB."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {arguments}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1e6
 
 
 def write_inputs(source: str, folder: str, copies: str) -> None:
@@ -61,22 +48,24 @@ def write_inputs(source: str, folder: str, copies: str) -> None:
 def scale(source: str, name: str, copies: str) -> None:
     folder = Path(name)
     folder.mkdir(parents=True)
-    measure(__file__, "write", source, folder, copies)  # apart, since a child's peak memory starts at its parent's
+    timed(
+        "-m", "benchmarks.tracks", "write", source, folder, copies
+    )  # apart, since a child's peak memory starts at its parent's
     (folder / "fish.toml").write_text(PROJECT.format("*.csv"))
     (folder / "day.toml").write_text(PROJECT.format("day.txt"))
 
-    def run(project: str, store: str) -> tuple[float, float]:
-        return measure("-m", "fish_assets", "run", folder / project, "voyages", "--store", folder / store)
+    def run(project: str, store: str) -> Timed:
+        return timed("-m", "fish_assets", "run", folder / project, "voyages", "--store", folder / store)
 
     run("day.toml", "warm-up")  # compiles the kernels
-    floor, floor_memory = measure("-c", FLOOR, folder / "history.csv", folder / "floor.parquet")
-    ours, memory = run("fish.toml", "store")
+    floor, floor_memory, _ = timed("-c", FLOOR, folder / "history.csv", folder / "floor.parquet")
+    ours, memory, _ = run("fish.toml", "store")
     print(f"Polars {floor:.1f} s, {floor_memory:.1f} GB; run {ours:.1f} s, {memory:.1f} GB; ratio {ours / floor:.1f}")
     day, pairs = pl.read_csv(folder / "day.txt", try_parse_dates=True), []
     for later in range(NEW_DAYS):
-        alone, _ = run("day.toml", f"empty-{later}")
+        alone = run("day.toml", f"empty-{later}").seconds
         day.with_columns(pl.col("time") + timedelta(days=later)).write_csv(folder / f"day-{later}.csv", **LAYOUT)
-        pairs.append((alone, run("fish.toml", "store")[0]))
+        pairs.append((alone, run("fish.toml", "store").seconds))
     alone, on_top = map(median, zip(*pairs, strict=True))
     print(
         f"one day: {alone:.1f} s on an empty store, {on_top:.1f} s on the history, {on_top / alone:.2f} times as long"

@@ -34,10 +34,10 @@ def _newly_weighed(path: Path, source: FishSource, model: Served) -> pl.DataFram
 
 
 def _measurements(table: Table, cells: pl.DataFrame, model: Served) -> pl.DataFrame:
-    """Without the file's weights, and with a blank for what is not a possible size."""
+    """Without the file's weights, and with a blank for a total and for what is not a possible size."""
     fish = parse_fish(table, cells).with_columns(weight_g=pl.lit(None, pl.Float64))
     for name, fault in zip(DIMENSIONS, faults_of(*DIMENSIONS).values(), strict=True):
-        fish = fish.with_columns(pl.when(~fault).then(f"{name}_cm"))
+        fish = fish.with_columns(pl.when(~fault, ~pl.col("is_summary")).then(f"{name}_cm"))
     for name, factor in model.unit_doubts(fish).items():
         if name not in table.stated_units:
             raise UserError(

@@ -1,5 +1,6 @@
 """Fish measurements, in centimetres and grams."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
@@ -23,6 +24,10 @@ CONDITION_RANGE = (0.04, 15)
 """Of Fulton's factor, from ribbon-thin fish to puffers. A wrong unit of length or weight moves it a thousandfold."""
 MAX_CM, MAX_GRAMS = 2000, 3e7
 _LENGTHS = "total_length tl body_length fork_length fl standard_length sl longueur longitud 体长 體長 全长 叉长"
+_SUMMARY = (
+    r"^((grand|sub) ?)?(totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|s\.?d|st(d|d? ?dev)|count"
+    r"|moyenne|promedio|合计|总计|小计|平均值?|均值|标准差|最大值|最小值)[.:]?$"
+)
 _FIELDS = tuple(
     Field(name, aliases, units, optional=True)
     for name, aliases, units in (
@@ -64,12 +69,19 @@ def _amounts(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
     return amounts.round(6).alias(MEASURES.get(name, name))
 
 
+def _summary_rows(cells: pl.DataFrame) -> pl.Series:
+    """Totals and means, which a sheet labels in its first cell. A label that most rows share is something else."""
+    labelled = tidy(cells["0"].cast(pl.String)).str.contains(_SUMMARY).fill_null(False)
+    return labelled & (2 * labelled.sum() <= cells.height)
+
+
 def parse_fish(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
-    """A batch in `FISH_TYPES`, with NaN for an unreadable number, and a column `unreadable_date`."""
+    """Whole rows in `FISH_TYPES`, with NaN for an unreadable number, and `unreadable_date` and `is_summary`."""
     columns = [_amounts(table, cells, name) for name in (*MEASURES, "head_count") if name in table]
     columns += [table.text(cells["pen"])] if "pen" in table else []
-    columns += [table.text(cells["species"]).str.to_lowercase()] if "species" in table else []
-    fish = cells.select(ROW, row=ROW, file=pl.lit(table.name), unreadable_date=False).with_columns(columns)
+    columns += [table.text(cells["species"]).str.normalize("NFKC").str.to_lowercase()] if "species" in table else []
+    fish = cells.select(ROW, row=ROW, file=pl.lit(table.name), unreadable_date=False)
+    fish = fish.with_columns(*columns, is_summary=_summary_rows(cells))
     if "date" in table:
         day = table.times(cells["date"])["clock"].dt.date()
         sound = day.is_between(date(1900, 1, 1), date.today() + timedelta(1)).fill_null(False)
@@ -114,8 +126,10 @@ def read_fish(path: Path, reading: Reading, source: FishSource) -> Iterator[pl.D
         "unreadable head count": ~pl.col("head_count").is_between(0, 1e12),
     }
     for table in fish_tables(path, reading, source):
-        for cells in table.batches():
-            refuse_wrong_units(table, fish := parse_fish(table, cells), source)
+        for cells in table.batches(whole_rows=True):
+            fish = parse_fish(table, cells).remove("is_summary")
+            reading.skipped += Counter({"totals or means": cells.height - fish.height})
+            refuse_wrong_units(table, fish, source)
             yield reading.screen(table.name, fish, faults).select(*FISH_TYPES)
 
 

@@ -118,7 +118,7 @@ class Table:
         """Text as typed, without padding. Whole numbers that were stored as floats lose their ".0"."""
         if cells.dtype.is_float() and (cells == cells.round()).all():
             cells = cells.cast(pl.Int64, strict=False)
-        text = cells.cast(pl.String).str.strip_chars()
+        text = cells.cast(pl.String).str.strip_chars_end("\0").str.strip_chars()
         return text.set(text == "", None)
 
     def numbers(self, batch: pl.DataFrame, name: str) -> pl.Series:

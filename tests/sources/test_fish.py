@@ -60,3 +60,16 @@ def test_a_repeated_sample_counts_once_and_equal_fish_count_twice(tmp_path):
     first = export("a.csv", "A,20,80", "A,20,80", "B,20,80", "B,22,100")
     later = export("b.csv", "A,20,80", "A,20,80", "A,21,90", "B,20,80", "B,23,120")
     assert merge_fish([first, later, later])["pen"].value_counts().sort("pen")["count"].to_list() == [3, 4]
+
+
+def test_a_sheets_totals_and_means_are_no_fish(tmp_path):
+    rows = "no,length,weight\n1,20,100\n2,22,140\n3,24,180\nTotal:,66,420\n平均,22,140\n"
+    fish, reading = fish_of(write(tmp_path / "fish.csv", rows))
+    assert fish["weight_g"].to_list() == [100, 140, 180] and reading.skipped == {"totals or means": 2}
+    fish, reading = fish_of(write(tmp_path / "fish.csv", "measured as,length,weight\ntotal,20,100\ntotal,22,140\n"))
+    assert fish.height == 2 and not reading.skipped
+
+
+def test_padding_and_full_width_letters_make_no_new_pen_or_species(tmp_path):
+    fish, _ = fish_of(write(tmp_path / "fish.csv", "pen,species,length\nA\0,Ｂｒｅａｍ,20\nA,bream,22\n"))
+    assert fish.select("pen", "species").unique().rows() == [("A", "bream")]
