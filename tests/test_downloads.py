@@ -1,14 +1,17 @@
 import io
+import re
 import sys
 import types
 import zipfile
 from importlib.resources import files
+from urllib.parse import urlsplit
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
-from fish_assets import progress
+from fish_assets import cli, progress
 from fish_assets.defs.runner import run
 from fish_assets.downloads import copernicus, fetch_project, http
 from fish_assets.errors import UserError
@@ -135,3 +138,19 @@ def test_copernicus_never_prompts_and_asks_again_only_for_unfinished_years(tmp_p
 def test_every_template_is_a_project(template):
     project = load_project(template)
     assert project.grounds or project.habitat or project.gear or project.effort or project.weight
+
+
+def test_the_albacore_template_leads_from_nothing_to_a_forecast(server, tmp_path):
+    cli.init(tmp_path, "albacore")
+    text = (file := tmp_path / "fish.toml").read_text().replace("2000-01", "2012-01")
+    file.write_text(re.sub(r"https://[^/]+", server.address, text))
+    page = urlsplit(load_project(file).catch.download.url).path
+    catch = zipped(plain_catch("2012-01", "2016-06"))
+    server.files = {page: b'<a href="/file/9">WCPFC_L_PUBLIC_BY_YY_MM.zip</a>', "/file/9": catch}
+    fine = {"lon": np.arange(0, 360, 0.5), "lat": np.arange(20, -60, -0.5), "first": "2012-01"}
+    server.grids["nceiErsstv5"] = erddap_grid("2016-06", first="2012-01")
+    server.grids["esa-cci-chla-monthly-v6-0"] = erddap_grid("2016-06", "chlor_a", **fine) / 100
+    cli.fetch(tmp_path)
+    cli.run(tmp_path, models="auto")
+    assert pd.read_csv(tmp_path / "store/results/grounds/forecast.csv")["month"].min() == "2016-07"
+    assert store_for(tmp_path).table("ground_samples").collect()["chl"].null_count() == 0
