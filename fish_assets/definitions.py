@@ -8,6 +8,7 @@ import dagster as dg
 from fish_assets.defs.automation import automation
 from fish_assets.defs.catalog import assets_for, dagster_asset, resources
 from fish_assets.defs.scope import Scope
+from fish_assets.errors import UserError
 from fish_assets.project import Project, load_project, project_file
 from fish_assets.store import Store, store_for
 
@@ -34,6 +35,8 @@ def build_definitions(project: Project, store: Store, file: Path | None = None) 
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    if "FISH_ASSETS_WORKER" in os.environ and not all(map(os.environ.get, (PROJECT_VARIABLE, STORE_VARIABLE))):
+        raise UserError(f"Set {PROJECT_VARIABLE} and {STORE_VARIABLE} on this worker, as they are for the UI.")
     if named := os.environ.get(PROJECT_VARIABLE):
         file = project_file(Path(named))
     else:

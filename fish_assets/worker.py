@@ -10,3 +10,5 @@ app = make_app({"broker": os.environ["FISH_ASSETS_BROKER"], "backend": os.enviro
 app.conf.update(worker_disable_prefetch=True, worker_prefetch_multiplier=1)
 create_execute_job_task(app)
 create_resume_job_task(app)
+# `definitions` reads this, and is not imported here since Polars must not be loaded before Celery forks.
+os.environ["FISH_ASSETS_WORKER"] = "1"

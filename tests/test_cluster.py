@@ -1,6 +1,7 @@
 """Real PostgreSQL, Redis, SeaweedFS and Celery workers, on loopback."""
 
 import subprocess
+import sys
 import time
 
 import dagster as dg
@@ -96,3 +97,9 @@ def test_a_bucket_clears_superseded_objects_only_after_a_day_and_its_cache_stays
         counts.append(len(cluster.bucket().glob(f"{store}/assets/report/objects/*/report.html")))
     assert counts == [1, 2, 1] and len(store.versions("report")) == 3 and not list(store.root.rglob("report.html"))
     assert store.file(record, "report.html").read_text() == "third"
+
+
+def test_a_worker_that_was_not_told_its_project_does_not_run_the_demo(cluster, tmp_path):
+    script = "import fish_assets.worker; from fish_assets.definitions import defs; defs()"
+    ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert "Set FISH_ASSETS_PROJECT" in ended.stderr and not list(tmp_path.iterdir())
