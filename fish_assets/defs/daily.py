@@ -83,13 +83,17 @@ def whole_list(step: Step, files: Asset) -> pl.DataFrame | None:
     return step.scope.once((files, "rows"), lambda: read_part(step, files, WHOLE) if step.picked(files) else None)
 
 
+def _start(project: Project) -> str:
+    return (project.tracks and project.tracks.start) or ""
+
+
 def _fed_days(scope: Scope) -> list[str]:
-    start, now = (scope.project.tracks and scope.project.tracks.start) or "", today(scope.project.timezone)
+    start, now = _start(scope.project), today(scope.project.timezone)
     return sorted(day for day in {*scope.parts(track_files), *scope.parts(effort_files)} if start <= day <= now)
 
 
 def first_day(scope: Scope) -> str:
-    return next(iter(_fed_days(scope)), FALLBACK_START)
+    return _start(scope.project) or next(iter(_fed_days(scope)), FALLBACK_START)
 
 
 def days(scope: Scope) -> list[str]:

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import xarray as xr
 
+from fish_assets.definitions import build_definitions
 from fish_assets.defs.runner import run
 from fish_assets.project import load_project
 from fish_assets.store import ingest, store_for
@@ -109,3 +110,9 @@ def test_labelled_tracks_train_a_classifier_that_beats_the_rule(shared, tmp_path
     )
     assert f1["auto"] >= 0.93 and f1["unlabelled"] >= 0.87 > f1["speed_band"]
     assert not (store.results / "effort/effort.nc").exists()
+
+
+def test_the_calendar_begins_at_start_before_any_file_is_read(tmp_path):
+    project = load_project(write(tmp_path / "fish.toml", '[tracks]\nfiles = "tracks"\nstart = "2021-03-05"\n'))
+    asset = build_definitions(project, store_for(tmp_path)).resolve_assets_def("clean_tracks")
+    assert asset.partitions_def.get_first_partition_key() == "2021-03-05"
