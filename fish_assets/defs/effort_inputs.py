@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 import xarray as xr
-import zarr
 
 from fish_assets.defs.activity import WHOLE_DAY, cells_per_degree, fix_activity
 from fish_assets.defs.daily import bounds_of, daily_asset, days, has_tracks
@@ -168,6 +167,8 @@ def history_settings(scope: Scope) -> dict[str, Any]:
 
 def history_of(step: Step) -> tuple[History, Sequence[str], Grid]:
     """The days that a step picked, with their gears and grid. They stream from Zarr, and the last read are kept."""
+    import zarr
+
     from fish_assets.effort.forecast import sea_cells
 
     gears = step.polars(fleet_gears)["gear"].to_list()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, maximum_filter
+import scipy  # its parts load when they are used, and so not with the definitions
 
 from fish_assets.effort.history import History
 from fish_assets.periods import steps_between
@@ -25,7 +25,7 @@ class Cells:
 
 
 def _blur(planes: np.ndarray, cells: float) -> np.ndarray:
-    return gaussian_filter(planes, cells, mode="constant", truncate=3, axes=(1, 2))
+    return scipy.ndimage.gaussian_filter(planes, cells, mode="constant", truncate=3, axes=(1, 2))
 
 
 def _ratio(above: np.ndarray, below: np.ndarray, softener: float = 0.3) -> np.ndarray:
@@ -55,7 +55,7 @@ def describe_cells(history: History, window: Sequence[str]) -> Cells:
     base = 0.2 * last + 0.5 * close + 0.3 * weekly + 0.05 * around
     hours = [last, close, near, around, before, earlier, lately, weekly, monthly, grounds, near * hotspot]
     hours += [_blur(planes, 1.5) for planes in (earlier, lately, weekly)]
-    hours += [np.median(past[:7], axis=0), maximum_filter(last, (1, 3, 3)), _blur(np.sqrt(last), 1) ** 2]
+    hours += [np.median(past[:7], axis=0), scipy.ndimage.maximum_filter(last, (1, 3, 3)), _blur(np.sqrt(last), 1) ** 2]
     hours += [np.tensordot(0.5 ** np.arange(len(past[:6])), np.sqrt(past[:6]), 1) ** 2]
     others = [far, hotspot, _ratio(last, before, 0.5), _ratio(last, near), _ratio(near, grounds), past[:4].min(axis=0)]
     others += [_ratio(near, _blur(before, 1.2)), _ratio(around, _blur(before, 2.5)), (past[:14] > 0).mean(axis=0)]
