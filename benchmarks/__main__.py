@@ -39,8 +39,10 @@ def dagster_run(system: str, project: Path) -> float:
     from fish_assets.store import Store
 
     (store := Store(project / "launched")).create()
-    config = json.dumps({"ops": {"bring_up_to_date": {"config": {"systems": [system]}}}})
-    job = ("-m", "fish_assets.definitions", "-a", "defs", "-j", "update", "--config-json", config)
+    (config := project / "run.yaml").write_text(
+        json.dumps({"ops": {"bring_up_to_date": {"config": {"systems": [system]}}}})
+    )
+    job = ("-m", "fish_assets.definitions", "-a", "defs", "-j", "update", "--config", config)
     places = {"FISH_ASSETS_PROJECT": project, "FISH_ASSETS_STORE": store, "DAGSTER_HOME": dagster_home(store)}
     return timed("-m", "dagster", "job", "execute", *job, **places).seconds
 
