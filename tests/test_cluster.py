@@ -43,20 +43,16 @@ def test_two_workers_give_one_machines_hashes_even_if_one_is_killed(cluster, tmp
     file, store = write(tmp_path / "far/fish.toml", PROJECT.format(f"{BUCKET}/inputs")), Store(f"{BUCKET}/store")
     monkeypatch.setenv("FISH_ASSETS_PROJECT", str(file))
     monkeypatch.setenv("FISH_ASSETS_STORE", str(store))
-    doomed, _ = cluster.start_worker("doomed", "dagster"), cluster.start_worker("steady")
+    doomed = cluster.start_worker("doomed", "dagster")  # alone at first, so that it is sure to get the work
     command = cluster.start("command", "fish-assets", "run", file, "--store", store)
 
     with dg.DagsterInstance.get() as instance:
-
-        def is_doomed_at_work(one):
-            task = instance.run_launcher.celery.AsyncResult(one.tags.get("dagster-celery/task_id", "none"))
-            return task.state == "STARTED" and task.info["hostname"].startswith("doomed")
-
         started = dg.RunsFilter(job_name="make_clean_tracks", statuses=[dg.DagsterRunStatus.STARTED])
-        while not any(map(is_doomed_at_work, instance.get_runs(started))):
+        while not instance.get_runs(started):
             assert command.poll() is None, (cluster.folder / "command.log").read_text()
             time.sleep(0.05)
         cluster.stop(doomed)
+        cluster.start_worker("steady")
         cluster.start_worker("relief", "dagster")
         assert command.wait(600) == 0, (cluster.folder / "command.log").read_text()
         runs = instance.get_runs()
