@@ -134,7 +134,7 @@ def test_copernicus_never_prompts_and_asks_again_only_for_unfinished_years(tmp_p
     assert (asked.count("2018"), asked.count("2019")) == (1, 2)
 
 
-@pytest.mark.parametrize("template", (files("fish_assets.cli") / "templates").iterdir(), ids=lambda path: path.name)
+@pytest.mark.parametrize("template", [*(files("fish_assets.cli") / "templates").iterdir()], ids=lambda path: path.name)
 def test_every_template_is_a_project(template):
     project = load_project(template)
     assert project.grounds or project.habitat or project.gear or project.effort or project.weight
