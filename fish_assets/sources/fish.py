@@ -127,6 +127,8 @@ def read_fish(path: Path, reading: Reading, source: FishSource) -> Iterator[pl.D
     }
     for table in fish_tables(path, reading, source):
         for cells in table.batches(whole_rows=True):
+            # A form's unused rows hold only their number.
+            cells = cells.filter(pl.any_horizontal(table.text(cells[name]).is_not_null() for name in table.places))
             fish = parse_fish(table, cells).remove("is_summary")
             reading.skipped += Counter({"totals or means": cells.height - fish.height})
             refuse_wrong_units(table, fish, source)

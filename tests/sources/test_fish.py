@@ -73,3 +73,10 @@ def test_a_sheets_totals_and_means_are_no_fish(tmp_path):
 def test_padding_and_full_width_letters_make_no_new_pen_or_species(tmp_path):
     fish, _ = fish_of(write(tmp_path / "fish.csv", "pen,species,length\nA\0,Ｂｒｅａｍ,20\nA,bream,22\n"))
     assert fish.select("pen", "species").unique().rows() == [("A", "bream")]
+
+
+def test_a_forms_numbered_but_unused_rows_are_no_fault(tmp_path):
+    fish, reading = fish_of(write(tmp_path / "fish.csv", "no,length,weight\n1,20,100\n2,,\n3, ,\n"))
+    assert fish.height == 1 and not reading.rejected
+    fish, reading = fish_of(write(tmp_path / "fish.csv", "no,length,weight\n1,,\n"))
+    assert fish.is_empty() and not reading.rejected
