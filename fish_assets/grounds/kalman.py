@@ -74,33 +74,29 @@ class Filtered:
 def _filter_tile(values: np.ndarray, noise: np.ndarray, lat: np.ndarray, lon: np.ndarray) -> Filtered:
     months, cells, series = values.shape
     count = len(COMPONENTS)
-    prior = np.zeros((count, cells, count, cells))
-    for place, component in enumerate(COMPONENTS):
-        prior[place, :, place] = prior_covariance(component, lat, lon)
+    prior = np.array([prior_covariance(component, lat, lon) for component in COMPONENTS])
     # The covariance is kept as the prior less what was learnt, which only has to fade.
-    learnt = np.zeros_like(prior)
+    learnt, lesson = np.zeros((count, cells, count, cells)), np.empty((count * cells,) * 2)
     fading = np.outer(_PERSISTENCE, _PERSISTENCE)[:, None, :, None]
-    own_prior = np.einsum("kclc->klc", prior)
     state = np.zeros((count, cells, series))
-    filtered = Filtered(np.zeros((months, *state.shape), np.float32), np.zeros((months, cells), np.float32))
-    for month in range(months):
-        seen, loadings = np.flatnonzero(np.isfinite(noise[month])), _loadings(month)
-        if len(seen):
-            with_state = np.tensordot(loadings, prior[:, seen] - learnt[:, seen], 1)
-            among_seen = np.einsum("k,okc->oc", loadings, with_state[:, :, seen]) + np.diag(noise[month, seen])
-            whiten = np.linalg.inv(np.linalg.cholesky(among_seen))
-            gain = whiten @ with_state.reshape(len(seen), -1)
+    states, variance = np.zeros((months, *state.shape), np.float32), np.zeros((months + 1, cells), np.float32)
+    for month in range(months + 1):
+        loadings = _loadings(month)
+        with_state = np.einsum("k,kcd->ckd", loadings, prior) - np.tensordot(loadings, learnt, 1)
+        among_cells = np.einsum("k,ckd->cd", loadings, with_state)
+        variance[month] = among_cells.diagonal()
+        if month == months:
+            break
+        if len(seen := np.flatnonzero(np.isfinite(noise[month]))):
+            whiten = np.linalg.inv(np.linalg.cholesky(among_cells[np.ix_(seen, seen)] + np.diag(noise[month, seen])))
+            gain = whiten @ with_state[seen].reshape(len(seen), -1)
             surprise = values[month, seen] - np.tensordot(loadings, state[:, seen], 1)
             state += (gain.T @ (whiten @ surprise)).reshape(state.shape)
-            learnt += (gain.T @ gain).reshape(learnt.shape)
-        filtered.states[month] = state
+            learnt += np.matmul(gain.T, gain, out=lesson).reshape(learnt.shape)
+        states[month] = state
         state *= _PERSISTENCE[:, None, None]
         learnt *= fading
-        following = _loadings(month + 1)
-        filtered.variance[month] = np.einsum(
-            "k,l,klc->c", following, following, own_prior - np.einsum("kclc->klc", learnt)
-        )
-    return filtered
+    return Filtered(states, variance[1:])
 
 
 def _tiles(position: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
