@@ -34,9 +34,9 @@ def settings_of(project: Project) -> Grounds:
 )
 def cpue_terciles(step: Step) -> Output:
     """Each cell as low, medium or high, cut at the month's own 33.3 and 66.7 percentiles of CPUE."""
-    rates = step.table(cpue)
+    rates = step.polars(cpue)
     classed = classify_month(rates, keep_zeros=settings_of(step.project).zero_catch == "keep")
-    if classed.empty:
+    if classed.is_empty():
         return Output(classed, notes=[f"{len(rates)} cells were published, too few with a rate to cut in three."])
     counts = [int((classed["class"] == name).sum()) for name in schemas.CLASSES]
     # Without ties, the classes differ by two cells at most.

@@ -68,6 +68,7 @@ def _as_json(table: pd.DataFrame) -> list[dict]:
     evaluates=True,
     needs=[every(ground_samples), every(ocean_on_cells, lambda scope, _: scope.records(ground_samples))],
     settings=lambda scope: _forecast_settings(scope) | holdout_settings(scope),
+    code_version=2,
 )
 def ground_backtest(step: Step) -> Output:
     """Forecasts of the holdout and of every later month by `auto` and the baselines, from what was known then."""
@@ -179,6 +180,7 @@ def refit_month(scope: Scope, issue: str) -> str:
             blocking=False,
         )
     ],
+    code_version=2,
 )
 def ground_model(step: Step) -> Output:
     """The served model: chosen by rolling validation, then fitted on all that was known in this month."""

@@ -74,7 +74,7 @@ def _sampling(scope: Scope) -> dict[str, Any]:
 def habitat_samples(step: Step) -> Output:
     """Every cell of the habitat's box with its ocean, and its catch where that was published."""
     box = settings_of(step.project).box
-    rates = pl.from_pandas(catch_rates(step.table(raw_catch), step.project.catch.species, box))
+    rates = catch_rates(step.polars(raw_catch), step.project.catch.species, box)
     cells = on_cells(step.key, step.polars(raw_ocean), grid_over(box, step.project))
     return Output(
         cells.join(rates.select(*CELL_MONTH, "cpue", tonnes="catch_t"), CELL_MONTH, "left", maintain_order="left")

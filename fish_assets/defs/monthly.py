@@ -146,7 +146,7 @@ def raw_catch(step: Step) -> Output:
 )
 def cpue(step: Step) -> Output:
     """Fish of the chosen species per 1,000 hooks, for each fished cell of the study area."""
-    return Output(catch_rates(step.table(raw_catch), step.project.catch.species, study_area(step.project)))
+    return Output(catch_rates(step.polars(raw_catch), step.project.catch.species, study_area(step.project)))
 
 
 def explain_missing_catch(scope: Scope, box: Box, otherwise: str) -> UserError:

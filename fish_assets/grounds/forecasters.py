@@ -19,6 +19,7 @@ _NOT_INPUTS = ["month", "lon", "level", "cpue"]
 _LINEAR_INPUTS = [f"{kind}_{name}" for kind in ("standing", "filtered") for name in SERIES[:3]]
 _LINEAR_INPUTS += ["filtered_low", "filtered_high"]
 _HALF_LIFE_YEARS = 5
+MAX_TREE_CASES, MAX_LINEAR_CASES = 20_000, 50_000
 _TREES = {
     "max_depth": 3,
     "eta": 0.06,
@@ -78,20 +79,29 @@ def _cpue_terms(cases: pd.DataFrame) -> np.ndarray:
     return np.column_stack([filtered, np.sqrt(filtered), np.ones(len(cases))])
 
 
+def drawn_by_recency(years: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cases that the trees learn from, and their weights, which make up for those left out."""
+    recency, chance = 0.5 ** ((years.max() - years) / _HALF_LIFE_YEARS), np.ones(len(years))
+    if len(years) > MAX_TREE_CASES:
+        chance = np.minimum(recency * MAX_TREE_CASES / recency.sum(), 1)
+    drawn = np.random.default_rng(seed).random(len(years)) < chance
+    return drawn, (recency / chance)[drawn]
+
+
 def _fit_blend(cases: pd.DataFrame, seed: int) -> State:
     import xgboost
     from scipy.optimize import nnls
     from sklearn.linear_model import LogisticRegression
 
-    level, inputs = cases["level"].to_numpy(int), cases.drop(columns=_NOT_INPUTS)
+    some = cases.sample(MAX_LINEAR_CASES, random_state=seed) if len(cases) > MAX_LINEAR_CASES else cases
     # One average case of each class, so that a class which never occurred still gets a probability.
-    linear_inputs = cases[_LINEAR_INPUTS].to_numpy(float)
+    linear_inputs, level = some[_LINEAR_INPUTS].to_numpy(float), some["level"].to_numpy(int)
     padded = np.vstack([linear_inputs, np.tile(linear_inputs.mean(axis=0), (3, 1))])
     linear = LogisticRegression(C=10, solver="newton-cholesky").fit(padded, np.append(level, range(3)))
     settings = _TREES | {"objective": "multi:softprob", "num_class": 3, "seed": seed, "nthread": 1}
-    year = cases["month"].str[:4].astype(int)
-    recency = 0.5 ** ((year.max() - year) / _HALF_LIFE_YEARS)
-    data = xgboost.DMatrix(inputs.to_numpy(np.float32), level, weight=recency, nthread=1)
+    drawn, weights = drawn_by_recency(cases["month"].str[:4].astype(int).to_numpy(), seed)
+    inputs = cases[drawn].drop(columns=_NOT_INPUTS)
+    data = xgboost.DMatrix(inputs.to_numpy(np.float32), cases["level"][drawn], weight=weights, nthread=1)
     trees = xgboost.train(settings, data, _ROUNDS)
     return {
         "inputs": list(inputs),

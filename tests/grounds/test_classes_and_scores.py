@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +16,7 @@ from tests.helpers import catch_of
 
 
 def classes_of(rates, **options):
-    return classify_month(pd.DataFrame({"cpue": rates}, dtype=float), **options)["class"]
+    return classify_month(pl.DataFrame({"cpue": rates}, {"cpue": pl.Float64}), **options)["class"].to_pandas()
 
 
 def test_hand_worked_months():
@@ -34,8 +35,10 @@ def test_classes_rise_with_cpue_and_equal_rates_share_one(rates):
 
 def test_albacore_has_the_known_row_counts(shared):
     project = load_project(shared / "projects/albacore.toml")
-    rates = catch_rates(catch_of(*project.catch.files)[0].to_pandas(), "ALB", project.grounds.box)
-    counts = rates.groupby("month").apply(lambda month: len(classify_month(month, keep_zeros=False)))
+    rates = catch_rates(catch_of(*project.catch.files)[0], "ALB", project.grounds.box)
+    counts = pd.Series(
+        {month: len(classify_month(own, keep_zeros=False)) for (month,), own in rates.group_by("month")}
+    ).sort_index()
     assert (counts["2000-01":"2014-12"].sum(), counts["2015-01":"2015-12"].sum()) == (9_799, 740)
 
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
-from fish_assets.grounds import kalman
+from fish_assets.grounds import forecasters, kalman
 from fish_assets.grounds.backtest import backtest, served_model, validate
 from fish_assets.grounds.cpue import classify_month
 from fish_assets.grounds.forecast import fit_served_model, has_sea, issue_forecast
@@ -17,7 +18,9 @@ GRID = Grid(Box(west=170, east=-165, south=-25, north=-10), 5)
 
 def history_of(catch, last_month, ocean=None, delay=0):
     rates = catch.assign(cpue=1000 * catch["catch_n"] / catch["hooks"], share=1.0)
-    samples = pd.concat(classify_month(month) for _, month in rates.groupby("month"))
+    samples = pl.concat(
+        map(classify_month, pl.from_pandas(rates).sort("month", maintain_order=True).partition_by("month"))
+    ).to_pandas()
     return History(samples, ocean, {} if ocean is None else {"sst": delay}, GRID, last_month)
 
 
@@ -107,3 +110,12 @@ def test_a_forecast_from_old_catch_shows_the_skill_at_that_age():
 def test_a_cell_with_any_sea_is_a_sea_cell():
     outback, queensland_coast, pacific = (-27.5, 137.5), (-22.5, 147.5), (-22.5, -162.5)
     assert has_sea(*np.transpose([outback, queensland_coast, pacific]), 5).tolist() == [False, True, True]
+
+
+def test_a_large_fishery_is_thinned_with_each_year_keeping_its_weight():
+    years = np.repeat(np.arange(2000, 2021), 10_000)
+    drawn, weights = forecasters.drawn_by_recency(years, seed=0)
+    assert drawn.sum() == pytest.approx(forecasters.MAX_TREE_CASES, rel=0.03)
+    by_year = np.bincount(years[drawn] - 2000, weights)
+    assert by_year[[10, 15, 20]] == pytest.approx([2_500, 5_000, 10_000], rel=0.1)
+    assert forecasters.drawn_by_recency(years[::20], seed=0)[0].all()

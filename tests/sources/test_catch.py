@@ -27,9 +27,9 @@ def zipped(path, members):
 def test_wcpfc_corners_hundreds_and_withheld_cells(tmp_path, text):
     members = {"a_Coverage.csv": '"yy","hks_reported"\n"2015","3"\n', "catch.csv": text}
     catch, reading = catch_of(zipped(tmp_path / "wcpfc.zip", members))
-    rates = catch_rates(catch.to_pandas(), "ALB", PACIFIC)
+    rates = catch_rates(catch, "ALB", PACIFIC)
     assert rates[["lat", "lon", "hooks"]].to_numpy().tolist() == [[-7.5, -177.5, 100_000], [-2.5, 162.5, 666_355]]
-    assert rates["cpue"].tolist() == pytest.approx([0, 1.115], abs=5e-4)
+    assert rates["cpue"].to_list() == pytest.approx([0, 1.115], abs=5e-4)
     assert (reading.skipped.total(), reading.rejected.total()) == (1, 0)
 
 
@@ -54,7 +54,7 @@ def iattc(tmp_path):
 def test_iattc_sums_flags_counts_hooks_once_and_keeps_uncounted_hooks_out_of_cpue(tmp_path):
     catch, _ = catch_of(iattc(tmp_path))
     assert catch.rows() == [("2015-03", -12.5, -142.5, "ALB", 4000, 20, 1.4, 1000)]
-    assert catch_rates(catch.to_pandas(), "ALB", PACIFIC)["cpue"].item() == 20
+    assert catch_rates(catch, "ALB", PACIFIC)["cpue"].item() == 20
 
 
 def test_the_two_commissions_are_never_added(tmp_path):
