@@ -57,6 +57,7 @@ def refit_day(scope: Scope, issue: str) -> str:
     needs=history_needs(lambda scope, day: _known(scope, day)[-TRAINING_DAYS:], *AUTO_INPUTS),
     settings=history_settings,
     rules=[Rule("rows", "the history is too short to validate on, so persistence is served", low=1, blocking=False)],
+    code_version=2,
     threaded=False,
 )
 def effort_model(step: Step) -> Output:

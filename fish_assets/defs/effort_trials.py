@@ -83,6 +83,7 @@ def _trial_asset(model: str, fitter: Fitter, inputs: Sequence[Asset] = (), netwo
         settings=_trial_settings,
         rules=[_TOO_SHORT],
         trains=model == "auto",
+        code_version=2,
         evaluates=True,
     )
     def trial(step: Step) -> Output:

@@ -50,6 +50,7 @@ def _verdicts(table: pl.DataFrame, **files: Any) -> Output:
     evaluates=True,
     needs=ALL_HABITS,
     settings=holdout_settings,
+    code_version=2,
 )
 def gear_holdout(step: Step) -> Output:
     """The test vessels and their voyages, as judged by `auto`, by the model without position, and by the baseline."""
@@ -119,6 +120,7 @@ image_models: Sequence[Asset] = [_image_asset(model) for model in IMAGE_MODELS]
     trains=True,
     settings=card_settings,
     needs=[every(track_habits, days_to_refit), parts(voyages, days_to_refit)],
+    code_version=2,
 )
 def gear_model(step: Step) -> Output:
     """The served model: chosen on the newest vessels, then refitted on all up to the last day of refitting."""
@@ -195,6 +197,7 @@ def vessel_gear(step: Step) -> Output:
     may_be_empty=True,
     needs=ALL_HABITS,
     settings=card_settings,
+    code_version=2,
 )
 def gear_mismatches(step: Step) -> Output:
     """Every moving vessel, ranked by how improbable its declared gear is to models that never saw its label."""

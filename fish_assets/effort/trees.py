@@ -8,6 +8,7 @@ import numpy as np
 from fish_assets.effort.features import Cells, describe_cells
 from fish_assets.effort.fleet import Swings
 from fish_assets.effort.history import LEADS, History
+from fish_assets.learning.trees import boost
 from fish_assets.periods import shift, steps_between
 
 MAX_ANCHORS, ROWS_PER_ANCHOR = 150, 2500
@@ -43,7 +44,8 @@ def _toward(
     """The first guess for a target, and the features with those that depend on the target."""
     lead = min(steps_between(window[0], target), max(LEADS))
     factor = swings.factors(history, window, target, lead)[cells.places // history.sea.size]
-    week_ago = history.hours(day).take(cells.places) if (day := shift(target, -7)) in window else np.nan
+    # An unknown day is negative and not NaN, since a single NaN slows XGBoost by half.
+    week_ago = history.hours(day).take(cells.places) if (day := shift(target, -7)) in window else -1
     more = [np.full(len(factor), lead), factor, (week_ago + 0.1) / cells.base]
     return cells.base * factor, np.column_stack([cells.features, np.array(more, np.float32).T])
 
@@ -56,8 +58,6 @@ class Trees:
     @classmethod
     def fit(cls, history: History, seed: int = 0) -> Self | None:
         """None where no fishing was followed by a whole day."""
-        import xgboost
-
         swings, is_closed = Swings.fit(history), history.calendar.is_closed
         targets: dict[str, dict[str, list[str]]] = {NEXT_DAY: {}, LATER: {}}
         for anchor, lead, target in history.pairs():
@@ -78,10 +78,8 @@ class Trees:
                     rows.append((features, history.hours(target).take(some.places) / guess, weight[part] * guess))
             if any(ratios.any() for _, ratios, _ in rows):
                 features, ratios, weights = map(np.concatenate, zip(*rows, strict=True))
-                bins = xgboost.QuantileDMatrix(features[:: len(features) // 20_000 + 1], max_bin=64)
-                data = xgboost.QuantileDMatrix(features, ratios, weight=weights, max_bin=64, ref=bins)
                 rate, rounds = _RATE_AND_ROUNDS[reach]
-                boosters[reach] = xgboost.train(_SETTINGS | {"eta": rate, "seed": seed}, data, rounds)
+                boosters[reach] = boost(_SETTINGS | {"eta": rate, "seed": seed}, features, ratios, weights, rounds)
         return cls(swings, boosters) if len(boosters) == len(targets) else None
 
     def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:

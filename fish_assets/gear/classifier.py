@@ -16,7 +16,7 @@ from fish_assets.errors import NotEnoughData
 from fish_assets.frames import read_table
 from fish_assets.gear import places
 from fish_assets.gear.samples import MIN_SEA_HOURS, Samples
-from fish_assets.learning.trees import from_json, to_json
+from fish_assets.learning.trees import boost, from_json, to_json
 from fish_assets.sources.gears import UNKNOWN
 
 View = Literal["movement", "no_position", "with_position"]
@@ -25,8 +25,8 @@ View = Literal["movement", "no_position", "with_position"]
 MIN_VESSELS_PER_GEAR = 3
 SURE_PROBABILITY = 0.6
 PLACE_FOLDS = 6
-_TREES = {"max_depth": 5, "eta": 0.06, "subsample": 0.8, "colsample_bytree": 0.15, "max_bin": 48, "min_child_weight": 1}
-_ROUNDS = 450
+_TREES = {"max_depth": 5, "eta": 0.12, "subsample": 0.8, "colsample_bytree": 0.15, "max_bin": 48, "min_child_weight": 1}
+_ROUNDS = 225
 _VOYAGE_WEIGHT = 0.5
 
 
@@ -106,8 +106,6 @@ class GearModel:
 
 def fit(view: View, samples: Samples, gears: list[str], seed: int = 0) -> GearModel:
     """One model for voyages and whole vessels alike, so that it also knows tracks whose ends are cut off."""
-    import xgboost
-
     informative = (samples.heads["sea_hours"] >= MIN_SEA_HOURS).to_numpy()
     if view != "movement":
         informative = informative | samples.heads["voyage_id"].is_null().to_numpy()
@@ -126,11 +124,8 @@ def fit(view: View, samples: Samples, gears: list[str], seed: int = 0) -> GearMo
             mine = seen.filter((block == own)[seen["sample"].to_numpy()])
             neighbours[block == own] = places.neighbour_features(mine, others, len(labels))[block == own]
     weight = np.where(is_vessel, 1, _VOYAGE_WEIGHT)
-    data = xgboost.QuantileDMatrix(
-        _inputs(view, samples, neighbours), labels, weight=weight, max_bin=int(_TREES["max_bin"])
-    )
     settings = _TREES | {"objective": "multi:softprob", "num_class": len(gears), "seed": seed}
-    return GearModel(view, gears, xgboost.train(settings, data, _ROUNDS), known)
+    return GearModel(view, gears, boost(settings, _inputs(view, samples, neighbours), labels, weight, _ROUNDS), known)
 
 
 def fit_temperature(margins: np.ndarray, labels: np.ndarray) -> float:
