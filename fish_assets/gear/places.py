@@ -5,28 +5,23 @@ import polars as pl
 from scipy import sparse
 
 from fish_assets.gear.habits import PLACES_PER_DEGREE
-from fish_assets.gear.samples import Samples
+from fish_assets.gear.samples import Samples, summed_by_place
 
 # Whether in port, and the cell size in thousandths of a degree. At the finest, a berth nearly names the boat.
 _SCALES = [(True, 1), (True, 2), (True, 5), (True, 20), (False, 3), (False, 15), (False, 60), (False, 250)]
 _CELL = ["scale", "lat", "lon"]
+_CELL_NUMBER = (pl.col("scale").cast(pl.Int64) * 2**18 + pl.col("lat")) * 2**19 + pl.col("lon")
 
 
 def visits(samples: Samples) -> pl.DataFrame:
     """Each sample's share of its hours in each cell of each scale."""
-    return pl.concat(
-        samples.places.filter(in_port=in_port)
-        .group_by("sample", pl.col("lat", "lon") // size, maintain_order=True)
-        .agg(pl.col("hours").sum())
-        .select(
-            "sample",
-            "lat",
-            "lon",
-            scale=pl.lit(scale, pl.Int8),
-            share=pl.col("hours") / pl.col("hours").sum().over("sample"),
-        )
-        for scale, (in_port, size) in enumerate(_SCALES)
-    )
+    scales = []
+    for scale, (in_port, size) in enumerate(_SCALES):
+        cells = summed_by_place(samples.places.filter(in_port=in_port).with_columns(pl.col("lat", "lon") // size))
+        sample, hours = cells["sample"].to_numpy(), cells["hours"].to_numpy()
+        share = hours / np.bincount(sample, hours)[sample]
+        scales.append(cells.select("sample", "lat", "lon", scale=pl.lit(scale, pl.Int8), share=share))
+    return pl.concat(scales)
 
 
 def gear_map(seen: pl.DataFrame, labels: np.ndarray, gears: int) -> pl.DataFrame:
@@ -41,14 +36,20 @@ def gear_map(seen: pl.DataFrame, labels: np.ndarray, gears: int) -> pl.DataFrame
     )
 
 
+def _in_known_cells(seen: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """The visits to cells that are `known`, each with the `cell`'s row there."""
+    cells = known.select(number=_CELL_NUMBER).with_row_index("cell")
+    return seen.select("sample", "scale", "share", number=_CELL_NUMBER).join(cells, "number", maintain_order="left")
+
+
 def neighbour_features(seen: pl.DataFrame, known: pl.DataFrame, count: int) -> np.ndarray:
     """For each sample and scale: each gear's share where it went, and how well known those cells are."""
-    met = seen.join(known, _CELL, maintain_order="left")
-    weights = met.select(pl.selectors.starts_with("gear")).to_numpy()
+    met = _in_known_cells(seen, known)
+    weights = known.select(pl.selectors.starts_with("gear")).to_numpy()
     total = weights.sum(axis=1, keepdims=True)
     trust = total / (total + 0.3)
     slot = met["sample"].to_numpy() * len(_SCALES) + met["scale"].to_numpy()
-    adder = sparse.csr_array((met["share"], (slot, np.arange(met.height))), (count * len(_SCALES), met.height))
+    adder = sparse.coo_array((met["share"], (slot, met["cell"])), (count * len(_SCALES), known.height))
     sums = adder @ np.hstack([weights / np.maximum(total, 1e-9) * trust, trust, np.log1p(total)])
     sums[:, :-2] /= np.where(sums[:, -2:-1] > 0, sums[:, -2:-1], np.nan)
     return sums.reshape(count, -1)
@@ -69,4 +70,4 @@ def position_features(samples: Samples) -> np.ndarray:
 
 def is_familiar(samples: Samples, known: pl.DataFrame) -> np.ndarray:
     """Whether each sample was ever where a known vessel was."""
-    return np.isin(np.arange(samples.heads.height), visits(samples).join(known, _CELL, "semi")["sample"].unique())
+    return np.isin(np.arange(samples.heads.height), _in_known_cells(visits(samples), known)["sample"].unique())

@@ -63,12 +63,7 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
         values = adder @ stretches.select(names).to_numpy() / np.where(hours > 0, hours, np.nan)[:, None]
         return pl.DataFrame(values.astype(np.float32), [prefix + name for name in names], orient="row")
 
-    spots = places.join(
-        members.select("vessel_id", "start", "in_port", "sample"), ["vessel_id", "start"], maintain_order="left_right"
-    )
-    spots = spots.group_by(pl.col("sample").cast(pl.Int64), "in_port", "lat", "lon", maintain_order=True).agg(
-        pl.col("hours").sum()
-    )
+    spots = _places_of(members, places)
     index = pl.DataFrame({"sample": np.arange(heads.height)})
     shape = index.join(_shapes(spots.remove("in_port")), "sample", "left", maintain_order="left").drop("sample")
     calls = members.group_by("sample", maintain_order=True).agg(
@@ -96,6 +91,25 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
         ),
         spots,
     )
+
+
+def summed_by_place(places: pl.DataFrame) -> pl.DataFrame:
+    """A row for each sample, state and place, by sample. One integer sorts far faster than four columns group."""
+    sample, in_port, lat, lon = (pl.col(name).cast(pl.Int64) for name in ("sample", "in_port", "lat", "lon"))
+    keys = places.select(((sample * 2 + in_port) * 2**18 + lat) * 2**19 + lon).to_series().to_numpy()
+    order = np.argsort(keys, kind="stable")
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=np.iinfo(np.int64).min))
+    return places[order[firsts]].with_columns(hours=np.add.reduceat(places["hours"].to_numpy()[order], firsts))
+
+
+def _places_of(members: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
+    """Each stretch's places lie together, so it is enough to join where they start and end."""
+    stretch = pl.col("vessel_id", "start").to_physical()
+    starts = places.with_row_index("first").filter(pl.any_horizontal(stretch.ne_missing(stretch.shift())))
+    spans = starts.select("vessel_id", "start", "first", end=pl.col("first").shift(-1, fill_value=places.height))
+    own = members.join(spans, ["vessel_id", "start"], maintain_order="left")
+    rows = own.select(pl.col("sample").cast(pl.Int64), "in_port", row=pl.int_ranges("first", "end")).explode("row")
+    return summed_by_place(rows.drop("row").hstack(places.select("lat", "lon", "hours")[rows["row"]]))
 
 
 def _alignment(axes: pl.DataFrame) -> pl.DataFrame:
