@@ -9,16 +9,17 @@ import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.project import parse_settings
-from fish_assets.project.base import Source, suggest
+from fish_assets.project.base import Source, TableSource, suggest
 from fish_assets.project.fish import FishSource
 from fish_assets.project.grounds import CatchSource, LatticeSettings, OceanSource
-from fish_assets.project.tracks import Effort, TrackSource
+from fish_assets.project.tracks import Effort, Ports, TrackSource
 from fish_assets.sources.catch import merge_catch, read_catch
 from fish_assets.sources.effort import merge_effort, read_effort
 from fish_assets.sources.fish import fish_tables, read_fish
 from fish_assets.sources.ocean import read_ocean
 from fish_assets.sources.ocean_fields import FIELDS
 from fish_assets.sources.reading import Reading
+from fish_assets.sources.registers import read_ports, read_vessels
 from fish_assets.sources.tracks import read_tracks
 
 
@@ -80,6 +81,8 @@ KINDS: dict[str, tuple[str, type[Source], Callable[..., Iterator[pl.DataFrame]]]
     "catch": ("catch", CatchSource, _catch),
     **{kind: (f"ocean.{kind}", OceanSource, partial(_ocean, kind)) for kind in FIELDS},
     "tracks": ("tracks", TrackSource, _tracks),
+    "ports": ("ports", Ports, read_ports),
+    "vessels": ("vessels", TableSource, read_vessels),
     "effort": ("effort", Effort, _effort),
     "fish": ("fish", FishSource, _fish),
     "context": ("habitat", _ContextSource, _context),

@@ -167,7 +167,10 @@ def ui(
 @app.command()
 def inspect(
     kind: Annotated[
-        str, typer.Argument(metavar="KIND", help="catch, sst, chl, ssh, sss, wind, tracks, effort, fish or context.")
+        str,
+        typer.Argument(
+            metavar="KIND", help="catch, sst, chl, ssh, sss, wind, tracks, ports, vessels, effort, fish or context."
+        ),
     ],
     file: Annotated[Path, typer.Argument(metavar="FILE")],
     settings: Annotated[

@@ -68,7 +68,7 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
         rules=RULES,
         when=lambda project: bool(feeds(project)),
         exports="rejects",
-        code_version=2,
+        code_version=3,
     )
     def source_files(step: Step) -> Output:
         store, last = step.scope.store, step.scope.records(source_files).get(WHOLE)

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,12 +12,16 @@ from typing import Any
 import polars as pl
 
 from fish_assets.errors import UserError
+from fish_assets.project.tracks import TrackSource
 from fish_assets.sources import times
-from fish_assets.sources.files import content_suffix, members, reporting_damage
+from fish_assets.sources.files import Member, content_suffix, members, reporting_damage
+from fish_assets.sources.formats.text import encoding_of
 from fish_assets.sources.reading import ROW, Reading
 
 NMEA_SUFFIXES = (".nm4", ".nmea", ".ais", ".log")
 LINES_PER_BATCH, LONGEST_LINE = 200_000, 2000
+_SAMPLE_BYTES, _LINES_SEARCHED = 4096, 200
+_TAG_BLOCK = r"a tag block, such as \c:1565218798*53\ before each"
 _SENTENCE = re.compile(r"![A-Z]{2}VD[MO],(\d),(\d),[^,]*,[^,]*,(.)[^*]*\*[0-9A-Fa-f]{2}")
 _TAG_TIME = re.compile(r"\\(?:[^\\]*,)?c:(\d+)")
 _TRAILING_TIME = re.compile(r",\s*(\d{10}(?:\d{3}|\.\d+)?)\b")
@@ -26,24 +31,45 @@ _DECODED = {ROW: pl.Int64, "vessel_id": pl.String, "time": pl.String, "lat": pl.
 _DECODED |= {"speed_kn": pl.Float64, "course_deg": pl.Float64}
 
 
+@contextmanager
+def _lines(member: Member) -> Iterator[Iterator[str]]:
+    """Sentences are ASCII, which PowerShell saves as UTF-16. A serial line's noise is no reason to refuse a log."""
+    with reporting_damage(member.name):
+        with member.open() as stream:
+            encoding = encoding_of(stream.read(_SAMPLE_BYTES)) or "ascii"
+        with member.open() as stream:
+            yield iter(partial(io.TextIOWrapper(stream, encoding, "replace").readline, LONGEST_LINE), "")
+
+
 def is_nmea(path: Path) -> bool:
     suffix = content_suffix(path.name)
     if suffix not in (".txt", ".dat", ".zip", ""):
         return suffix in NMEA_SUFFIXES
     for member in members(path, (suffix, ".txt", ".dat", *NMEA_SUFFIXES), required=False):
-        with reporting_damage(member.name), member.open() as stream:
-            return bool(_SENTENCE.search(stream.read(4096).decode("latin-1")))
+        with _lines(member) as lines:
+            return any(map(_SENTENCE.search, islice(lines, _LINES_SEARCHED)))
     return False
 
 
-def read_nmea(path: Path, reading: Reading) -> Iterator[tuple[str, pl.DataFrame]]:
+def read_nmea(path: Path, reading: Reading, source: TrackSource) -> Iterator[tuple[str, pl.DataFrame]]:
     """Batches of fixes, each with the name of its file."""
-    reading.note("AIS sentences, timed in UTC by a tag block, or by a time before or after the sentence")
+    zone, order = source.timezone or "UTC", str(source.date_order or "")
+    reading.note("AIS sentences, timed by a tag block, or by a time before or after the sentence")
+    reading.note(f"times that state no zone are in {zone}")
     for member in members(path, (".txt", ".dat", *NMEA_SUFFIXES)):
-        with reporting_damage(member.name), member.open() as stream:
-            lines = enumerate(iter(partial(io.TextIOWrapper(stream, "latin-1").readline, LONGEST_LINE), ""), start=1)
-            while batch := list(islice(lines, LINES_PER_BATCH)):
-                yield member.name, _decode(batch, member.name, reading)
+        with _lines(member) as lines:
+            numbered = enumerate(lines, start=1)
+            while batch := list(islice(numbered, LINES_PER_BATCH)):
+                fixes = _decode(batch, member.name, reading)
+                parts = times.split_times(fixes["time"], source.year)
+                if not order and len(doubtful := fixes["time"].filter(times.needs_order(parts))):
+                    dates = f"{member.name}: dates such as {doubtful[0]}"
+                    order = times.sole_order(times.evident_order(parts), dates, reading)
+                counted = times.numeric_times(fixes["time"].cast(pl.Float64, strict=False))
+                time = times.in_utc(counted, zone).fill_null(times.in_utc(times.assemble_times(parts, order), zone))
+                if fixes.height and not time.count():
+                    raise UserError(f"{member.name}: its sentences have no times. Log them with {_TAG_BLOCK}.")
+                yield member.name, fixes.with_columns(time=time, gear=None, label=None)
 
 
 def _decode(lines: list[tuple[int, str]], file: str, reading: Reading) -> pl.DataFrame:
@@ -65,25 +91,8 @@ def _decode(lines: list[tuple[int, str]], file: str, reading: Reading) -> pl.Dat
             no_speed = report["msg_type"] == _LONG_RANGE and report["speed"] == _LONG_RANGE_UNKNOWN_SPEED
             time = stamp[1] if stamp else line[: sentence.start()].strip(" \t,;[]")
             vessel = f"{report['mmsi']:09}" if report["mmsi"] else None
-            fixes.append(
-                (
-                    row,
-                    vessel,
-                    time,
-                    report["lat"],
-                    report["lon"],
-                    None if no_speed else report["speed"],
-                    report["course"],
-                )
-            )
+            speed = None if no_speed else report["speed"]
+            fixes.append((row, vessel, time, report["lat"], report["lon"], speed, report["course"]))
     if damaged:
         reading.reject(file, pl.DataFrame({ROW: damaged, "reason": "damaged sentence"}))
-    table = pl.DataFrame(fixes, _DECODED, orient="row")
-    written = times.assemble_times(times.split_times(table["time"]), None)
-    counted = times.numeric_times(table["time"].cast(pl.Float64, strict=False))
-    clock = counted["clock"].fill_null(
-        written.select(pl.col("clock") - pl.duration(minutes=pl.col("offset_minutes").fill_null(0))).to_series()
-    )
-    if fixes and clock.null_count() == len(fixes):
-        raise UserError(f"{file}: its sentences have no times. Log them with a tag block, such as \\c:1565218798*53\\.")
-    return table.with_columns(time=clock.dt.replace_time_zone("UTC"), gear=None, label=None)
+    return pl.DataFrame(fixes, _DECODED, orient="row")

@@ -16,6 +16,7 @@ from fish_assets.sources.ocean_fields import choose_variable, to_canonical
 from fish_assets.sources.ocean_grids import CLIMATOLOGY_YEAR, open_field
 from fish_assets.sources.reading import ROW, Reading, off_the_globe, unusable
 from fish_assets.sources.table import LAT, LON, Field, Table, open_tables
+from fish_assets.sources.times import in_utc
 
 SUFFIXES = (".nc", ".nc4", ".cdf", ".zarr", *TABLE_SUFFIXES)
 POINTS_PER_BATCH = 4_000_000
@@ -144,7 +145,7 @@ def _read_table(table: Table, source: OceanSource, kind: str, area: Box | None) 
         if cells.is_empty():
             continue
         rows = pl.DataFrame([cells[ROW], table.degrees(cells["lat"]), table.degrees(cells["lon"])]).with_columns(
-            time=table.utc_times(cells["time"], "UTC").dt.replace_time_zone(None),
+            time=in_utc(table.times(cells["time"]), "UTC").dt.replace_time_zone(None),
             value=table.numbers(cells, "value"),
             level=table.numbers(cells, "level").abs() if "level" in table else 0.0,
         )

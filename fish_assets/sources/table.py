@@ -175,16 +175,6 @@ class Table:
             column.scatter(unread, written[column.name].zip_with(is_written, counted[column.name])) for column in found
         )
 
-    def utc_times(self, cells: pl.Series, timezone: str, year: int | None = None) -> pl.Series:
-        """Times without an offset are in `timezone`. One that a clock change skips or repeats becomes null."""
-        written = self.times(cells, year)
-        clock, offset = pl.col("clock"), pl.col("offset_minutes")
-        utc = clock.dt.replace_time_zone(timezone, ambiguous="null", non_existent="null").dt.convert_time_zone("UTC")
-        if written["offset_minutes"].null_count() < written.height:
-            stated = (clock - pl.duration(minutes=offset)).dt.replace_time_zone("UTC")
-            utc = pl.coalesce(stated, utc) if written["offset_minutes"].has_nulls() else stated
-        return written.select(utc.dt.cast_time_unit("ms").alias(cells.name)).to_series()
-
     def _settle_date_order(self, name: str, example: str) -> None:
         # A file sorted by time may show its first day past the 12th only after many batches.
         orders: set[str] = set()
@@ -194,12 +184,8 @@ class Table:
             orders = times.evident_order(times.split_times(written))
             if orders:
                 break
-        if len(orders) != 1:
-            doubt = "are written both day first and month first" if orders else "can be read two ways"
-            problem = f"{self.name}: dates such as {example} in column '{self.header(name)}' {doubt}"
-            raise self.reading.ask_for('date_order = "dmy" or "mdy"', problem)
-        self.date_order = orders.pop()
-        self.reading.note(f"dates are {'day' if self.date_order == 'dmy' else 'month'} first")
+        dates = f"{self.name}: dates such as {example} in column '{self.header(name)}'"
+        self.date_order = times.sole_order(orders, dates, self.reading)
 
 
 def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:

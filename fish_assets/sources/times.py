@@ -7,6 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from fish_assets.sources.numbers import tidy
+from fish_assets.sources.reading import Reading
 
 _MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 MONTH_NUMBERS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
@@ -78,6 +79,15 @@ def evident_order(parts: pl.DataFrame) -> set[str]:
     return {order for order in found.columns if found[order].item()}
 
 
+def sole_order(orders: set[str], dates: str, reading: Reading) -> str:
+    """The one evident order. Otherwise the user is asked about these `dates`."""
+    if len(orders) != 1:
+        doubt = "are written both day first and month first" if orders else "can be read two ways"
+        raise reading.ask_for('date_order = "dmy" or "mdy"', f"{dates} {doubt}")
+    reading.note(f"dates are {'day' if 'dmy' in orders else 'month'} first")
+    return min(orders)
+
+
 def assemble_times(parts: pl.DataFrame, order: str | None) -> pl.DataFrame:
     """Columns `clock` and `offset_minutes`. A month without a day starts on the 1st."""
     a, b, c = (_number(name).fill_null(pl.col(name).replace_strict(MONTH_NUMBERS, default=None)) for name in "abc")
@@ -113,3 +123,13 @@ def numeric_times(numbers: pl.Series) -> pl.DataFrame:
         clock=pl.when(number.is_between(10_000, 80_000)).then(serial).when(is_unix).then(unix),
         offset_minutes=pl.when(is_unix).then(0).cast(pl.Int32),
     )
+
+
+def in_utc(written: pl.DataFrame, timezone: str) -> pl.Series:
+    """Times without an offset are in `timezone`. One that a clock change skips or repeats becomes null."""
+    clock, offset = pl.col("clock"), pl.col("offset_minutes")
+    utc = clock.dt.replace_time_zone(timezone, ambiguous="null", non_existent="null").dt.convert_time_zone("UTC")
+    if written["offset_minutes"].null_count() < written.height:
+        stated = (clock - pl.duration(minutes=offset)).dt.replace_time_zone("UTC")
+        utc = pl.coalesce(stated, utc) if written["offset_minutes"].has_nulls() else stated
+    return written.select(utc.dt.cast_time_unit("ms")).to_series()

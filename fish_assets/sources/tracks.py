@@ -17,7 +17,7 @@ from fish_assets.sources.nmea import NMEA_SUFFIXES, is_nmea, read_nmea
 from fish_assets.sources.numbers import BLANKS, tidy
 from fish_assets.sources.reading import NO_FIX, PLACE, Reading, off_the_globe, unusable
 from fish_assets.sources.table import LAT, LON, Field, Table, header_key, open_tables, pooled
-from fish_assets.sources.times import YEARLESS
+from fish_assets.sources.times import YEARLESS, in_utc
 
 SUFFIXES = (*TABLE_SUFFIXES, *NMEA_SUFFIXES)
 EARLIEST = datetime(1980, 1, 7, tzinfo=UTC)  # a receiver without a fix reports 1970, or GPS's first day
@@ -70,7 +70,7 @@ def read_tracks(
         update={"columns": {_OTHER_NAMES.get(key, key): name for key, name in source.columns.items()}}
     )
     sentences = [path for path in paths if is_nmea(path)]
-    for name, fixes in chain.from_iterable(read_nmea(path, reading) for path in sentences):
+    for name, fixes in chain.from_iterable(read_nmea(path, reading, source) for path in sentences):
         yield _screened(name, fixes, reading, is_ais=True)
     needed = ("vessel_id", "time", "lat", "lon")
     tables = (open_tables(path, FIELDS, needed, source, reading) for path in paths if path not in sentences)
@@ -166,7 +166,7 @@ def _times(table: Table, cells: pl.DataFrame, source: TrackSource, zone: str) ->
     yearless = sample.filter(sample.str.contains(YEARLESS))
     if len(yearless) and not source.year:
         raise table.reading.ask_for("year", f"{table.name}: times such as {yearless[0]} have no year")
-    times = table.utc_times(written, zone, source.year)
+    times = in_utc(table.times(written, source.year), zone)
     if len(yearless):
         months = set(times.dt.convert_time_zone(zone).dt.month().unique())
         if {1, 12} <= months and not months & {5, 6, 7, 8}:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
+import fish_assets
 from fish_assets.errors import UserError
 from fish_assets.project.base import TableSource
 from fish_assets.project.tracks import TrackSource
@@ -107,6 +108,26 @@ def test_nmea_takes_its_time_from_a_tag_block_or_beside_the_sentence(tmp_path):
     assert reading.rejects.rows() == [("log.txt", 4, "damaged sentence")]
     with pytest.raises(UserError, match="no times"):
         tracks_of(write(tmp_path / "log.nmea", sentence))
+
+
+def test_an_nmea_log_in_local_dates_is_read_like_a_table(tmp_path):
+    import pyais
+
+    [sentence] = pyais.encode_dict({"type": 1, "mmsi": 2241139, "lat": 60.5, "lon": 4.25})
+    (log := tmp_path / "log.txt").write_text(f"08/07/2019 23:00:00 {sentence}\r\n" * 3, "utf-16")
+    with pytest.raises(UserError, match="08/07/2019 23:00:00 can be read two ways"):
+        tracks_of(log)
+    found, _ = tracks_of(log, date_order="mdy", timezone="Europe/Oslo")
+    assert str(found["time"][0]) == "2019-08-07 21:00:00+00:00"
+    found, _ = tracks_of(write(log, f"08/07/2019 23:00:00 {sentence}\n08/13/2019 01:00:00 {sentence}"))
+    assert found["time"].dt.day().to_list() == [7, 13]
+
+
+def test_a_port_list_and_a_register_can_be_inspected(tmp_path):
+    ports = fish_assets.read("ports", write(tmp_path / "ports.csv", "Port;Latitude;Longitude\nApia;13,5 S;188,25\n"))
+    assert ports.rows.rows() == [("Apia", -13.5, -171.75)]
+    register = fish_assets.read("vessels", write(tmp_path / "register.csv", "MMSI,Gear\n007,OTB\n"))
+    assert register.rows.rows() == [("007", "trawl", None, None)]
 
 
 def test_many_small_files_are_pooled_and_rejects_keep_their_own_file(tmp_path):
