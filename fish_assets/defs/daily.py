@@ -166,7 +166,8 @@ def raw_tracks(step: Step) -> Output:
             "over a tenth of the fixes are jumps or conflicts; ids may be shared",
             high=0.1,
             blocking=False,
-        )
+        ),
+        Rule("registered_vessels", "the register lists none of the day's vessel ids", low=1, blocking=False),
     ],
 )
 def clean_tracks(step: Step) -> Output:
@@ -179,12 +180,15 @@ def clean_tracks(step: Step) -> Output:
     merged, fixes, removed = (
         table.filter(during(bounds_of(step))) for table in (merged.select("time", "copies"), *cleaned)
     )
-    ledger = cleaning.ledger(merged, removed)
+    ledger, register, matches = cleaning.ledger(merged, removed), whole_list(step, vessel_files), {}
+    if register is not None and fixes.height:
+        matches["registered_vessels"] = fixes.join(register, "vessel_id", "semi")["vessel_id"].n_unique()
     return Output(
-        cleaning.with_gear(fixes, whole_list(step, vessel_files), step.key),
+        cleaning.with_gear(fixes, register, step.key),
         {"removed.parquet": removed, "ledger.parquet": pl.DataFrame({"date": step.key} | ledger)},
         measures={
             **ledger,
+            **matches,
             "unsound_share": removed.height / max(merged.height, 1),
             "labelled": fixes["label"].count(),
         },

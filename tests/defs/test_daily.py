@@ -42,6 +42,18 @@ def versions(store, *assets):
     return {(asset, key): record.version for asset in assets for key, record in store.records(asset).items()}
 
 
+def test_a_register_that_names_no_vessel_of_the_tracks_gets_a_warning(tmp_path):
+    (tmp_path / "tracks").mkdir()
+    FLEET.filter(LOCAL_DAY == 1).write_csv(tmp_path / "tracks/1.csv")
+    file = write(tmp_path / "fish.toml", PROJECT + '[vessels]\nfiles = "register.csv"\n')
+    store, warnings = store_for(file), []
+    for vessel in ("a", "A"):
+        write(tmp_path / "register.csv", f"vessel_id,gear\n{vessel},pots\n")
+        run(load_project(file), store, ["voyages"])
+        warnings.append(store.records("clean_tracks")["2021-03-01"].warnings)
+    assert warnings == [["the register lists none of the day's vessel ids"], []]
+
+
 def test_a_missing_day_is_missing_a_late_file_mends_its_neighbours_and_a_new_day_leaves_the_past(tmp_path):
     store, _ = project_with(tmp_path / "late", [1, 2, 4, 5])
     rasters = store.cube("effort_rasters").load()
