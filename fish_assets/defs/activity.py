@@ -22,14 +22,13 @@ from fish_assets.frames import read_table
 from fish_assets.periods import day_bounds, shift
 from fish_assets.project.tracks import Effort
 from fish_assets.quality.schema import Rule
-from fish_assets.sources.gears import UNKNOWN
+from fish_assets.sources.gears import with_guesses
 from fish_assets.store import TABLE
 from fish_assets.store.hashing import fingerprint
 from fish_assets.store.records import WHOLE
 from fish_assets.voyages import schemas
 
 TREES, COVERAGE = "fishing.xgboost.json", "coverage.parquet"
-WHOLE_DAY = 0.9
 
 
 @daily_asset("activity", schemas.PROFILE, needs=[same(clean_tracks), PORT_LIST], settings=tracks_and(ports=True))
@@ -118,13 +117,7 @@ def fix_activity(step: Step) -> Output:
 
     fixes, model = with_port_state(step, classifier.MARGIN_HOURS), step.folder(fishing_model)
     # A vessel that declared no gear fishes as its predicted gear does.
-    as_worked = fixes
-    if (guesses := guessed_gears(step)) is not None:
-        guess = pl.col("predicted").cast(pl.Categorical)
-        as_worked = fixes.join(guesses, "vessel_id", "left", maintain_order="left")
-        as_worked = as_worked.with_columns(
-            gear=pl.when(pl.col("gear") == UNKNOWN).then(guess).fill_null(pl.col("gear"))
-        )
+    as_worked = with_guesses(fixes, guessed_gears(step))
     probability = _by_rule(step, as_worked, step.key)
     if (model / CARD).exists():
         served = read_card(model)["served"]
@@ -147,7 +140,7 @@ def cells_per_degree(scope: Scope) -> dict[str, int]:
     settings=lambda scope: tracks_and("max_gap_hours", "max_speed_kn")(scope) | cells_per_degree(scope),
     rules=[
         Rule("most_hours_of_a_vessel", "a vessel has more hours than a day", high=25.001),
-        Rule("coverage", "the feed was missing or partial", low=WHOLE_DAY, blocking=False),
+        Rule("coverage", "the feed was missing or partial", low=schemas.WHOLE_DAY, blocking=False),
     ],
 )
 def vessel_cell_hours(step: Step) -> Output:

@@ -21,14 +21,8 @@ def _linked(page: str, wanted: str) -> str:
     """The one link that has the text. A name that goes on, as that of another table does, is second choice."""
     links = re.findall(r"""<a\b[^>]*?href=["']([^"']+)["'][^>]*>(.*?)</a>""", page, re.DOTALL | re.IGNORECASE)
     for pattern in (re.escape(wanted) + r"(_\d+)?(?!\w)", re.escape(wanted)):
-        if (
-            len(
-                found := {
-                    address for address, words in links if re.search(pattern, f"{address} {words}", re.IGNORECASE)
-                }
-            )
-            == 1
-        ):
+        found = {address for address, words in links if re.search(pattern, f"{address} {words}", re.IGNORECASE)}
+        if len(found) == 1:
             return html.unescape(found.pop())
     raise UserError(f"the page has no single link to '{wanted}'. Open it, and set url to the file's own address.")
 

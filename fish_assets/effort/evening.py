@@ -3,7 +3,7 @@
 import polars as pl
 
 from fish_assets.geo.box import cell_centre, wrap_longitude
-from fish_assets.sources.gears import UNKNOWN
+from fish_assets.sources.gears import with_guesses
 
 LAYERS = ("fishing_late", "fishing_last", "at_sea", "heading_for", "in_port")
 _HOUR = 3_600_000
@@ -14,9 +14,7 @@ def evening_cells(fixes: pl.DataFrame, day_end: int, size: float, guesses: pl.Da
     """Boats by gear and cell in each of `LAYERS`. `fixes` are one day's, in order, with `fishing` and `in_port`."""
     gear, ago = pl.col("gear").cast(pl.String), pl.col("ago")
     fixes = fixes.with_columns(gear, ago=(day_end - pl.col("time").to_physical()) / _HOUR).filter(ago < LATE_HOURS)
-    if guesses is not None:
-        guessed = fixes.join(guesses, "vessel_id", "left", maintain_order="left")
-        fixes = guessed.with_columns(gear=pl.when(gear == UNKNOWN).then("predicted").fill_null(gear))
+    fixes = with_guesses(fixes, guesses)
 
     def onward(axis: str) -> pl.Expr:
         moved = wrap_longitude(pl.col(axis).last() - pl.col(axis).first())

@@ -12,9 +12,9 @@ from fish_assets.geo.box import Box, box_around
 from fish_assets.geo.grid import Grid
 from fish_assets.report import maps
 from fish_assets.report.figures import Trace, embed, plain
+from fish_assets.voyages.schemas import WHOLE_DAY
 
 MAX_CELLS_DRAWN, MAX_PANELS, MAX_PERIODS = 12_000, 4, 12
-WHOLE_DAY = 0.9
 
 
 def drawn_grid(cells: pl.DataFrame, settings: dict[str, Any], most: int) -> Grid:

@@ -32,3 +32,13 @@ def canonical_gears(cells: pl.Series) -> pl.Series:
         name = CANONICAL.get(header_key(text), unicodedata.normalize("NFC", text.strip()))
         names[text] = None if name == UNKNOWN or name.lower() in BLANKS else name
     return typed.replace_strict(names, default=None, return_dtype=pl.Categorical)
+
+
+def with_guesses(rows: pl.DataFrame, guesses: pl.DataFrame | None) -> pl.DataFrame:
+    """Vessels that declared no gear take the one `predicted` for them, if any, and are flagged `guessed`."""
+    if guesses is None:
+        return rows.with_columns(guessed=False)
+    guessed = (pl.col("gear") == UNKNOWN) & pl.col("predicted").is_not_null()
+    gear = pl.when(guessed).then(pl.col("predicted").cast(rows.schema["gear"])).otherwise("gear")
+    both = rows.join(guesses.select("vessel_id", "predicted"), "vessel_id", "left", maintain_order="left")
+    return both.with_columns(gear=gear, guessed=guessed).drop("predicted")

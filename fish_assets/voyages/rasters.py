@@ -8,7 +8,7 @@ import xarray as xr
 
 from fish_assets.geo.box import cell_index, wrap_longitude
 from fish_assets.geo.grid import Grid
-from fish_assets.sources.gears import UNKNOWN
+from fish_assets.sources.gears import with_guesses
 
 CELL = ["gear", "lat", "lon"]
 RASTER_AMOUNTS = ["fishing_hours", "presence_hours", "vessels", "predicted_gear_hours"]
@@ -28,15 +28,8 @@ def _boats_at_once(hours: pl.DataFrame) -> pl.DataFrame:
 
 def effort_from_vessels(hours: pl.DataFrame, guesses: pl.DataFrame | None = None) -> pl.DataFrame:
     """A day of `cell_hours`, summed over vessels. `guesses` has a `predicted` gear for some that declared none."""
-    gear = pl.col("gear").cast(pl.String)
-    if guesses is None:
-        hours = hours.with_columns(predicted=pl.lit(None, pl.String))
-    else:
-        hours = hours.join(guesses.select("vessel_id", "predicted"), "vessel_id", "left", maintain_order="left")
-    guessed = (gear == UNKNOWN) & pl.col("predicted").is_not_null()
-    hours = hours.with_columns(
-        gear=pl.when(guessed).then("predicted").otherwise(gear), predicted_gear_hours=pl.col("fishing_hours") * guessed
-    )
+    hours = with_guesses(hours.cast({"gear": pl.String}), guesses)
+    hours = hours.with_columns(predicted_gear_hours=pl.col("fishing_hours") * pl.col("guessed"))
     sums = pl.col("fishing_hours", "presence_hours", "predicted_gear_hours").sum().round(5)
     cells = hours.group_by(CELL).agg(sums, vessels=pl.len()).with_row_index("cell")
     boats = _boats_at_once(hours.join(cells.select(*CELL, "cell"), CELL))

@@ -4,6 +4,9 @@ import polars as pl
 
 from fish_assets.quality.schema import LAT, LON, Column, Schema
 
+WHOLE_DAY = 0.9
+"""The least coverage of a day that is not partial."""
+
 _TIME = pl.Datetime("ms", "UTC")
 DATE = Column("date", pl.String, "The day, in the project's time zone.")
 VESSEL = Column("vessel_id", pl.Categorical(), "The vessel's id, as typed.")
