@@ -5,6 +5,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+EARLIEST_ZONE = "Pacific/Kiritimati"
+"""A date past its today is in the future everywhere."""
+
 
 def shift(key: str, steps: int) -> str:
     """The month or day `steps` after `key`."""

@@ -1,9 +1,7 @@
 """Habitat: bands, the concept lattice, its rules, and their results."""
 
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from fish_assets.defs.declare import Output, asset, every, same
@@ -19,7 +17,6 @@ from fish_assets.defs.monthly import (
 from fish_assets.defs.results import csv_files, title_of, title_settings
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
-from fish_assets.frames import read_table
 from fish_assets.grounds.cpue import catch_rates
 from fish_assets.grounds.ocean_cells import on_cells
 from fish_assets.grounds.schemas import CELL_MONTH
@@ -29,7 +26,9 @@ from fish_assets.periods import shift, span
 from fish_assets.project import Project
 from fish_assets.project.grounds import Habitat
 from fish_assets.quality.schema import Rule
-from fish_assets.store import TABLE
+
+if TYPE_CHECKING:
+    from fish_assets.habitat.lattice import Lattice
 
 EDGES = "edges.parquet"
 
@@ -134,13 +133,11 @@ def concept_lattice(step: Step) -> Output:
     return Output(lattice.table(context), {EDGES: edges}, {"edges": edges.height})
 
 
-def _lattice(folder: Path, bands: pl.DataFrame) -> Any:
+def _lattice(step: Step) -> "Lattice":
     from fish_assets.habitat.lattice import Lattice
 
-    concepts, edges = (read_table(folder / name) for name in (TABLE, EDGES))
-    intents = concepts["intent"].str.split(" & ")
-    flags = np.column_stack([intents.list.contains(attribute) for attribute in bands["attribute"]])
-    return Lattice(flags, concepts["records"].to_numpy(), edges.to_numpy())
+    concepts, edges = step.polars(concept_lattice), step.polars(concept_lattice, EDGES)
+    return Lattice.from_tables(concepts, edges, step.polars(habitat_bands)["attribute"].to_list())
 
 
 def _with_periods(scope: Scope) -> dict[str, Any]:
@@ -167,9 +164,7 @@ def habitat_rules(step: Step) -> Output:
     from fish_assets.habitat.analysis import checked_rules
 
     bands, later = step.polars(habitat_bands), _samples(step, periods(step.scope)[1])
-    rules = checked_rules(
-        _lattice(step.folder(concept_lattice), bands), _records(step), later, bands, step.project.seed
-    )
+    rules = checked_rules(_lattice(step), _records(step), later, bands, step.project.seed)
     confirmed = rules.filter(verdict="confirmed").height
     return Output(
         rules,
@@ -191,7 +186,7 @@ def habitat_results(step: Step) -> Output:
     from fish_assets.habitat import analysis, hasse, rules
 
     bands, checked, records = step.polars(habitat_bands), step.polars(habitat_rules), _records(step)
-    lattice, context = _lattice(step.folder(concept_lattice), bands), analysis.context_of(records, bands)
+    lattice, context = _lattice(step), analysis.context_of(records, bands)
     where = analysis.where_rules_hold(_samples(step), best := analysis.best_rules(checked), bands)
     tables = {"rules": checked, "bands": bands, "factors": rules.rank_by_support(context.incidence, bands)}
     files: dict[str, Any] = {f"{name}.parquet": table for name, table in (tables | {"best": best}).items()}

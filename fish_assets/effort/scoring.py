@@ -11,7 +11,7 @@ import polars as pl
 from fish_assets.effort.history import LEADS, Forecaster, History
 from fish_assets.effort.served import MIN_DAYS, Served
 from fish_assets.learning.metrics import as_scores, ratio_interval
-from fish_assets.periods import shift
+from fish_assets.periods import shift, steps_between
 
 TOP_SHARE = 0.05
 BACKTEST_ORIGINS, MAX_BACKTEST_DAYS = 3, 180
@@ -36,9 +36,8 @@ def origins(whole: Sequence[str], test_from: str) -> list[str]:
     later = whole[max(len(whole) // 2, len(whole) - MAX_BACKTEST_DAYS, MIN_DAYS) :]
     evenly = [later[len(later) * step // BACKTEST_ORIGINS] for step in range(BACKTEST_ORIGINS if later else 0)]
     if evenly and test_from > evenly[0]:
-        evenly[1 + int(np.argmin([abs(np.datetime64(day) - np.datetime64(test_from)) for day in evenly[1:]]))] = (
-            test_from
-        )
+        evenly.remove(min(evenly[1:], key=lambda day: abs(steps_between(day, test_from))))
+        evenly.append(test_from)
     return sorted(set(evenly))
 
 

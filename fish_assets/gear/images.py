@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from fish_assets.geo.distance import KM_PER_DEGREE, degrees_east, kernel
+from fish_assets.geo.distance import KM_PER_DEGREE, degrees_east
+from fish_assets.kernels import kernel
 from fish_assets.voyages.fixes import HOUR
 
 # The paper's figures are Matplotlib's default scatter plots of 432 x 288 pixels, resized to a square.

@@ -2,17 +2,13 @@
 
 import math
 
-import numba
 import numpy as np
+
+from fish_assets.kernels import kernel
 
 KM_PER_DEGREE = 111.195
 KM_PER_NAUTICAL_MILE = 1.852
 _FLAT_BELOW_DEGREES = 0.5  # where treating the Earth as flat errs by less than 1 in 10,000
-
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
-# For what a kernel calls at every fix. It allocates nothing, so it can do without counting references to a
-# track's arrays, which costs more than its own work.
-inner = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
 @kernel

@@ -1,16 +1,19 @@
 """The concept lattice and its cover relation, built incrementally after Godin, Missaoui and Alaoui (1995)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from fish_assets.errors import UserError
-from fish_assets.geo.distance import inner, kernel
 from fish_assets.habitat.context import Context
+from fish_assets.kernels import inner, kernel
 
 MAX_CONCEPTS, MAX_BYTES = 500_000, 2**30
 MANY_OBJECTS = 2000
+AND = " & "
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,14 @@ class Lattice:
         )
         table = pl.DataFrame({"concept": np.arange(len(self.sizes)), "records": self.sizes})
         return table.with_columns(
-            intent=pl.concat_str(pl.lit(None, pl.String), *names, separator=" & ", ignore_nulls=True)
+            intent=pl.concat_str(pl.lit(None, pl.String), *names, separator=AND, ignore_nulls=True)
         )
+
+    @classmethod
+    def from_tables(cls, concepts: pl.DataFrame, edges: pl.DataFrame, attributes: Sequence[str]) -> Self:
+        intents = concepts["intent"].str.split(AND)
+        flags = np.column_stack([intents.list.contains(attribute) for attribute in attributes])
+        return cls(flags, concepts["records"].to_numpy(), edges.to_numpy())
 
 
 @inner

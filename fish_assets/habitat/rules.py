@@ -8,11 +8,10 @@ import polars as pl
 from scipy import stats
 
 from fish_assets.habitat.bands import CATCH
-from fish_assets.habitat.lattice import Lattice
+from fish_assets.habitat.lattice import AND, Lattice
 
 MIN_RECORDS = 5
 SIGNIFICANCE = 0.05
-AND = " & "
 
 Premise = tuple[int, ...]
 """Conditions, as rows of the table of bands."""

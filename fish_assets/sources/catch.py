@@ -11,10 +11,10 @@ import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.geo.box import cell_centre, wrap_longitude
-from fish_assets.periods import today
+from fish_assets.periods import EARLIEST_ZONE, today
 from fish_assets.project.grounds import CatchSource
 from fish_assets.sources.numbers import tidy
-from fish_assets.sources.reading import ROW, Reading, off_the_globe, unusable
+from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading, unusable
 from fish_assets.sources.table import LAT, LON, Field, Table, open_tables
 from fish_assets.sources.times import MONTH_NUMBERS
 
@@ -116,10 +116,9 @@ def _read_table(table: Table, source: CatchSource, reading: Reading) -> pl.DataF
     faults = {
         "unreadable month": pl.col("month").is_null(),
         "month in the future or before 1900": ~pl.col("month").is_between(
-            pl.lit(EARLIEST_MONTH), pl.lit(today("Pacific/Kiritimati")[:7])
+            pl.lit(EARLIEST_MONTH), pl.lit(today(EARLIEST_ZONE)[:7])
         ),
-        "unreadable position": unusable("lat") | unusable("lon"),
-        "position off the globe": off_the_globe(),
+        **POSITION_FAULTS,
         "unreadable hooks": unusable("hooks"),
         "unreadable catch": pl.any_horizontal(~amount.is_finite()),
         "negative hooks or catch": (pl.col("hooks") < 0) | pl.any_horizontal(amount < 0),

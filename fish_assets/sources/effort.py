@@ -8,10 +8,10 @@ import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
-from fish_assets.periods import today
+from fish_assets.periods import EARLIEST_ZONE, today
 from fish_assets.project.base import TableSource
 from fish_assets.sources.gears import GEAR, UNKNOWN, canonical_gears
-from fish_assets.sources.reading import ROW, Reading, off_the_globe, unusable
+from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading, unusable
 from fish_assets.sources.table import LAT, LON, Field, Table, header_key, open_tables
 
 FIELDS = (
@@ -80,9 +80,8 @@ def _read_batch(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
         )
     faults = {
         "unreadable date": pl.col("date").is_null(),
-        "date in the future": pl.col("date") > pl.lit(today("Pacific/Kiritimati")).str.to_date(),
-        "unreadable position": unusable("lat") | unusable("lon"),
-        "position off the globe": off_the_globe(),
+        "date in the future": pl.col("date") > pl.lit(today(EARLIEST_ZONE)).str.to_date(),
+        **POSITION_FAULTS,
         "unreadable hours": unusable("fishing_hours"),
     }
     return table.reading.screen(table.name, rows, faults).fill_nan(None)

@@ -14,7 +14,7 @@ from fish_assets.sources.files import content_suffix, reporting_damage
 from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.sources.ocean_fields import choose_variable, to_canonical
 from fish_assets.sources.ocean_grids import CLIMATOLOGY_YEAR, open_field
-from fish_assets.sources.reading import ROW, Reading, off_the_globe, unusable
+from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading
 from fish_assets.sources.table import LAT, LON, Field, Table, open_tables
 from fish_assets.sources.times import in_utc
 
@@ -151,8 +151,7 @@ def _read_table(table: Table, source: OceanSource, kind: str, area: Box | None) 
         )
         faults = {
             "unreadable time": pl.col("time").is_null(),
-            "unreadable position": unusable("lat") | unusable("lon"),
-            "position off the globe": off_the_globe(),
+            **POSITION_FAULTS,
             "unreadable value": pl.col("value").is_nan(),
         }
         batches.append(reading.screen(table.name, rows, faults))

@@ -83,6 +83,7 @@ def unusable(column: str) -> pl.Expr:
     return ~pl.col(column).is_finite().fill_null(False)
 
 
-def off_the_globe() -> pl.Expr:
-    """Longitudes may run to 360. AIS marks an unknown position as (91, 181)."""
-    return ~(pl.col("lat").is_between(-90, 90) & pl.col("lon").is_between(-180, 360))
+POSITION_FAULTS = {
+    "unreadable position": unusable("lat") | unusable("lon"),
+    "position off the globe": ~(pl.col("lat").is_between(-90, 90) & pl.col("lon").is_between(-180, 360)),
+}

@@ -9,7 +9,7 @@ from fish_assets.geo.box import wrap_longitude
 from fish_assets.project.base import TableSource
 from fish_assets.sources.gears import GEAR, canonical_gears
 from fish_assets.sources.numbers import tidy
-from fish_assets.sources.reading import PLACE, Reading, off_the_globe, unusable
+from fish_assets.sources.reading import PLACE, POSITION_FAULTS, Reading
 from fish_assets.sources.table import LAT, LON, Field, open_tables
 from fish_assets.sources.tracks import VESSEL, vessel_ids
 
@@ -29,11 +29,7 @@ def read_ports(path: Path, reading: Reading, source: TableSource) -> Iterator[pl
             ports = cells.select(PLACE).with_columns(
                 table.text(cells["name"]), table.degrees(cells["lat"]), table.degrees(cells["lon"])
             )
-            faults = {
-                "no name": pl.col("name").is_null(),
-                "unreadable position": unusable("lat") | unusable("lon"),
-                "position off the globe": off_the_globe(),
-            }
+            faults = {"no name": pl.col("name").is_null(), **POSITION_FAULTS}
             yield reading.screen(table.name, ports, faults).select("name", "lat", wrap_longitude(pl.col("lon")))
 
 

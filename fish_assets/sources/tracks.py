@@ -15,7 +15,7 @@ from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.sources.gears import CANONICAL, GEAR, canonical_gears
 from fish_assets.sources.nmea import NMEA_SUFFIXES, is_nmea, read_nmea
 from fish_assets.sources.numbers import BLANKS, tidy
-from fish_assets.sources.reading import NO_FIX, PLACE, Reading, off_the_globe, unusable
+from fish_assets.sources.reading import NO_FIX, PLACE, POSITION_FAULTS, Reading
 from fish_assets.sources.table import LAT, LON, Field, Table, header_key, open_tables, pooled
 from fish_assets.sources.times import YEARLESS, in_utc
 
@@ -134,9 +134,8 @@ def _screened(file: str, fixes: pl.DataFrame, reading: Reading, is_ais: bool) ->
         "time in the future or before 1980": ~pl.col("time").is_between(
             EARLIEST, datetime.now(UTC) + timedelta(days=1)
         ),
-        "unreadable position": unusable("lat") | unusable("lon"),
         NO_FIX: pl.any_horizontal((pl.col("lat") == lat) & (pl.col("lon") == lon) for lat, lon in ((0, 0), (91, 181))),
-        "position off the globe": off_the_globe(),
+        **POSITION_FAULTS,
     }
     speed, course, lon = pl.col("speed_kn"), pl.col("course_deg"), pl.col("lon")
     # AIS writes 360 for an unknown course. Elsewhere it is north.

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fish_assets.frames import factorize
-from fish_assets.geo.distance import inner
+from fish_assets.kernels import inner
 
 HOUR = 3_600_000
 """Times are in milliseconds."""

@@ -7,7 +7,8 @@ import polars as pl
 
 from fish_assets.frames import factorize
 from fish_assets.geo.box import cell_index, wrap_longitude
-from fish_assets.geo.distance import degrees_east, kernel
+from fish_assets.geo.distance import degrees_east
+from fish_assets.kernels import kernel
 from fish_assets.voyages.cleaning import reachable
 from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, during, follows, track_of
 

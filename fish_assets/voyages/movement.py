@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fish_assets.geo.distance import kernel, km_between
+from fish_assets.geo.distance import km_between
+from fish_assets.kernels import kernel
 from fish_assets.voyages.fixes import HOUR, Track, follows
 
 ADJACENT_HOURS = 2.5
