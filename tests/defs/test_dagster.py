@@ -88,7 +88,7 @@ def test_materializing_from_the_ui_writes_the_records_that_run_would(small, mont
 def test_a_partition_that_fails_a_blocking_check_is_not_published_and_stops_what_follows(small):
     def spoilt(step):
         rates = monthly.cpue.compute(step).data
-        return Output(rates.assign(cpue=-1.0) if step.key == "2019-05" else rates)
+        return Output(rates.with_columns(cpue=-1.0) if step.key == "2019-05" else rates)
 
     project, before = load_project(small.file), small.store.records("cpue")
     others = [one for one in build_definitions(project, small.store).assets if one.key != dg.AssetKey("cpue")]
