@@ -5,12 +5,12 @@ import polars as pl
 from scipy import sparse
 
 from fish_assets.gear.habits import PLACES_PER_DEGREE
-from fish_assets.gear.samples import Samples, summed_by_place
+from fish_assets.gear.samples import Samples, place_number, summed_by_place
 
 # Whether in port, and the cell size in thousandths of a degree. At the finest, a berth nearly names the boat.
 _SCALES = [(True, 1), (True, 2), (True, 5), (True, 20), (False, 3), (False, 15), (False, 60), (False, 250)]
 _CELL = ["scale", "lat", "lon"]
-_CELL_NUMBER = (pl.col("scale").cast(pl.Int64) * 2**18 + pl.col("lat")) * 2**19 + pl.col("lon")
+_CELL_NUMBER = place_number(pl.col("scale"))
 
 
 def visits(samples: Samples) -> pl.DataFrame:

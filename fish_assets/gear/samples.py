@@ -93,10 +93,14 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
     )
 
 
+def place_number(group: pl.Expr) -> pl.Expr:
+    """One integer for a group, lat and lon, which sorts and joins far faster than they do."""
+    return (group.cast(pl.Int64) * 2**18 + pl.col("lat")) * 2**19 + pl.col("lon")
+
+
 def summed_by_place(places: pl.DataFrame) -> pl.DataFrame:
-    """A row for each sample, state and place, by sample. One integer sorts far faster than four columns group."""
-    sample, in_port, lat, lon = (pl.col(name).cast(pl.Int64) for name in ("sample", "in_port", "lat", "lon"))
-    keys = places.select(((sample * 2 + in_port) * 2**18 + lat) * 2**19 + lon).to_series().to_numpy()
+    """A row for each sample, state and place, by sample."""
+    keys = places.select(place_number(pl.col("sample") * 2 + pl.col("in_port").cast(pl.Int64))).to_series().to_numpy()
     order = np.argsort(keys, kind="stable")
     firsts = np.flatnonzero(np.diff(keys[order], prepend=np.iinfo(np.int64).min))
     return places[order[firsts]].with_columns(hours=np.add.reduceat(places["hours"].to_numpy()[order], firsts))

@@ -53,12 +53,12 @@ def is_nmea(path: Path) -> bool:
 
 def read_nmea(path: Path, reading: Reading, source: TrackSource) -> Iterator[tuple[str, pl.DataFrame]]:
     """Batches of fixes, each with the name of its file."""
-    zone, order = source.timezone or "UTC", str(source.date_order or "")
+    zone = source.timezone or "UTC"
     reading.note("AIS sentences, timed by a tag block, or by a time before or after the sentence")
     reading.note(f"times that state no zone are in {zone}")
     for member in members(path, (".txt", ".dat", *NMEA_SUFFIXES)):
         with _lines(member) as lines:
-            numbered = enumerate(lines, start=1)
+            numbered, order = enumerate(lines, start=1), str(source.date_order or "")
             while batch := list(islice(numbered, LINES_PER_BATCH)):
                 fixes = _decode(batch, member.name, reading)
                 parts = times.split_times(fixes["time"], source.year)

@@ -121,6 +121,10 @@ def test_an_nmea_log_in_local_dates_is_read_like_a_table(tmp_path):
     assert str(found["time"][0]) == "2019-08-07 21:00:00+00:00"
     found, _ = tracks_of(write(log, f"08/07/2019 23:00:00 {sentence}\n08/13/2019 01:00:00 {sentence}"))
     assert found["time"].dt.day().to_list() == [7, 13]
+    with zipfile.ZipFile(tmp_path / "logs.zip", "w") as archive:
+        archive.writestr("a.log", f"13/08/2019 01:00:00 {sentence}")
+        archive.writestr("b.log", log.read_text())
+    assert tracks_of(tmp_path / "logs.zip")[0]["time"].dt.month().to_list() == [8, 8, 8]
 
 
 def test_a_port_list_and_a_register_can_be_inspected(tmp_path):
