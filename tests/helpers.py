@@ -8,13 +8,14 @@ import pandas as pd
 import polars as pl
 import xarray as xr
 
+from fish_assets.catch.merging import each_set_once, to_cells
+from fish_assets.catch.reader import read_catch
 from fish_assets.defs.runner import run
 from fish_assets.defs.scope import Request
 from fish_assets.effort.history import History
 from fish_assets.periods import shift, span
 from fish_assets.project import load_project
 from fish_assets.project.grounds import CatchSource
-from fish_assets.sources.catch import merge_catch, read_catch
 from fish_assets.sources.reading import Reading
 from fish_assets.sources.tracks import FIX_TYPES
 from fish_assets.store import store_for
@@ -30,8 +31,10 @@ def write(path, text, encoding="utf-8"):
 def catch_of(*paths, **settings):
     """The merged catch of some files, and the account of reading them."""
     source, reading = CatchSource(**settings), Reading("catch")
-    records = [rows for path in paths for rows in read_catch(path, reading, source)]
-    return (merge_catch(pl.concat(records), source.cell_degrees)[0] if records else None), reading
+    files = [pl.concat(lines) for path in paths if (lines := list(read_catch(path, reading, source)))]
+    if not files:
+        return None, reading
+    return to_cells(each_set_once(files, source, reading)[0], source.cell_degrees, [source.species]), reading
 
 
 def plain_catch(first="2018-01", last="2020-12", seed=0):

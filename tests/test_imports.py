@@ -16,6 +16,7 @@ LAYERS = [
     {"geo", "quality"},
     {"project", "learning"},
     {"sources", "simulate"},
+    {"catch"},
     {"grounds", "voyages", "weight"},
     {"habitat", "gear", "effort"},
     {"store"},

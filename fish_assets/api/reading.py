@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from fish_assets.catch.merging import each_set_once, to_cells
+from fish_assets.catch.months import by_month, unfinished_months, without_strays
+from fish_assets.catch.reader import read_catch
 from fish_assets.errors import UserError
+from fish_assets.periods import today
 from fish_assets.project import parse_settings
 from fish_assets.project.base import Source, TableSource, suggest
 from fish_assets.project.fish import FishSource
 from fish_assets.project.grounds import CatchSource, LatticeSettings, OceanSource
 from fish_assets.project.tracks import Effort, Ports, TrackSource
-from fish_assets.sources.catch import merge_catch, read_catch
 from fish_assets.sources.effort import merge_effort, read_effort
 from fish_assets.sources.fish import fish_tables, read_fish
 from fish_assets.sources.ocean import read_ocean
@@ -24,8 +27,11 @@ from fish_assets.sources.tracks import read_tracks
 
 
 def _catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl.DataFrame]:
-    for records in read_catch(path, reading, source):
-        yield merge_catch(records, source.cell_degrees)[0]
+    if lines := list(read_catch(path, reading, source)):
+        sets = without_strays(each_set_once([pl.concat(lines)], source, reading)[0], reading)
+        for month in unfinished_months(by_month(sets), today()[:7]):
+            reading.note(f"{month} looks unfinished, and a run would leave it out")
+        yield to_cells(sets, source.cell_degrees, sets["species"].unique().to_list())
 
 
 def _ocean(kind: str, path: Path, reading: Reading, source: OceanSource) -> Iterator[pl.DataFrame]:

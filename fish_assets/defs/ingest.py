@@ -45,7 +45,7 @@ FEEDS: dict[Asset, Callable[[Project], list[Feed]]] = {}
 """The feeds of each ingest asset."""
 
 
-def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Feed]]) -> Asset:
+def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Feed]], code_version: int = 3) -> Asset:
     def found(scope: Scope) -> list[tuple[Feed, list[SourceFile]]]:
         return scope.once(
             (name, "files"), lambda: [(feed, hash_files(feed, scope.store)) for feed in feeds(scope.project)]
@@ -68,7 +68,7 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
         rules=RULES,
         when=lambda project: bool(feeds(project)),
         exports="rejects",
-        code_version=3,
+        code_version=code_version,
     )
     def source_files(step: Step) -> Output:
         store, last = step.scope.store, step.scope.records(source_files).get(WHOLE)
@@ -147,6 +147,16 @@ def read_bundles(step: Step, upstream: Asset, name: str) -> list[pl.DataFrame]:
     store, (pieces, _) = step.scope.store, _manifest(step, upstream)
     by_bundle = groupby(pieces[name], key=lambda listed: listed[1])
     return [store.read_pieces(upstream.name, [piece for piece, _ in own]) for _, own in by_bundle]
+
+
+def read_files(step: Step, upstream: Asset) -> list[tuple[dict[str, str], pl.DataFrame]]:
+    """The rows of all the parts that a step picked, file by file in the order listed, each with its SHA-256 by path."""
+    picked = Manifest.load(step.scope.folder(upstream)).pieces.filter(pl.col("part").is_in(step.picked(upstream)))
+    _, files = _manifest(step, upstream)
+    return [
+        (files[bundle], step.scope.store.read_pieces(upstream.name, pieces))
+        for bundle, pieces in picked.group_by("bundle", maintain_order=True).agg("piece").iter_rows()
+    ]
 
 
 def source_files_of(step: Step, upstream: Asset) -> dict[str, str]:

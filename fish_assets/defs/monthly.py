@@ -4,6 +4,9 @@ from collections.abc import Callable
 
 import polars as pl
 
+from fish_assets.catch.merging import to_cells
+from fish_assets.catch.schemas import CATCH
+from fish_assets.defs.catch import catch_sets, sets_of_month
 from fish_assets.defs.declare import Output, asset, parts, same
 from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
 from fish_assets.defs.scope import Scope, Step
@@ -15,11 +18,7 @@ from fish_assets.grounds.cpue import catch_rates
 from fish_assets.grounds.ocean_cells import choose_parts, monthly_mean, on_cells, part_of
 from fish_assets.periods import span, today
 from fish_assets.project import Project
-from fish_assets.project.base import suggest
-from fish_assets.quality.schema import Rule
 from fish_assets.sources import ocean
-from fish_assets.sources.catch import merge_catch, read_catch
-from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.store.ingest import Feed, one_by_one
 
 # Where the partitions start until a first ingest shows where the data does.
@@ -47,12 +46,6 @@ def grid_over(box: Box, project: Project) -> Grid:
     return grid
 
 
-def _catch_feeds(project: Project) -> list[Feed]:
-    source = project.catch
-    settings = source.but(*NOT_READ)
-    return [Feed("catch", source, TABLE_SUFFIXES, one_by_one(read_catch, source=source), pl.col("month"), settings)]
-
-
 def _ocean_feeds(project: Project) -> list[Feed]:
     if not (boxes := [system.box for system in (project.grounds, project.habitat) if system]):
         return []
@@ -70,7 +63,6 @@ def _ocean_feeds(project: Project) -> list[Feed]:
     ]
 
 
-catch_files = ingest_asset("catch_files", "The catch files, each split by month once.", _catch_feeds)
 ocean_files = ingest_asset(
     "ocean_files", "The ocean files, each cut to the area and split by month once.", _ocean_feeds
 )
@@ -78,7 +70,7 @@ ocean_files = ingest_asset(
 
 def grounds_start(scope: Scope) -> str:
     start = scope.project.grounds.start if scope.project.grounds else None
-    return start or min(scope.parts(catch_files), default=FALLBACK_START)
+    return start or min(scope.parts(catch_sets), default=FALLBACK_START)
 
 
 def habitat_start(scope: Scope) -> str:
@@ -95,7 +87,7 @@ def for_grounds(months: Callable[[Scope], list[str]]) -> Callable[[Scope], list[
 
 
 def catch_months(scope: Scope) -> list[str]:
-    found = scope.parts(catch_files)
+    found = scope.parts(catch_sets)
     if not found:
         raise UserError("The catch files hold no published catch.")
     if (start := max(grounds_start(scope), habitat_start(scope))) > max(found):
@@ -121,19 +113,17 @@ def ocean_months(scope: Scope) -> list[str]:
 
 @asset(
     "catch",
-    schemas.CATCH,
+    CATCH,
     grain="month",
     keys=catch_months,
-    needs=[parts(catch_files)],
-    settings=lambda scope: scope.project.catch.pick("cell_degrees"),
-    rules=[Rule("conflicting_records", "files disagree, and the one listed last was taken", high=0, blocking=False)],
+    needs=[parts(catch_sets)],
+    settings=lambda scope: scope.project.catch.pick("cell_degrees", "species"),
+    code_version=2,
 )
 def raw_catch(step: Step) -> Output:
-    """Hooks and catch by cell and species, merged from all files without double counting."""
-    if not step.picked(catch_files):
-        return Output(schemas.CATCH.dtypes.to_frame())
-    cells, conflicts = merge_catch(read_part(step, catch_files, step.key), step.project.catch.cell_degrees)
-    return Output(cells, measures={"conflicting_records": conflicts}, sources=source_files_of(step, catch_files))
+    """Hooks and catch by cell and species."""
+    source, (sets, files) = step.project.catch, sets_of_month(step)
+    return Output(to_cells(sets, source.cell_degrees, [source.species]), sources=files)
 
 
 @asset(
@@ -143,6 +133,7 @@ def raw_catch(step: Step) -> Output:
     keys=for_grounds(catch_months),
     needs=[same(raw_catch)],
     settings=lambda scope: scope.project.catch.pick("species") | {"box": study_area(scope.project).model_dump()},
+    code_version=2,
 )
 def cpue(step: Step) -> Output:
     """Fish of the chosen species per 1,000 hooks, for each fished cell of the study area."""
@@ -150,12 +141,8 @@ def cpue(step: Step) -> Output:
 
 
 def explain_missing_catch(scope: Scope, box: Box, otherwise: str) -> UserError:
-    """Why no month has any catch: the species, the box, or else the caller's own reason."""
-    wanted = scope.project.catch.species
-    catch = scope.store.table(raw_catch.name).collect()
-    if wanted not in (species := sorted(catch["species"].unique())):
-        return UserError(f"The catch has no species '{wanted}'. {suggest(wanted, species)}")
-    catch = catch.filter(species=wanted)
+    """Why no month has any catch: the box, or else the caller's own reason."""
+    catch = scope.store.table(raw_catch.name).filter(species=scope.project.catch.species).collect()
     if catch.filter(box.holds(pl.col("lat"), pl.col("lon"))).is_empty():
         lon, lat = (f"{catch[axis].min()!s} to {catch[axis].max()!s}" for axis in ("lon", "lat"))
         return UserError(f"The catch covers longitude {lon}, latitude {lat}, which misses the box: {box}.")

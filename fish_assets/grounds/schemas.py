@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from fish_assets.catch.schemas import FISH, HOOKS, PUBLISHED, TONNES, VESSELS
 from fish_assets.project.grounds import MONTHLY_FIELDS
 from fish_assets.quality.schema import LAT, LON, MONTH, Column, Schema
 from fish_assets.sources.ocean_fields import FIELDS
@@ -10,33 +11,18 @@ CLASSES = ("low", "medium", "high")
 PROBABILITIES = [f"p_{name}" for name in CLASSES]
 CELL_MONTH = ("month", "lat", "lon")
 
-_HOOKS = Column("hooks", pl.Float64, "Hooks set.", low=0)
-_TONNES = Column("catch_t", pl.Float64, "Tonnes caught; blank where not reported.", low=0, nullable=True)
-_FISH = Column("catch_n", pl.Float64, "Fish caught; blank where not counted.", low=0, nullable=True)
-
-CATCH = Schema(
-    (
-        MONTH,
-        LAT,
-        LON,
-        Column("species", pl.String, "FAO code, or the name in the file."),
-        _HOOKS,
-        _FISH,
-        _TONNES,
-        Column("hooks_counted", pl.Float64, "The hooks whose catch was counted.", low=0),
-    ),
-    key=(*CELL_MONTH, "species"),
-)
 CPUE = Schema(
     (
         MONTH,
         LAT,
         LON,
-        _HOOKS,
-        _FISH,
-        _TONNES,
+        HOOKS,
+        FISH,
+        TONNES,
         Column("cpue", pl.Float64, "Fish per 1,000 hooks; blank where not counted.", low=0, nullable=True),
         Column("share", pl.Float64, "The species' share of all fish counted in the cell.", 0, 1, nullable=True),
+        VESSELS,
+        PUBLISHED,
     ),
     key=CELL_MONTH,
 )

@@ -87,6 +87,7 @@ def _anchor(paths: tuple[Path | str, ...], info: ValidationInfo) -> tuple[Path |
 Month = Annotated[str, BeforeValidator(lambda value: parse_period(value)[:7])]
 Day = Annotated[str, BeforeValidator(_day)]
 TimeZone = Annotated[str, AfterValidator(_known_timezone)]
+Overlap = Literal["add", "replace"]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Paths = Annotated[tuple[str | Path, ...], BeforeValidator(_as_list), AfterValidator(_anchor)]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from fish_assets.geo.box import Box
-from fish_assets.project.base import Month, Names, Settings
+from fish_assets.project.base import Month, Names, Overlap, Settings
 from fish_assets.project.downloads import Downloadable, FileDownload, OceanDownload
 
 MONTHLY_FIELDS = ("sst", "chl", "ssh", "sss")
@@ -18,6 +18,12 @@ class CatchSource(Downloadable):
     """The species to analyse: an FAO code, or the name that a plain table uses."""
     cell_degrees: float = Field(5, ge=0.25, le=30)
     """The size of the cells that catch is summed over."""
+    repeated_rows: Literal["sets", "parts"] | None = None
+    """What rows of the same time, place, hooks and species are. Default: what the table shows."""
+    overlap: Overlap | None = None
+    """What a table does to an earlier one with the same time and place. Default: what the tables show."""
+    min_vessels: int = Field(3, ge=1)
+    """Shared results hide a logbook's cell and month with fewer boats."""
 
 
 class OceanSource(Downloadable):

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from fish_assets.geo.box import Box
-from fish_assets.project.base import MAX_STREAMED_BYTES, Day, Names, Paths, Settings, TableSource, TimeZone
+from fish_assets.project.base import MAX_STREAMED_BYTES, Day, Names, Overlap, Paths, Settings, TableSource, TimeZone
 
 
 class TrackSource(TableSource):
@@ -59,6 +59,8 @@ class Effort(TableSource):
     cells_per_degree: int = Field(12, ge=1, le=240)
     source_cell_degrees: float | None = Field(None, gt=0, le=5)
     """The cell size of gridded `files`. Default: from their coordinates."""
+    overlap: Overlap | None = None
+    """What a gridded file does to an earlier one with the same day and cell. Default: what the files show."""
     min_vessels: int = Field(3, ge=1)
     """Shared exports hide a cell and day with fewer boats."""
     test_from: Day | None = None

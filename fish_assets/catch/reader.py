@@ -1,0 +1,282 @@
+"""Longline catch and effort: WCPFC's and IATTC's public files, and plain tables.
+
+A table becomes lines: one for each time, place, vessel and kind of catch, with the effort of its sets.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from fish_assets.catch import sets
+from fish_assets.catch.schemas import ANY_SPECIES, LINE_TYPES
+from fish_assets.errors import UserError
+from fish_assets.geo.box import wrap_longitude
+from fish_assets.periods import EARLIEST_ZONE, today
+from fish_assets.project.grounds import CatchSource
+from fish_assets.sources.numbers import tidy
+from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading, unusable
+from fish_assets.sources.table import LAT, LON, Field, Table, open_tables
+from fish_assets.sources.times import MONTH_NUMBERS
+
+COMMISSION_CELL_DEGREES = 5
+EARLIEST_MONTH = "1900-01"
+_HOOK_UNITS = {"n": 1, "number": 1, "hundreds": 100, "100s": 100, "x100": 100}
+_HOOK_UNITS |= {"thousands": 1000, "1000s": 1000, "000s": 1000, "x1000": 1000, "1000": 1000, "千钩": 1000}
+_TONNES = {"t": 1, "mt": 1, "tonnes": 1, "吨": 1, "kg": 0.001, "千克": 0.001, "公斤": 0.001}
+FIELDS = (
+    Field("year", "yy yr 年 年份"),
+    Field("month", "mm mon year_month 月 月份 年月"),
+    Field("day", "dd 日"),
+    Field("date", "set_date fishing_date datetime 日期 作业日期 time 时间"),
+    Field("hour", "set_time start_time time 下钩时间 时间"),
+    Field("lat", f"lat5 latc5 {LAT.aliases}", LAT.units),
+    Field("lon", f"lon5 lonc5 {LON.aliases}", LON.units),
+    Field("hooks", "hhooks n_hooks num_hooks number_of_hooks hooks_set 钩数 下钩数 钓钩数", _HOOK_UNITS),
+    Field("species", "species_code sp_code 鱼种 种类"),
+    Field("fleet", "flag flag_id 船旗"),
+    Field(
+        "vessel", "vessel_id vessel_name vessel_code boat boat_id boat_name ship ship_name mmsi ircs 渔船ID 船名 渔船"
+    ),
+    Field("vessels", "n_vessels num_vessels number_of_vessels vessel_count boats 船数"),
+    Field("trip", "trip_id trip_no trip_number 航次"),
+    Field("set_id", "set set_no set_number set_num haul haul_id haul_no shot shot_no operation_id 钩次 网次"),
+    Field("fate", "fate_code disposition catch_fate catch_type retained_or_discarded 处置"),
+    Field("size", "length fork_length fl size_class grade 体长 叉长", dict.fromkeys(("cm", "mm"), 1)),
+    Field("sex", "性别"),
+    Field("catch_n", "catch_number catch_no number n_fish fish count 尾数 渔获尾数"),
+    Field("catch_t", "tonnes catch_mt catch_tonnes catch_kg weight_t weight_kg 产量 渔获量", _TONNES),
+)
+# Wide tables have a pair of columns for each species: ALB_N and ALB_C at WCPFC, ALBn and ALBmt at IATTC.
+_SPECIES_HEADER = re.compile(r"([a-z]{3})(n|c|mt)")
+_SPECIES_IN_NAMES = {"albacore": "ALB", "bigeye": "BET", "yellowfin": "YFT", "skipjack": "SKJ", "swordfish": "SWO"}
+_SPECIES_IN_NAMES |= {code.lower(): code for code in (*_SPECIES_IN_NAMES.values(), "BFT", "PBF", "SBF", "BUM", "MLS")}
+_RETAINED = r"^(r|ret|retained|kept|landed|保留|留存)$"
+_DISCARDED = re.compile(r"discard|releas|丢弃|释放", re.IGNORECASE)
+_MOST_SET_HOURS_A_DAY = 3
+
+
+def read_catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl.DataFrame]:
+    """The lines of each table in a file."""
+    for table in open_tables(path, FIELDS, ("lat", "lon", "hooks"), source, reading):
+        provider = _provider(table, source)
+        species = _bind_catch_columns(table)
+        if batches := list(table.batches(whole_rows=True)):
+            pairs = {name: (f"{name}.n", f"{name}.t") for name in species} or {"": ("catch_n", "catch_t")}
+            rows = _parse(table, pl.concat(batches, how="vertical_relaxed"), provider, pairs, source)
+            rows = _screen(table, sets.complete_sets(rows), [name for pair in pairs.values() for name in pair])
+            if rows.height:
+                yield _lines(table, sets.count_sets(rows, table.name, source, reading), provider, pairs)
+
+
+def _provider(table: Table, source: CatchSource) -> str:
+    provider = "IATTC" if "latc5" in table.keys else "WCPFC" if "lat5" in table.keys else "plain"
+    if "month" not in table and "date" not in table:
+        if "year" in table:
+            grain = "quarter" if {"qq", "qtr", "quarter"} & set(table.keys) else "year"
+            raise UserError(f"{table.name} is by {grain}, not monthly. Use the provider's file by month.")
+        table.require("month")
+    if provider != "plain" and source.cell_degrees % COMMISSION_CELL_DEGREES:
+        raise table.reading.ask_for("cell_degrees = 5", f"{table.name} has {provider}'s 5 degree cells")
+    table.reading.note(
+        {
+            "WCPFC": "WCPFC layout: positions are south-west corners of 5 degree cells",
+            "IATTC": "IATTC layout: positions are centres of 5 degree cells, and flags are summed",
+            "plain": f"plain table: rows are summed over the {source.cell_degrees:g} degree cell that holds them",
+        }[provider]
+    )
+    return provider
+
+
+def _bind_catch_columns(table: Table) -> list[str]:
+    """Bind "ALB.n" and "ALB.t" for each species of a wide table, and return the species."""
+    if "hhooks" in table.keys and "hooks" not in table.source.columns:
+        table.factors["hooks"] = 100
+    if "catch_t" in table and table.keys[table.places["catch_t"]].endswith("kg"):
+        table.factors["catch_t"] = 0.001
+    if table.places.get("hour") == table.places.get("date"):
+        table.places.pop("hour", None)
+    table.describe()
+    if "catch_n" in table or "catch_t" in table or _lists_single_fish(table):
+        return []
+    species: dict[str, None] = {}
+    for place, key in enumerate(table.keys):
+        if (match := _SPECIES_HEADER.fullmatch(key)) and place not in table.places.values():
+            species[match[1].upper()] = None
+            table.bind(f"{match[1].upper()}.{'n' if match[2] == 'n' else 't'}", key)
+    if not species:
+        table.require("catch_n")
+    table.reading.note(f"species, with a column each for fish and tonnes: {', '.join(species)}")
+    return list(species)
+
+
+def _lists_single_fish(table: Table) -> bool:
+    """An observer's table: a length for each row, and no count."""
+    is_length = "size" in table and not table.keys[table.places["size"]].startswith(("size", "grade"))
+    return is_length and "species" in table and "catch_n" not in table
+
+
+def _label(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
+    """Text in one spelling, so that "Fu Yuan 8" and "FU YUAN  8" are one vessel."""
+    if name not in table:
+        return pl.repeat(None, cells.height, dtype=pl.String, eager=True).alias(name)
+    return table.text(cells[name]).str.normalize("NFKC").str.replace_all(r"\s+", " ").str.to_uppercase()
+
+
+def _own_name(table: Table) -> str:
+    return table.name.rsplit("/", 1)[-1]
+
+
+def _only_species(table: Table, source: CatchSource) -> str:
+    """That of a table without a species column: the one in its name, or else the project's."""
+    named = {_SPECIES_IN_NAMES.get(word) for word in re.findall("[a-z]+", _own_name(table).lower())} - {None}
+    # A project may spell its species another way, and then the name is no news.
+    if len(named) == 1 and source.species in _SPECIES_IN_NAMES.values() and (code := named.pop()):
+        table.reading.note(f"{table.name} is taken to hold {code}, by its name")
+        return code
+    return source.species
+
+
+def _parse(
+    table: Table, cells: pl.DataFrame, provider: str, pairs: dict[str, tuple[str, str]], source: CatchSource
+) -> pl.DataFrame:
+    def numbers(name: str) -> pl.Series | pl.Expr:
+        return table.numbers(cells, name) if name in table else pl.lit(None, pl.Float64).alias(name)
+
+    counts, weights = (list(names) for names in zip(*pairs.values(), strict=True))
+    labels = (_label(table, cells, name) for name in ("fleet", "vessel", "trip", "set_id", "species", "size", "sex"))
+    rows = pl.DataFrame([cells[ROW], table.degrees(cells["lat"]), table.degrees(cells["lon"]), *labels])
+    rows = rows.hstack(_when(table, cells)).with_columns(
+        *map(numbers, ("hooks", "vessels", *counts, *weights)),
+        fate=_fates(table, cells),
+        repeated=~cells.select(pl.struct(pl.exclude(ROW)).is_first_distinct()).to_series(),
+        published=provider != "plain",
+        itemised="species" in table or len(set(table.places.values())) < len(table.headers),
+    )
+    if "species" not in table and "" in pairs:
+        rows = rows.with_columns(species=pl.lit(_only_species(table, source)))
+    if _lists_single_fish(table):
+        rows = rows.with_columns(catch_n=pl.col("species").is_not_null().cast(pl.Float64))
+    # In a logbook that counts fish and never writes a 0, an empty cell is one.
+    written = rows.select(counts).unpivot()["value"]
+    if "species" not in table and rows["day"].count() and written.count() and not (written == 0).any():
+        rows = rows.with_columns(pl.col(counts).fill_null(0))
+    fish = pl.sum_horizontal(counts)
+    rows = rows.with_columns(
+        size=pl.when(pl.any_horizontal(pl.col("size", "sex").is_not_null())).then(
+            pl.concat_str("size", "sex", separator="/", ignore_nulls=True)
+        ),
+        numbered=fish > 0,
+        weighed=pl.sum_horizontal(weights) > 0,
+        is_fish=fish.max() == 1,
+    )
+    # Where each row is a fish, an hour may be that of its landing.
+    hours = pl.col("hour").n_unique().over("month", "day", *sets.WHO, "lat", "lon", "hooks")
+    if rows["is_fish"].all() and rows.select(hours.max()).item() > _MOST_SET_HOURS_A_DAY:
+        rows = rows.with_columns(hour=pl.lit(None, pl.String))
+    return rows
+
+
+def _fates(table: Table, cells: pl.DataFrame) -> pl.Series | pl.Expr:
+    """Blank for retained catch, which is what a table means unless it says otherwise."""
+    if "fate" in table:
+        return _label(table, cells, "fate").str.to_lowercase().str.replace(_RETAINED, "").fill_null("")
+    return pl.lit("discarded" if _DISCARDED.search(_own_name(table)) else "")
+
+
+def _when(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
+    """Each row's `month`, and its `day` and `hour` where the table has them."""
+    clock = pl.col("clock")
+    found = table.times(cells["date"]) if "date" in table else None
+    month = _year_and_month(table, cells) if "year" in table and "month" in table else None
+    if found is None:
+        day = table.numbers(cells, "day") if "day" in table else pl.lit(None)
+        found = table.times(cells["month"]) if month is None else month.to_frame("clock")
+        when = found.select(month=clock, day=day, hour=pl.lit(None, pl.String))
+    else:
+        hour = pl.when(clock != clock.dt.truncate("1d")).then(clock.dt.to_string("%H:%M"))
+        when = found.select(month=clock if month is None else month, day=clock.dt.day(), hour=hour)
+    if "hour" in table:
+        typed = _label(table, cells, "hour").str.replace(r"^(?:.*[ T])?0?(\d{1,2}:\d\d)(:\d\d.*)?$", "$1")
+        when = when.with_columns(hour=typed)
+    return when.with_columns(pl.col("month").dt.to_string("%Y-%m"), pl.col("day").cast(pl.Int8, strict=False))
+
+
+def _year_and_month(table: Table, cells: pl.DataFrame) -> pl.Series | None:
+    name = tidy(table.text(cells["month"])).str.strip_suffix("月")
+    named = name.str.head(3).replace_strict(MONTH_NUMBERS, default=None, return_dtype=pl.Float64)
+    parts = pl.DataFrame({"year": table.numbers(cells, "year"), "month": name.cast(pl.Float64, strict=False)})
+    whole = [pl.col("year"), pl.col("month").fill_null(named)]
+    text = pl.format("{}-{}-1", *(pl.when(part % 1 == 0).then(part).cast(int, strict=False) for part in whole))
+    first_day = parts.select(text.str.to_datetime("%Y-%m-%d", strict=False)).to_series()
+    return first_day if first_day.is_not_null().any() else None
+
+
+def _screen(table: Table, rows: pl.DataFrame, amounts: list[str]) -> pl.DataFrame:
+    amount = pl.col(amounts)
+    faults = {
+        "unreadable month": pl.col("month").is_null(),
+        "month in the future or before 1900": ~pl.col("month").is_between(
+            pl.lit(EARLIEST_MONTH), pl.lit(today(EARLIEST_ZONE)[:7])
+        ),
+        **POSITION_FAULTS,
+        "unreadable hooks": unusable("hooks"),
+        "unreadable catch": pl.any_horizontal(~amount.is_finite()),
+        "negative hooks or catch": (pl.col("hooks") < 0) | pl.any_horizontal(amount < 0),
+        "catch without hooks": (pl.col("hooks") == 0) & pl.any_horizontal(amount > 0),
+        "rows of one set give different hooks": pl.col("hooks_differ"),
+    }
+    if "catch_n" in amounts:
+        faults["no species"] = pl.col("species").is_null() & pl.any_horizontal(amount > 0)
+    rows = table.reading.screen(table.name, rows, faults)
+    return table.reading.skip(rows, pl.col("hooks") == 0, "withheld or unfished (no hooks)")
+
+
+def _lines(table: Table, rows: pl.DataFrame, provider: str, pairs: dict[str, tuple[str, str]]) -> pl.DataFrame:
+    to_centre = COMMISSION_CELL_DEGREES / 2 if provider == "WCPFC" else 0
+    rows = rows.with_columns(
+        lat=pl.col("lat") + to_centre,
+        lon=wrap_longitude(pl.col("lon") + to_centre).round(9),
+        hooks=pl.col("hooks").round(6),
+        vessels=pl.col("vessels").fill_nan(None),
+    )
+    kept = [*sets.SLOT, "hooks", "sets", "vessels", "fate", "size", pl.col(ROW).alias("row")]
+    lines = pl.concat(
+        rows.select(*kept, species=pl.lit(name) if name else "species", catch_n=count, catch_t=weight)
+        for name, (count, weight) in pairs.items()
+    )
+    fish, tonnes = pl.col("catch_n"), pl.col("catch_t")
+    # Both commissions write 0 for a measure that was not reported.
+    lines = lines.drop_nulls("species").with_columns(
+        catch_n=pl.when((fish == 0) & (tonnes > 0)).then(None).otherwise(fish),
+        catch_t=pl.when((tonnes == 0) & (fish > 0)).then(None).otherwise(tonnes),
+    )
+    key = [*sets.SLOT, "hooks"]
+    if "species" in table and "" in pairs:
+        none = {name: pl.lit(0 if rows[name].count() else None, pl.Float64) for name in ("catch_n", "catch_t")}
+        efforts = rows.select(*kept, species=pl.lit(ANY_SPECIES), **none).unique(key, keep="first")
+        lines = pl.concat([lines, efforts.with_columns(fate=pl.lit(""), size=pl.lit(None, pl.String))])
+    unlisted = pl.col("sets").first() - pl.len() if "species" in table else pl.lit(0)
+    counted = pl.when(fish.count() > 0).then(fish.count() + unlisted.clip(0)).otherwise(0)
+    kind = [*key, "species", "fate", "size"]
+    is_split = lines.select(pl.struct(kind).hash().is_duplicated()).to_series()
+    summed = (
+        lines.filter(is_split)
+        .group_by(kind)
+        .agg(
+            pl.col("sets", "vessels").max(),
+            pl.col("row").min(),
+            sets.sum_or_null("catch_n"),
+            sets.sum_or_null("catch_t"),
+            counted_sets=pl.min_horizontal(counted, pl.col("sets").first()),
+        )
+    )
+    single = lines.filter(~is_split).with_columns(counted_sets=pl.col("sets") * fish.is_not_null())
+    lines = pl.concat([single, summed], how="diagonal_relaxed")
+    naming = [name for name in ("day", *sets.WHO, "set") if rows[name].count()]
+    return (
+        lines.with_columns(provider=pl.lit(provider), naming=pl.lit(" ".join(naming)), table=pl.lit(table.name))
+        .select(*LINE_TYPES)
+        .cast(LINE_TYPES)
+    )

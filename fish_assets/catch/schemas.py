@@ -1,0 +1,59 @@
+"""The tables of catch."""
+
+import polars as pl
+
+from fish_assets.quality.schema import LAT, LON, MONTH, Column, Schema
+
+ANY_SPECIES = "*"
+"""Stands for every species without a line of its own, where a table lists only what was caught."""
+
+HOOKS = Column("hooks", pl.Float64, "Hooks set.", low=0)
+TONNES = Column("catch_t", pl.Float64, "Tonnes caught; blank where not reported.", low=0, nullable=True)
+FISH = Column("catch_n", pl.Float64, "Fish caught; blank where not counted.", low=0, nullable=True)
+VESSELS = Column("vessels", pl.Int64, "The fewest vessels that fished; blank where none is named.", 0, nullable=True)
+PUBLISHED = Column("published", pl.Boolean, "Whether a commission published it.")
+_COUNTED = Column("hooks_counted", pl.Float64, "The hooks whose catch was counted.", low=0)
+
+LINE_TYPES = pl.Schema(
+    dict.fromkeys(("month", "fleet", "vessel", "set", "species", "fate", "size"), pl.String)
+    | dict.fromkeys(("provider", "naming", "table"), pl.String)
+    | dict.fromkeys(("lat", "lon", "hooks", "catch_n", "catch_t"), pl.Float64)
+    | dict.fromkeys(("sets", "counted_sets", "vessels", "row"), pl.Int64)
+    | {"day": pl.Int8}
+)
+"""What the reader gives. `hooks` are those of one set, and `naming` lists the columns that tell sets apart."""
+
+SETS = Schema(
+    (
+        MONTH,
+        Column("day", pl.Int8, "The day of the month; blank in a table of months.", nullable=True),
+        Column("fleet", pl.String, "The flag or fleet.", nullable=True),
+        Column("vessel", pl.String, "The vessel, in capitals.", nullable=True),
+        LAT,
+        LON,
+        Column("species", pl.String, f"FAO code, the name in the file, or {ANY_SPECIES} for each one not listed."),
+        HOOKS,
+        FISH,
+        TONNES,
+        _COUNTED,
+        Column("shared_hooks", pl.Float64, f"Those of its hooks that a {ANY_SPECIES} row holds too.", low=0),
+        Column("shared_counted", pl.Float64, "Of those, the hooks that that row counts.", low=0),
+        VESSELS,
+        PUBLISHED,
+    )
+)
+CATCH = Schema(
+    (
+        MONTH,
+        LAT,
+        LON,
+        Column("species", pl.String, "FAO code, or the name in the file."),
+        HOOKS,
+        FISH,
+        TONNES,
+        _COUNTED,
+        VESSELS,
+        PUBLISHED,
+    ),
+    key=("month", "lat", "lon", "species"),
+)
