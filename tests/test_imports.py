@@ -12,7 +12,7 @@ import fish_assets
 ROOT = Path(fish_assets.__file__).parent
 SYSTEMS = {"grounds", "habitat", "voyages", "gear", "effort", "weight"}
 LAYERS = [
-    {"errors", "frames", "kernels", "periods", "progress", "threads"},
+    {"errors", "frames", "kernels", "periods", "progress", "sharing", "threads"},
     {"geo", "quality"},
     {"project", "learning"},
     {"sources", "simulate"},

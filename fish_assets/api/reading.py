@@ -17,7 +17,7 @@ from fish_assets.project.base import Source, TableSource, suggest
 from fish_assets.project.fish import FishSource
 from fish_assets.project.grounds import CatchSource, LatticeSettings, OceanSource
 from fish_assets.project.tracks import Effort, Ports, TrackSource
-from fish_assets.sources.effort import merge_effort, read_effort
+from fish_assets.sources.effort import by_cell, merge_effort, read_effort
 from fish_assets.sources.fish import fish_tables, read_fish
 from fish_assets.sources.ocean import read_ocean
 from fish_assets.sources.ocean_fields import FIELDS
@@ -54,7 +54,7 @@ def _tracks(path: Path, reading: Reading, source: TrackSource) -> Iterator[pl.Da
 
 def _effort(path: Path, reading: Reading, source: Effort) -> Iterator[pl.DataFrame]:
     if batches := list(read_effort(path, reading, source, source.source_cell_degrees)):
-        yield merge_effort(pl.concat(batches))
+        yield by_cell(merge_effort([pl.concat(batches)], source.overlap))
 
 
 def _fish(path: Path, reading: Reading, source: FishSource) -> Iterator[pl.DataFrame]:

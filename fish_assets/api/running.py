@@ -33,10 +33,13 @@ def run(
     first: str | None = None,
     last: str | None = None,
     issue: str | None = None,
+    accept_loss: bool = False,
 ) -> dict[str, list[str]]:
     """Materialize what is missing or out of date, and return the partitions that were made, by asset."""
     settings = load_project(project)
-    request = Request(_period("--from", first), _period("--to", last), _period("--issue", issue))
+    request = Request(
+        _period("--from", first), _period("--to", last), _period("--issue", issue), accept_loss=accept_loss
+    )
     if request.first and not request.covers(request.first):
         raise UserError(f"--from {first} comes after --to {last}.")
     if models is not None:

@@ -8,21 +8,21 @@ import polars as pl
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
 from fish_assets.project.fish import DIMENSIONS, FishSource
-from fish_assets.sources.fish import faults_of, fish_tables, parse_fish, read_fish
+from fish_assets.sources.fish import FISH_TYPES, faults_of, fish_tables, parse_fish, read_fish
 from fish_assets.sources.reading import Reading
 from fish_assets.sources.table import Table
 from fish_assets.store import store_for
 from fish_assets.store.records import WHOLE
 from fish_assets.weight.saved import load_model
 from fish_assets.weight.served import Served
-from fish_assets.weight.stock import mean_weight
+from fish_assets.weight.stock import mean_weight, screened
 
 
 class Weighed(NamedTuple):
     rows: pl.DataFrame
     """The file's own, with each fish's weight and its interval."""
     stock: dict[str, Any]
-    """Their mean weight with its interval, and how many fish it rests on."""
+    """Their mean weight with its interval, how many fish it rests on, and which were `set_aside` and why."""
 
 
 def _newly_weighed(path: Path, source: FishSource, model: Served) -> pl.DataFrame:
@@ -84,6 +84,9 @@ def weigh(
             rows.append(_as_given(table, cells, weights.columns).hstack(weights))
     if reading.rejected:
         raise UserError(f"{file.name}, row {reading.rejects['row'][0]}: {reading.rejects['reason'][0]}.")
-    if not rows or not (stock := mean_weight(model, pl.concat(measured)))["fish"]:
+    fish = pl.concat([FISH_TYPES.to_frame(), *measured], how="diagonal")
+    believed, set_aside = screened(model, fish, pl.repeat(False, fish.height, eager=True))
+    if not (stock := mean_weight(model, believed))["fish"]:
         raise UserError(f"{file.name} has no fish with {', '.join(model.law.inputs.dimensions)}.")
-    return Weighed(settings.labelled(pl.concat(rows, how="diagonal_relaxed")), stock)
+    reasons = [f"row {row}: {reason}" for row, reason in set_aside.select("row", "outlier_reason").iter_rows()]
+    return Weighed(settings.labelled(pl.concat(rows, how="diagonal_relaxed")), stock | {"set_aside": reasons})

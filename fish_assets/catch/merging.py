@@ -179,6 +179,21 @@ def _not_repeated_in(
     return earlier[kept["index"]].with_columns(kept["shared_hooks"], kept["shared_counted"])
 
 
+def hooks_read(files: Sequence[pl.DataFrame], species: str) -> float:
+    """The hooks that speak of a species, summed over all tables."""
+    own = [lines.filter(pl.col("species").is_in([species, ANY_SPECIES])) for lines in files]
+    return sum(float((lines["hooks"] * lines["sets"]).filter(_first_of_its_set(lines)).sum()) for lines in own)
+
+
+def _first_of_its_set(lines: pl.DataFrame) -> pl.Series:
+    return lines.select(pl.struct("table", *SLOT, "hooks").hash().is_first_distinct()).to_series()
+
+
+def hooks_of(sets: pl.DataFrame, species: str) -> float:
+    own = sets.filter(pl.col("species").is_in([species, ANY_SPECIES]))
+    return float((own["hooks"] - own["shared_hooks"]).sum())
+
+
 def _cell_centres(cell_degrees: float) -> pl.Expr:
     lat = cell_centre(pl.col("lat").clip(upper_bound=90 - 1e-6), cell_degrees).round(6)
     return pl.struct(lat=lat, lon=cell_centre(pl.col("lon"), cell_degrees).round(6)).alias("cell").struct.unnest()

@@ -240,8 +240,9 @@ def _lines(table: Table, rows: pl.DataFrame, provider: str, pairs: dict[str, tup
         lon=wrap_longitude(pl.col("lon") + to_centre).round(9),
         hooks=pl.col("hooks").round(6),
         vessels=pl.col("vessels").fill_nan(None),
+        row=ROW,
     )
-    kept = [*sets.SLOT, "hooks", "sets", "vessels", "fate", "size", pl.col(ROW).alias("row")]
+    kept = [*sets.SLOT, "hooks", "sets", "vessels", "fate", "size", "row"]
     lines = pl.concat(
         rows.select(*kept, species=pl.lit(name) if name else "species", catch_n=count, catch_t=weight)
         for name, (count, weight) in pairs.items()

@@ -136,11 +136,16 @@ def run(
         str | None,
         typer.Option(metavar="D", help="Forecast from what was known at the start of this month or day."),
     ] = None,
+    accept_loss: Annotated[
+        bool, typer.Option("--accept-loss", help="Go on even if a source has lost much of its data.")
+    ] = False,
 ) -> None:
     """Materialize whatever is missing or out of date."""
     from fish_assets.project import load_project
 
-    made = fish_assets.run(project, systems or (), store=store, models=models, first=first, last=last, issue=issue)
+    made = fish_assets.run(
+        project, systems or (), store=store, models=models, first=first, last=last, issue=issue, accept_loss=accept_loss
+    )
     partitions = sum(map(len, made.values()))
     print(f"Materialized {partitions:,} partitions of {len(made)} assets." if made else "Everything is up to date.")
     report = fish_assets.store_for(project, store).shelf.address("results/report.html")
@@ -220,7 +225,9 @@ def weigh(
     save(rows, out)
     interval = f" (90% interval {stock['mean_low_g']:,.1f} to {stock['mean_high_g']:,.1f})" if stock["fish"] > 1 else ""
     print(f"{rows.height:,} fish written to {out}. Their mean weight is {stock['mean_weight_g']:,.1f} g{interval}.")
-    if blank := rows.height - stock["fish"]:
+    for reason in stock["set_aside"][:10]:
+        print(f"Left out of the mean, {reason}.")
+    if blank := rows.height - stock["fish"] - len(stock["set_aside"]):
         print(f"{blank:,} lack a usable measurement, and got no weight.")
     if stock["extrapolated"]:
         print(f"{stock['extrapolated']:,} lie outside the weighed range. Weigh a few, and pass them as --calibrate.")

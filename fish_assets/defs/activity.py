@@ -18,8 +18,9 @@ from fish_assets.defs.gear import guessed_gears, vessel_gear
 from fish_assets.defs.harbours import with_port_state
 from fish_assets.defs.models import CARD, card_settings, model_card, read_card
 from fish_assets.defs.scope import Scope, Step
+from fish_assets.errors import NotEnoughData
 from fish_assets.frames import read_table
-from fish_assets.periods import day_bounds, shift
+from fish_assets.periods import day_bounds, shift, span
 from fish_assets.project.tracks import Effort
 from fish_assets.quality.schema import Rule
 from fish_assets.sources.gears import with_guesses
@@ -27,6 +28,7 @@ from fish_assets.store import TABLE
 from fish_assets.store.hashing import fingerprint
 from fish_assets.store.records import WHOLE
 from fish_assets.voyages import schemas
+from fish_assets.voyages.coverage import with_fleet_losses
 
 TREES, COVERAGE = "fishing.xgboost.json", "coverage.parquet"
 
@@ -142,23 +144,58 @@ def cells_per_degree(scope: Scope) -> dict[str, int]:
         Rule("most_hours_of_a_vessel", "a vessel has more hours than a day", high=25.001),
         Rule("coverage", "the feed was missing or partial", low=schemas.WHOLE_DAY, blocking=False),
     ],
+    code_version=2,
 )
 def vessel_cell_hours(step: Step) -> Output:
     """Each vessel's hours present and fishing in each cell, and how complete the day's feed was."""
     from fish_assets.voyages import hours
+    from fish_assets.voyages.fixes import during
 
     tracks, bounds = track_settings(step.project), bounds_of(step)
     fixes = around(step, fix_activity, hours.MARGIN_HOURS, hours.MARGIN_ROWS)
     per_degree = cells_per_degree(step.scope)["cells_per_degree"]
     table = hours.cell_hours(fixes, bounds, per_degree, tracks.max_gap_hours, tracks.max_speed_kn)
     coverage = hours.feed_coverage(fixes, bounds, tracks.max_gap_hours)
+    vessels = fixes.filter(during(bounds))["vessel_id"].n_unique()
     most = table.group_by("vessel_id").agg(pl.col("presence_hours").sum())["presence_hours"].to_numpy().max(initial=0)
     return Output(
         table.with_columns(date=pl.lit(step.key)),
-        {COVERAGE: pl.DataFrame({"date": step.key, "coverage": coverage})},
+        {COVERAGE: pl.DataFrame({"date": step.key, "coverage": coverage, "vessels": vessels})},
         measures={
             "coverage": coverage,
             "most_hours_of_a_vessel": most,
             "fishing_hours": float(table["fishing_hours"].sum()),
         },
     )
+
+
+@asset(
+    "activity",
+    schemas.FLEET_DAYS,
+    when=has_tracks,
+    needs=[every(vessel_cell_hours)],
+    settings=lambda scope: (scope.project.effort or Effort()).pick("closed", "holidays"),
+    rules=[Rule("days_without_the_fleet", "the feed lost most of its vessels", high=0, blocking=False)],
+)
+def feed_days(step: Step) -> Output:
+    """How complete each day's feed was: the hours in which it ran, and whether it still had its vessels."""
+    if not step.picked(vessel_cell_hours):
+        raise NotEnoughData("No day of vessel_cell_hours is materialized.")
+    settings, ran = step.project.effort or Effort(), step.polars(vessel_cell_hours, COVERAGE)
+    resting = {*settings.holidays, *(day for period in settings.closed for day in span(period.start, period.end))}
+    days = with_fleet_losses(ran, resting)
+    lost = days.filter(pl.col("coverage") < ran["coverage"])
+    notes = [
+        f"{day['date']} had {day['vessels']:,} of the usual {day['usual_vessels']:,.0f} vessels. Such days "
+        f"({lost.height:,}) count as partial. If the fleet was resting, list them in effort.closed or effort.holidays."
+        for day in lost.tail(1).to_dicts()
+    ]
+    parts = {day: str(coverage) for day, coverage in days.select("date", "coverage").iter_rows()}
+    return Output(days, measures={"days_without_the_fleet": lost.height}, notes=notes, parts=parts)
+
+
+def coverage_of(step: Step) -> float:
+    """A day's part of `feed_days` is its coverage."""
+    if not step.picked(feed_days):
+        raise NotEnoughData(f"feed_days does not hold {step.key}. Materialize it first.")
+    return float(step.recipe.inputs[feed_days.name][step.key])

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import dagster as dg
@@ -31,6 +32,8 @@ class Update(dg.Config):
     systems: list[str] = []  # noqa: RUF012
     """Default: all."""
     fetch: bool = False
+    accept_loss: bool = False
+    """Go on even if a source has lost much of its data."""
 
 
 def still_being_written(project: Project, systems: Sequence[str] = ()) -> Path | None:
@@ -61,7 +64,7 @@ def _bring_up_to_date(project: Project, store: Store, config: Update) -> dict[st
             raise UserError(f"{growing} has kept changing for an hour. Move files into place once they are whole.")
         time.sleep(1)
     try:
-        made = run(project, store, config.systems, UNATTENDED)
+        made = run(project, store, config.systems, replace(UNATTENDED, accept_loss=config.accept_loss))
     except UserError as error:
         faults.append(str(error))
     if faults:

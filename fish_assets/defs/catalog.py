@@ -14,8 +14,8 @@ from fish_assets.defs.effort_forecast import effort_forecast
 from fish_assets.defs.effort_results import effort_results, effort_unmasked
 from fish_assets.defs.fish import fish_months
 from fish_assets.defs.gear_results import gear_results
-from fish_assets.defs.grounds import grounds_results
-from fish_assets.defs.habitat import habitat_results
+from fish_assets.defs.grounds_results import grounds_results, grounds_unmasked
+from fish_assets.defs.habitat import habitat_results, habitat_unmasked
 from fish_assets.defs.mirror import to_dagster
 from fish_assets.defs.monthly import first_month
 from fish_assets.defs.report import report_asset
@@ -44,8 +44,10 @@ class System:
 
 
 SYSTEMS = {
-    "grounds": System([grounds_results], {"grounds": grounds_results}, "monthly", (*NOWCASTS, *BASELINES)),
-    "habitat": System([habitat_results], {"habitat": habitat_results}, "monthly"),
+    "grounds": System(
+        [grounds_results, grounds_unmasked], {"grounds": grounds_results}, "monthly", (*NOWCASTS, *BASELINES)
+    ),
+    "habitat": System([habitat_results, habitat_unmasked], {"habitat": habitat_results}, "monthly"),
     "voyages": System([voyages_results, effort_maps, effort_rasters], {"voyages": voyages_results}, "daily"),
     "gear": System([gear_results], {"gear": gear_results}, "daily", gear.MODEL_NAMES),
     "effort": System(

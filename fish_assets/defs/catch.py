@@ -5,7 +5,7 @@ import json
 import polars as pl
 
 from fish_assets.catch import months
-from fish_assets.catch.merging import each_set_once
+from fish_assets.catch.merging import each_set_once, hooks_of, hooks_read
 from fish_assets.catch.reader import read_catch
 from fish_assets.catch.schemas import ANY_SPECIES, SETS
 from fish_assets.defs.declare import Output, asset, parts
@@ -72,10 +72,13 @@ def catch_sets(step: Step) -> Output:
     by_month = SETS.conform(sets).partition_by("month", as_dict=True)
     notes = [f"{file}, row {row}: {reason}." for file, row, reason in reading.rejects.head(5).iter_rows()]
     notes += [f"{month} is unfinished, and is left out until more of it arrives." for month in unfinished]
+    hooks = {"hooks_read": hooks_read([lines for _, lines in files], source.species)}
+    for name, left in (("hooks_once", once), ("hooks_dated", dated), ("hooks", sets)):
+        hooks[name] = hooks_of(left, source.species)
     return Output(
         sets,
         {"catch_sets.csv": reading.rejects, SOURCES: sets.select("month", "file").unique().join(paths, "file")},
-        {"conflicting_records": conflicts, "stray_rows": reading.rejected.total()},
+        {"conflicting_records": conflicts, "stray_rows": reading.rejected.total(), **hooks},
         notes + reading.notes,
         parts={str(month): content_hash(own) for (month,), own in by_month.items()},
     )

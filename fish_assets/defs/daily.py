@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from fish_assets.defs.declare import Asset, Output, asset, parts, same
+from fish_assets.defs.declare import Asset, Output, asset, every, parts, same
 from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import UserError
@@ -24,6 +24,8 @@ from fish_assets.sources import tracks
 from fish_assets.sources.effort import read_effort
 from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.sources.registers import read_ports, read_vessels
+from fish_assets.store import TABLE
+from fish_assets.store.hashing import fingerprint
 from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.store.records import WHOLE
 from fish_assets.threads import THREADS
@@ -33,6 +35,7 @@ from fish_assets.voyages import schemas
 FALLBACK_START = "2012-01-01"
 # A longer silence gets no partitions, so that one stray date does not ask for thousands of empty days.
 MAX_EMPTY_DAYS = 92
+COMPANIONS = "companions.parquet"
 
 
 def has_tracks(project: Project) -> bool:
@@ -66,7 +69,9 @@ def _effort_feeds(project: Project) -> list[Feed]:
 
 
 track_files = ingest_asset("track_files", "The track files, each split by day once.", _track_feeds)
-effort_files = ingest_asset("effort_files", "The files of gridded effort, each split by day once.", _effort_feeds)
+effort_files = ingest_asset(
+    "effort_files", "The files of gridded effort, each split by day once.", _effort_feeds, code_version=4
+)
 port_files = ingest_asset(
     "port_files", "The list of ports.", lambda project: _table_feed("ports", project.ports, read_ports, pl.lit(WHOLE))
 )
@@ -145,20 +150,54 @@ def around(step: Step, upstream: Asset, hours: float, rows: int | None = None, d
     schemas.RAW_FIXES,
     needs=[parts(track_files)],
     rules=[Rule("rows", "there was no feed", low=1, blocking=False)],
+    code_version=2,
 )
 def raw_tracks(step: Step) -> Output:
     """The day's fixes from all files, in order of vessel and time, with duplicates merged."""
+    from fish_assets.voyages.aliases import TOGETHER, companions
     from fish_assets.voyages.cleaning import merge_duplicates
 
     if not step.picked(track_files):
         return Output(schemas.RAW_FIXES.dtypes.to_frame())
-    return Output(merge_duplicates(read_part(step, track_files, step.key)), sources=source_files_of(step, track_files))
+    fixes = merge_duplicates(read_part(step, track_files, step.key))
+    near = companions(fixes).with_columns(date=pl.lit(step.key))
+    together = near.filter(pl.col("share") >= TOGETHER).height
+    return Output(fixes, {COMPANIONS: near}, {"ids_together": together}, sources=source_files_of(step, track_files))
+
+
+def _days_if_any_ids_met(scope: Scope, _: str) -> list[str]:
+    fed = {day: record.measures for day, record in scope.records(raw_tracks).items() if record.measures["rows"]}
+    return list(fed) if any(measures.get("ids_together") for measures in fed.values()) else []
+
+
+@asset("tracks", schemas.ALIASES, when=has_tracks, may_be_empty=True, needs=[every(raw_tracks, _days_if_any_ids_met)])
+def vessel_aliases(step: Step) -> Output:
+    """Ids that travel as one, such as a boat's AIS and VMS ids."""
+    from fish_assets.voyages.aliases import find_aliases, names_on
+
+    if not step.picked(raw_tracks):
+        return Output(schemas.ALIASES.dtypes.to_frame())
+    found = find_aliases(step.polars(raw_tracks, COMPANIONS))
+    return Output(
+        found,
+        notes=[f"{found.height:,} ids travel as one with another, and count as the same boat"] if found.height else [],
+        parts={day: fingerprint(names) for day in step.picked(raw_tracks) if (names := names_on(found, day))},
+    )
+
+
+def _second_ids(step: Step) -> dict[str, str]:
+    from fish_assets.voyages.aliases import names_on
+
+    if not step.picked(vessel_aliases):
+        return {}
+    return names_on(step.scope.once("aliases", lambda: read_table(step.scope.folder(vessel_aliases) / TABLE)), step.key)
 
 
 @daily_asset(
     "tracks",
     schemas.CLEAN_FIXES,
-    needs=[same(raw_tracks, 1, 1), REGISTER],
+    needs=[same(raw_tracks, 1, 1), parts(vessel_aliases), REGISTER],
+    code_version=2,
     settings=tracks_and("max_speed_kn"),
     rules=[
         Rule(
@@ -172,16 +211,20 @@ def raw_tracks(step: Step) -> Output:
 )
 def clean_tracks(step: Step) -> Output:
     """Fixes without conflicts and jumps, each with a speed, a course and a gear, and the ledger of what went."""
-    from fish_assets.voyages import cleaning
+    from fish_assets.voyages import aliases, cleaning
     from fish_assets.voyages.fixes import during
 
     merged = around(step, raw_tracks, cleaning.MARGIN_HOURS, cleaning.MARGIN_ROWS)
-    cleaned = cleaning.clean(merged, track_settings(step.project).max_speed_kn)
+    names = _second_ids(step)
+    joined, doubles = aliases.as_one(merged, names)
+    fixes, removed = cleaning.clean(joined, track_settings(step.project).max_speed_kn)
+    removed = pl.concat([doubles.with_columns(rule=pl.lit("second_id")), removed])
     merged, fixes, removed = (
-        table.filter(during(bounds_of(step))) for table in (merged.select("time", "copies"), *cleaned)
+        table.filter(during(bounds_of(step))) for table in (merged.select("time", "copies"), fixes, removed)
     )
     ledger, register, matches = cleaning.ledger(merged, removed), whole_list(step, vessel_files), {}
     if register is not None and fixes.height:
+        register = aliases.renamed(register, names) if names else register
         matches["registered_vessels"] = fixes.join(register, "vessel_id", "semi")["vessel_id"].n_unique()
     return Output(
         cleaning.with_gear(fixes, register, step.key),
@@ -189,7 +232,7 @@ def clean_tracks(step: Step) -> Output:
         measures={
             **ledger,
             **matches,
-            "unsound_share": removed.height / max(merged.height, 1),
+            "unsound_share": (ledger["conflict"] + ledger["jump"]) / max(merged.height, 1),
             "labelled": fixes["label"].count(),
         },
         sources=source_files_of(step, vessel_files),

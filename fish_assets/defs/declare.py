@@ -90,6 +90,8 @@ class Asset:
     """Its partitions are dated by issue. Earlier ones stay as they were made."""
     issued: bool = False
     """Every version stays on record, with all that went into it."""
+    min_vessels: Callable[[Project], int] | None = None
+    """For results that are masked for sharing: the setting that masks them. It is part of the recipe."""
     exports: str | None = None
     """The folder under results/ that gets a copy of its `files`, except for Parquet ones."""
 

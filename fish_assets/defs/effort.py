@@ -5,24 +5,25 @@ from typing import Any
 
 import polars as pl
 
-from fish_assets.defs.activity import COVERAGE, cells_per_degree, vessel_cell_hours
+from fish_assets.defs.activity import COVERAGE, coverage_of, feed_days, vessel_cell_hours
 from fish_assets.defs.daily import daily_asset, effort_files, has_tracks
 from fish_assets.defs.declare import Output, asset, every, parts, same
 from fish_assets.defs.gear import guessed_gears, vessel_gear
-from fish_assets.defs.ingest import read_part, source_files_of
+from fish_assets.defs.ingest import read_bundles, source_files_of
 from fish_assets.defs.results import title_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.geo.grid import Grid
 from fish_assets.project import Project
 from fish_assets.project.tracks import Effort
+from fish_assets.sharing import Masking
 from fish_assets.sources.effort import merge_effort
 from fish_assets.sources.gears import UNKNOWN
 from fish_assets.voyages import rasters, schemas
 from fish_assets.voyages.netcdf import write_effort_netcdf
 
 MAX_RASTER_VALUES = 50_000_000
-GEARS = "gears.parquet"
+GEARS, BOATS, TOTALS = "gears.parquet", "boats.parquet", "totals.parquet"
 
 
 def has_effort(project: Project) -> bool:
@@ -57,29 +58,43 @@ def grid_settings(scope: Scope) -> dict[str, Any]:
     "effort",
     schemas.EFFORT_CELLS,
     when=has_effort,
-    needs=[same(vessel_cell_hours), parts(effort_files), parts(vessel_gear, optional=True)],
-    settings=cells_per_degree,
+    needs=[same(vessel_cell_hours), parts(feed_days), parts(effort_files), parts(vessel_gear, optional=True)],
+    settings=lambda scope: effort_settings(scope.project).pick("box", "cells_per_degree", "overlap"),
+    code_version=2,
 )
 def effort_cells(step: Step) -> Output:
     """The day's hours and vessels by gear and cell, anywhere on Earth. A cell without a row had none."""
+    settings, replaced = effort_settings(step.project), 0.0
     if has_tracks(step.project):
-        cells = rasters.effort_from_vessels(step.polars(vessel_cell_hours), guessed_gears(step))
-        coverage = step.polars(vessel_cell_hours, COVERAGE)["coverage"].item()
+        rows, guesses, coverage = step.polars(vessel_cell_hours), guessed_gears(step), coverage_of(step)
+        cells = rasters.effort_from_vessels(rows, guesses)
     elif step.picked(effort_files):
-        size = 1 / effort_settings(step.project).cells_per_degree
-        cells, coverage = rasters.effort_from_grid(merge_effort(read_part(step, effort_files, step.key)), size), 1.0
+        tables = read_bundles(step, effort_files, step.key)
+        rows, guesses, coverage = merge_effort(tables, settings.overlap), None, 1.0
+        replaced = sum(map(_hours, tables)) - _hours(rows)
+        cells = rasters.effort_from_grid(rows, 1 / settings.cells_per_degree)
     else:
-        cells, coverage = schemas.EFFORT_CELLS.dtypes.to_frame(), 0.0
+        rows, guesses, coverage = schemas.CELL_HOURS.dtypes.to_frame(), None, 0.0
+        cells = schemas.EFFORT_CELLS.dtypes.to_frame()
     files = {
         COVERAGE: pl.DataFrame({"date": step.key, "coverage": coverage}),
         GEARS: cells.select("gear").unique().sort("gear"),
+        BOATS: rasters.boats_by_gear(_in_box(rows, settings), guesses),
     }
     return Output(
         cells.with_columns(date=pl.lit(step.key)),
         dict(files),
-        {"coverage": coverage},
+        {"coverage": coverage, "replaced_hours": replaced},
         sources=source_files_of(step, effort_files),
     )
+
+
+def _hours(rows: pl.DataFrame) -> float:
+    return float(rows["fishing_hours"].sum())
+
+
+def _in_box(rows: pl.DataFrame, settings: Effort) -> pl.DataFrame:
+    return rows.filter(settings.box.holds(pl.col("lat"), pl.col("lon"))) if settings.box else rows
 
 
 @asset("effort", schemas.GEARS, when=has_rasters, needs=[every(effort_cells)])
@@ -113,12 +128,9 @@ def effort_rasters(step: Step) -> Output:
     exports="effort",
     when=has_effort,
     needs=[every(effort_cells), every(fleet_gears)],
-    settings=lambda scope: (
-        grid_settings(scope)
-        | effort_settings(scope.project).pick("min_vessels")
-        | scope.project.pick("name", "simulated", "timezone")
-    ),
-    code_version=2,
+    settings=lambda scope: grid_settings(scope) | scope.project.pick("name", "simulated", "timezone"),
+    min_vessels=lambda project: effort_settings(project).min_vessels,
+    code_version=3,
 )
 def effort_maps(step: Step) -> Output:
     """Effort as the files and maps that can be shared: cells with too few boats on a day are hidden."""
@@ -126,25 +138,28 @@ def effort_maps(step: Step) -> Output:
         raise NotEnoughData("No day of effort_cells is materialized.")
     project, settings = step.project, effort_settings(step.project)
     everywhere, days = step.polars(effort_cells), step.polars(effort_cells, COVERAGE)
-    cells = everywhere.filter(settings.box.holds(pl.col("lat"), pl.col("lon"))) if settings.box else everywhere
+    cells = _in_box(everywhere, settings)
     if everywhere.height and cells.is_empty():
         lon, lat = (f"{everywhere[axis].min()!s} to {everywhere[axis].max()!s}" for axis in ("lon", "lat"))
         raise NotEnoughData(
             f"The effort covers longitude {lon}, latitude {lat}, which misses effort.box: {settings.box}."
         )
-    shared = rasters.for_sharing(cells, settings.min_vessels)
-    masked = settings.min_vessels > 1 and not cells["vessels"].has_nulls()
-    masking = f"cells with fewer than {settings.min_vessels} boats on a day are missing" if masked else "unmasked"
+    masking = Masking.of(everywhere, settings.min_vessels)
+    shared = rasters.for_sharing(cells, masking)
+    rule = f"cells with fewer than {settings.min_vessels} boats on a day are missing" if masking.applies else "unmasked"
     files: dict[str, Any] = {
-        "effort.csv": project.labelled(shared.with_columns(masking=pl.lit("masked" if masked else "unmasked"))),
+        "effort.csv": project.labelled(masking.labelled(shared)),
         "coverage.csv": project.labelled(days),
         "period.parquet": rasters.by_period(shared),
-        "totals.parquet": rasters.totals_by_gear(cells, shared),
+        TOTALS: masking.labelled(rasters.totals_by_gear(cells, shared, step.polars(effort_cells, BOATS), masking)),
     }
     if has_rasters(project):
         gears = step.polars(fleet_gears)["gear"].to_list()
-        attributes = {"title": title_of(project, "daily effort"), "masking": masking, "timezone": project.timezone}
+        attributes = {"title": title_of(project, "daily effort"), "masking": rule, "timezone": project.timezone}
         files["effort.nc"] = partial(
-            write_effort_netcdf, shared, days, gears, effort_grid(project, len(gears)), masked, attributes
+            write_effort_netcdf, shared, days, gears, effort_grid(project, len(gears)), masking.applies, attributes
         )
-    return Output(days, files, notes=[masking])
+    hidden = files[TOTALS].filter(pl.col("hours").is_null())
+    stages = {"hours": everywhere, "hours_in_box": cells, "hours_shown": shared}
+    measures = {name: _hours(rows.join(hidden, "gear", "anti")) for name, rows in stages.items()}
+    return Output(days, files, measures | {"hidden_gears": hidden.height}, notes=[rule])

@@ -10,22 +10,31 @@ import polars as pl
 import xarray as xr
 
 from fish_assets.defs.declare import Output, asset, every
-from fish_assets.defs.effort import effort_cells, effort_grid, effort_settings, fleet_gears, grid_settings, has_rasters
+from fish_assets.defs.effort import (
+    TOTALS,
+    effort_cells,
+    effort_grid,
+    effort_maps,
+    effort_settings,
+    fleet_gears,
+    grid_settings,
+    has_rasters,
+)
 from fish_assets.defs.effort_forecast import effort_forecast, effort_verification, issue_days
 from fish_assets.defs.effort_inputs import whole_days
 from fish_assets.defs.effort_trials import PREDICTIONS, TRIALS
-from fish_assets.defs.results import csv_files, title_of
+from fish_assets.defs.results import FILES, csv_files, title_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort.history import LEADS
 from fish_assets.effort.scoring import score_errors
 from fish_assets.geo.netcdf import axes_of, in_hours, writing_maps
 from fish_assets.periods import shift, span
-from fish_assets.quality.schema import SCORES, Column, Schema
+from fish_assets.quality.schema import SCORES
+from fish_assets.sharing import Masking
 from fish_assets.store.records import WHOLE
 from fish_assets.voyages.rasters import CELL, for_sharing, planes_of
 
 DAYS_MAPPED = 14
-FILES = Schema((Column("file", pl.String, "A file in results/effort_unmasked."),), key=("file",))
 _HOURS = in_hours(fishing_hours="Forecast time fishing", low_hours="Its 5% quantile", high_hours="Its 95% quantile")
 _NEEDS = [
     *map(every, (*TRIALS.values(), fleet_gears)),
@@ -34,8 +43,7 @@ _NEEDS = [
 
 
 def _settings(scope: Scope) -> dict[str, Any]:
-    own = effort_settings(scope.project).pick("min_vessels")
-    return grid_settings(scope) | own | scope.project.pick("name", "simulated", "timezone")
+    return grid_settings(scope) | scope.project.pick("name", "simulated", "timezone")
 
 
 def _newest_seen(scope: Scope) -> str:
@@ -87,19 +95,24 @@ def _past_forecasts(step: Step, days: Sequence[str]) -> pl.DataFrame:
     exports="effort",
     when=has_rasters,
     may_be_empty=True,
-    needs=[*_NEEDS, every(effort_cells, _days_shown), every(effort_verification)],
+    needs=[*_NEEDS, every(effort_cells, _days_shown), every(effort_verification), every(effort_maps)],
     settings=lambda scope: _settings(scope) | {"newest_day": _newest_seen(scope)},
-    code_version=2,
+    min_vessels=lambda project: effort_settings(project).min_vessels,
+    code_version=3,
 )
 def effort_results(step: Step) -> Output:
     """Scores, and the forecast as it can be shared: only where enough boats fished on the newest day that it saw."""
     tried = {model: trial for model, trial in TRIALS.items() if step.picked(trial)}
     errors, forecast = pl.concat(map(step.polars, tried.values())), step.polars(effort_forecast)
     scores, cells = score_errors(errors), step.polars(effort_cells)
-    least = effort_settings(step.project).min_vessels
-    masked = least > 1 and not cells["vessels"].has_nulls()
-    shown = for_sharing(cells, least).drop_nulls("fishing_hours")
-    tables = {"scores": scores, "test_errors": errors, "verification": step.polars(effort_verification)}
+    totals = step.polars(effort_maps, TOTALS)
+    masked = "unmasked" not in totals["masking"]
+    shown = for_sharing(cells, Masking(step.recipe.settings["min_vessels"], masked)).drop_nulls("fishing_hours")
+    # A day's error for a gear is close to that gear's hours.
+    few_boats = totals.filter(pl.col("hours").is_null())["gear"].to_list()
+    scores = scores.remove(pl.col("group").is_in(few_boats))
+    by_day = {"test_errors": errors, "verification": step.polars(effort_verification)}
+    tables = {"scores": scores} | {name: own.remove(pl.col("gear").is_in(few_boats)) for name, own in by_day.items()}
     seconds = {
         model: step.scope.records(trial)[WHOLE].measures.get("training_seconds") for model, trial in tried.items()
     }
@@ -119,11 +132,20 @@ def effort_results(step: Step) -> Output:
 
 
 @asset(
-    "effort", FILES, exports="effort_unmasked", when=has_rasters, may_be_empty=True, needs=_NEEDS, settings=_settings
+    "effort",
+    FILES,
+    exports="effort_unmasked",
+    when=has_rasters,
+    may_be_empty=True,
+    needs=_NEEDS,
+    settings=_settings,
+    code_version=2,
 )
 def effort_unmasked(step: Step) -> Output:
     """The whole forecast and every model's test forecasts. A cell may show a single vessel's grounds."""
     files = _forecast_files(step, step.polars(effort_forecast), "unmasked")
+    errors = pl.concat(step.polars(trial) for trial in TRIALS.values() if step.picked(trial))
+    files |= csv_files({"scores": score_errors(errors)}, step.project)
     for model, trial in TRIALS.items():
         if step.picked(trial) and (file := step.folder(trial) / PREDICTIONS).exists():
             files[f"test_predictions_{model}.nc"] = partial(shutil.copyfile, file)

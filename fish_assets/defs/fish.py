@@ -1,5 +1,7 @@
 """Fish measurements by month, and the weighed ones that the models learn from."""
 
+from typing import Any
+
 import polars as pl
 
 from fish_assets.defs.declare import Output, asset, every, parts
@@ -9,7 +11,8 @@ from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.project import Project
 from fish_assets.project.fish import DIMENSIONS, Weight
 from fish_assets.quality.schema import Rule
-from fish_assets.sources.fish import MEASURES, merge_fish, read_fish
+from fish_assets.sources.fish import MEASURES, read_fish
+from fish_assets.sources.fish_copies import merge_fish
 from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.store.records import WHOLE
@@ -30,11 +33,18 @@ def weight_settings(project: Project) -> Weight:
 
 
 def _feeds(project: Project) -> list[Feed]:
-    read, month = one_by_one(read_fish, source=project.fish), pl.col("date").str.head(7).fill_null(UNDATED)
-    return [Feed("fish", project.fish, TABLE_SUFFIXES, read, month, project.fish.but(*NOT_READ))] * has_weight(project)
+    if not project.weight:
+        return []
+    source, pens = project.fish, project.weight.pens
+    read, month = one_by_one(read_fish, source=source, known_pens=pens), pl.col("date").str.head(7).fill_null(UNDATED)
+    return [
+        Feed("fish", source, TABLE_SUFFIXES, read, month, source.but(*NOT_READ) | {"pens": pens}, reads_folder=True)
+    ]
 
 
-fish_files = ingest_asset("fish_files", "The files of fish measurements, each split by month once.", _feeds)
+fish_files = ingest_asset(
+    "fish_files", "The files of fish measurements, each split by month once.", _feeds, code_version=4
+)
 
 
 def fish_months(scope: Scope) -> list[str]:
@@ -42,14 +52,22 @@ def fish_months(scope: Scope) -> list[str]:
 
 
 def _merged(step: Step) -> Output:
-    fish = merge_fish([rows for part in step.picked(fish_files) for rows in read_bundles(step, fish_files, part)])
+    files = [rows for part in step.picked(fish_files) for rows in read_bundles(step, fish_files, part)]
+    fish = merge_fish(files, step.recipe.settings["pens"])
     counts = {
         f"with_{name}": fish[MEASURES.get(name, name)].count()
         for name in (*MEASURES, "date", "pen", "species", "head_count")
     }
-    return Output(fish, measures=dict(counts), sources=source_files_of(step, fish_files))
+    copies = sum(rows.height for rows in files) - fish.height
+    return Output(fish, measures={**counts, "copied_fish": copies}, sources=source_files_of(step, fish_files))
 
 
+_MERGING: dict[str, Any] = {
+    "settings": lambda scope: {"pens": weight_settings(scope.project).pens},
+    "rules": [Rule("copied_fish", "a sample is in two files, and the later one was taken", high=0, blocking=False)],
+    "may_be_empty": True,
+    "code_version": 2,
+}
 raw_fish = asset(
     "fish",
     schemas.FISH,
@@ -58,7 +76,7 @@ raw_fish = asset(
     grain="month",
     keys=fish_months,
     needs=[parts(fish_files)],
-    may_be_empty=True,
+    **_MERGING,
 )(_merged)
 undated_fish = asset(
     "fish",
@@ -66,7 +84,7 @@ undated_fish = asset(
     name="undated_fish",
     description="Likewise, those without a date.",
     needs=[parts(fish_files, lambda *_: [UNDATED])],
-    may_be_empty=True,
+    **_MERGING,
 )(_merged)
 
 

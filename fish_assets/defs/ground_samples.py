@@ -41,7 +41,8 @@ def cpue_terciles(step: Step) -> Output:
     counts = [int((classed["class"] == name).sum()) for name in schemas.CLASSES]
     # Without ties, the classes differ by two cells at most.
     imbalance = max(max(counts) - min(counts) - 2, 0) / len(classed)
-    return Output(classed, measures={"class_imbalance": imbalance, **dict(zip(schemas.CLASSES, counts, strict=True))})
+    measures = {"class_imbalance": imbalance, "hooks": float(classed["hooks"].sum())}
+    return Output(classed, measures=measures | dict(zip(schemas.CLASSES, counts, strict=True)))
 
 
 @asset(

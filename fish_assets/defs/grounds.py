@@ -20,21 +20,19 @@ from fish_assets.defs.ground_samples import (
 from fish_assets.defs.models import CARD, card_settings, is_asked_for, model_card
 from fish_assets.defs.monthly import cpue, ocean_months, ocean_on_cells, study_grid
 from fish_assets.defs.promotion import Losses, later_half, promoted
-from fish_assets.defs.results import csv_files, title_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.grounds import schemas
 from fish_assets.grounds.backtest import LEADS, backtest
 from fish_assets.grounds.cpue import class_index
 from fish_assets.grounds.cubes import Codes, scaled_inputs
-from fish_assets.grounds.forecast import ServedModel, fit_served_model, forecast_as_cf, held_out_scores, issue_forecast
+from fish_assets.grounds.forecast import ServedModel, fit_served_model, held_out_scores, issue_forecast
 from fish_assets.grounds.forecasters import as_prediction
 from fish_assets.grounds.history import History
 from fish_assets.grounds.nowcasts import NOWCASTS, Task
-from fish_assets.grounds.scores import score_predictions
 from fish_assets.periods import shift, steps_between, today
 from fish_assets.project import Project
-from fish_assets.quality.schema import SCORES, Rule
+from fish_assets.quality.schema import Rule
 from fish_assets.store import TABLE
 
 
@@ -42,7 +40,7 @@ def _ocean_delays(project: Project) -> dict[str, int]:
     return {kind: source.delay_months for kind, source in project.ocean.given().items()}
 
 
-def _forecast_settings(scope: Scope) -> dict[str, Any]:
+def forecast_settings(scope: Scope) -> dict[str, Any]:
     project = scope.project
     return (
         settings_of(project).pick("box", "catch_delay_months")
@@ -67,7 +65,7 @@ def _as_json(table: pd.DataFrame) -> list[dict]:
     trains=True,
     evaluates=True,
     needs=[every(ground_samples), every(ocean_on_cells, lambda scope, _: scope.records(ground_samples))],
-    settings=lambda scope: _forecast_settings(scope) | holdout_settings(scope),
+    settings=lambda scope: forecast_settings(scope) | holdout_settings(scope),
     code_version=2,
 )
 def ground_backtest(step: Step) -> Output:
@@ -169,7 +167,7 @@ def refit_month(scope: Scope, issue: str) -> str:
     grain="month",
     per_issue=True,
     trains=True,
-    settings=_forecast_settings,
+    settings=forecast_settings,
     keys=lambda scope: [refit_month(scope, issue_month(scope))],
     needs=[every(ground_samples, _known_catch), every(ocean_on_cells, _known_ocean)],
     rules=[
@@ -206,7 +204,7 @@ def ground_model(step: Step) -> Output:
     grain="month",
     per_issue=True,
     issued=True,
-    settings=_forecast_settings,
+    settings=forecast_settings,
     keys=lambda scope: [issue_month(scope)],
     needs=[
         every(ground_model, lambda scope, issue: [refit_month(scope, issue)]),
@@ -224,26 +222,3 @@ def ground_forecast(step: Step) -> Output:
     forecast = issue_forecast(model, history, step.key, step.project.seed)
     note = f"for {step.key} to {history.months[-1]}, from catch up to {step.picked(ground_samples)[-1]}"
     return Output(forecast, measures={"unverified_rows": forecast["unverified"].sum()}, notes=[note])
-
-
-@asset(
-    "grounds",
-    SCORES,
-    exports="grounds",
-    when=lambda project: project.grounds is not None,
-    needs=[
-        *map(every, [ground_backtest, *nowcasts]),
-        every(ground_forecast, lambda scope, _: [issue_month(scope)]),
-    ],
-    settings=lambda scope: _forecast_settings(scope) | scope.project.pick("name") | scope.project.catch.pick("species"),
-)
-def grounds_results(step: Step) -> Output:
-    """Scores, test predictions and the forecast, as the files that a user takes away."""
-    project, forecast = step.project, step.table(ground_forecast)
-    tested = [step.table(one) for one in (ground_backtest, *nowcasts) if step.picked(one)]
-    predictions = pd.concat(tested, ignore_index=True).astype({"lead": "Int64"})
-    scores, confusion = score_predictions(predictions)
-    tables = {"scores": scores, "confusion": confusion, "test_predictions": predictions, "forecast": forecast}
-    title = title_of(project, f"fishing-ground forecast of {project.catch.species}")
-    files = csv_files(tables, project)
-    return Output(scores, {**files, "forecast.nc": forecast_as_cf(forecast, study_grid(project), title)})

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from fish_assets.catch.masking import CatchMask
 from fish_assets.defs.declare import Output, asset, every, same
 from fish_assets.defs.monthly import (
     catch_months,
@@ -14,7 +15,7 @@ from fish_assets.defs.monthly import (
     raw_catch,
     raw_ocean,
 )
-from fish_assets.defs.results import csv_files, title_of, title_settings
+from fish_assets.defs.results import FILES, csv_files, title_of, title_settings
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
 from fish_assets.grounds.cpue import catch_rates
@@ -69,14 +70,16 @@ def _sampling(scope: Scope) -> dict[str, Any]:
     keys=lambda scope: [month for month in ocean_months(scope) if month >= habitat_start(scope)],
     needs=[every(raw_catch, lambda _, month: [month]), same(raw_ocean)],
     settings=_area,
+    code_version=2,
 )
 def habitat_samples(step: Step) -> Output:
     """Every cell of the habitat's box with its ocean, and its catch where that was published."""
     box = settings_of(step.project).box
     rates = catch_rates(step.polars(raw_catch), step.project.catch.species, box)
     cells = on_cells(step.key, step.polars(raw_ocean), grid_over(box, step.project))
+    catch = rates.select(*CELL_MONTH, "cpue", "hooks", "vessels", "published", tonnes="catch_t")
     return Output(
-        cells.join(rates.select(*CELL_MONTH, "cpue", tonnes="catch_t"), CELL_MONTH, "left", maintain_order="left")
+        cells.join(catch, CELL_MONTH, "left", maintain_order="left"), measures={"hooks": float(catch["hooks"].sum())}
     )
 
 
@@ -173,24 +176,35 @@ def habitat_rules(step: Step) -> Output:
     )
 
 
-@asset(
-    "habitat",
-    schemas.WHERE,
-    exports="habitat",
-    when=lambda project: project.habitat is not None,
-    needs=[*map(every, (habitat_samples, habitat_bands, concept_lattice, habitat_rules))],
-    settings=lambda scope: _area(scope) | _with_periods(scope) | title_settings(scope),
-)
+_RESULTS: dict[str, Any] = {
+    "when": lambda project: project.habitat is not None,
+    "needs": [*map(every, (habitat_samples, habitat_bands, concept_lattice, habitat_rules))],
+    "settings": lambda scope: _area(scope) | _with_periods(scope) | title_settings(scope),
+    "min_vessels": lambda project: project.catch.min_vessels,
+}
+
+
+def _mask(step: Step) -> CatchMask:
+    return CatchMask.of(step.polars(habitat_samples), step.project.catch.min_vessels)
+
+
+@asset("habitat", schemas.WHERE, exports="habitat", code_version=2, **_RESULTS)
 def habitat_results(step: Step) -> Output:
     """Where the best rules hold in each month, with the rules, the diagrams and the context as files."""
     from fish_assets.habitat import analysis, hasse, rules
 
     bands, checked, records = step.polars(habitat_bands), step.polars(habitat_rules), _records(step)
     lattice, context = _lattice(step), analysis.context_of(records, bands)
-    where = analysis.where_rules_hold(_samples(step), best := analysis.best_rules(checked), bands)
-    tables = {"rules": checked, "bands": bands, "factors": rules.rank_by_support(context.incidence, bands)}
+    mask, best = _mask(step), analysis.best_rules(checked)
+    where = analysis.where_rules_hold(analysis.without_catch(_samples(step), mask.hidden), best, bands)
+    shown_bands = analysis.without_extremes(bands) if mask.hidden.height else bands
+    tables = {"rules": checked, "bands": shown_bands, "factors": rules.rank_by_support(context.incidence, bands)}
     files: dict[str, Any] = {f"{name}.parquet": table for name, table in (tables | {"best": best}).items()}
-    tables |= {"where": where, "concepts": step.polars(concept_lattice), "edges": step.polars(concept_lattice, EDGES)}
+    tables |= {
+        "where": where.with_columns(masking=pl.lit(mask.label)),
+        "concepts": step.polars(concept_lattice),
+        "edges": step.polars(concept_lattice, EDGES),
+    }
     files |= csv_files(tables, step.project)
     for band in rules.catch_bands(bands):
         first = checked.filter(catch_band=(name := bands["band"][band]))["conditions"].head(analysis.RULES_MAPPED)
@@ -202,5 +216,23 @@ def habitat_results(step: Step) -> Output:
     typical = {
         kind: (records[f"{kind}_filled"] == "climatology").sum() / records.height for kind in step.project.ocean.given()
     }
-    files["records.parquet"] = records.select(records=pl.len(), cells=pl.struct("lat", "lon").n_unique(), **typical)
-    return Output(where, files | {"context.cxt": context.as_cxt()})
+    files["records.parquet"] = records.select(
+        records=pl.len(), cells=pl.struct("lat", "lon").n_unique(), masking=pl.lit(mask.label), **typical
+    )
+    shown = analysis.without_catch(records, mask.hidden).drop_nulls(CATCH)
+    return Output(where, files | {"context.cxt": analysis.context_of(shown, bands).as_cxt()})
+
+
+@asset("habitat", FILES, exports="habitat_unmasked", may_be_empty=True, **_RESULTS)
+def habitat_unmasked(step: Step) -> Output:
+    """The files that masking cuts, whole. A cell may show a single vessel's catch."""
+    from fish_assets.habitat import analysis
+
+    files: dict[str, Any] = {}
+    if _mask(step).hidden.height:
+        bands, best = step.polars(habitat_bands), analysis.best_rules(step.polars(habitat_rules))
+        files = csv_files(
+            {"where": analysis.where_rules_hold(_samples(step), best, bands), "bands": bands}, step.project
+        )
+        files["context.cxt"] = analysis.context_of(_records(step), bands).as_cxt()
+    return Output(pl.DataFrame({"file": list(files)}, FILES.dtypes), files)

@@ -14,7 +14,8 @@ from fish_assets.project import Project
 from fish_assets.quality.schema import Column, Rule, Schema
 from fish_assets.store import PIECES
 from fish_assets.store.ingest import MEMBERS, REJECTS, Feed, Manifest, hash_files, ingest
-from fish_assets.store.records import WHOLE, SourceFile
+from fish_assets.store.losses import losses
+from fish_assets.store.records import WHOLE, Recipe, SourceFile
 
 NOT_READ = ("files", "max_rejected_share", "download")
 """The settings of a source that do not change how a file is read."""
@@ -37,9 +38,13 @@ FILES = Schema(
 RULES = (
     Rule("empty_files", "a file has no rows", high=0),
     Rule("files_past_reject_limit", "a file has a larger share of bad rows than max_rejected_share", high=0),
+    Rule("unconfirmed_losses", "a source has lost much of what it had", high=0),
     Rule("rejected_rows", "some rows were set aside", high=0, blocking=False),
 )
-
+HOW_TO_CONFIRM = (
+    "If a share is not mounted, mount it. If the data is meant to go, run with --accept-loss, "
+    "or launch the job `update` with accept_loss: true."
+)
 
 FEEDS: dict[Asset, Callable[[Project], list[Feed]]] = {}
 """The feeds of each ingest asset."""
@@ -73,8 +78,10 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
     def source_files(step: Step) -> Output:
         store, last = step.scope.store, step.scope.records(source_files).get(WHOLE)
         reusable = last and last.recipe.code_version == source_files.code_version
-        previous = Manifest.load(store.path(last)) if last and reusable else None
-        manifest = ingest(found(step.scope), previous, store, name)
+        previous = Manifest.load(store.path(last)) if last else None
+        manifest = ingest(found(step.scope), previous if reusable else None, store, name)
+        lost = losses(previous, manifest, _read_alike(last.recipe, step.recipe)) if last and previous else []
+        is_stopped = any(loss.is_grave for loss in lost) and not step.scope.request.accept_loss
         limits = {feed.table: feed.source.max_rejected_share for feed in feeds(step.project)}
         rows = pl.col("accepted") + pl.col("rejected") + pl.col("skipped")
         empty = manifest.bundles.filter(rows == 0)
@@ -91,17 +98,30 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
             },
             measures={
                 "empty_files": empty.height,
+                "unconfirmed_losses": is_stopped,
                 "files_past_reject_limit": spoilt.height,
                 "accepted_rows": int(manifest.bundles["accepted"].sum()),
                 "rejected_rows": int(manifest.bundles["rejected"].sum()),
             },
-            notes=[f"{Path(path).name} has no rows." for path in empty["path"].head(10)]
+            notes=[*map(str, lost), *[HOW_TO_CONFIRM] * is_stopped]
+            + [f"{Path(path).name} has no rows." for path in empty["path"].head(10)]
             + _reject_notes(spoilt if spoilt.height else manifest.bundles, manifest.rejects),
             parts=manifest.part_versions(any(feed.ordered for feed, _ in found(step.scope))),
         )
 
     FEEDS[source_files] = feeds
     return source_files
+
+
+def _read_alike(before: Recipe, now: Recipe) -> list[str]:
+    """The sources whose rows can be compared: a smaller box, or another reader, loses no data."""
+
+    def how(recipe: Recipe, table: str) -> tuple[int, dict]:
+        return recipe.code_version, {
+            key: own for key, own in recipe.settings.get(table, {}).items() if key not in NOT_READ
+        }
+
+    return [table for table in now.settings if how(before, table) == how(now, table)]
 
 
 def _reject_notes(files: pl.DataFrame, rejects: pl.DataFrame) -> list[str]:

@@ -23,8 +23,9 @@ def _describe(source: str, bundles: pl.DataFrame, pieces: pl.DataFrame) -> dict[
     periods, reasons = parts.str.extract(r"(\d{4}-\d\d(?:-\d\d)?)$"), Counter[str]()
     for counts in bundles["reasons"]:
         reasons.update(json.loads(counts))
-    return bundles.select("files", "accepted", "rejected").sum().row(0, named=True) | {
+    return bundles.select("files", "accepted", "rejected", "skipped").sum().row(0, named=True) | {
         "title": _TITLES.get(source, source),
+        "unit": "values" if source.startswith("ocean") else "rows",
         "first": periods.min(),
         "last": periods.max(),
         "is_typical": parts.str.contains("typical").any(),

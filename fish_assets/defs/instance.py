@@ -1,14 +1,18 @@
 """A project's Dagster instance: under its store, unless the user has set DAGSTER_HOME."""
 
+import glob
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
 
 from fish_assets.errors import UserError
 from fish_assets.store import Store, replacing
+from fish_assets.store.hashing import fingerprint
+from fish_assets.store.shelves import CACHE_VARIABLE, cache_folder
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -28,11 +32,29 @@ def dagster_home(store: Store) -> Path:
     config = home / "dagster.yaml"
     # Our configuration keeps events elsewhere, so it would hide the history of an instance that ran without one.
     if own and (config.exists() or (home / "history").exists()):
-        return home
+        return _without_wildcards(home)
     if not config.exists() or config.read_text(encoding="utf-8") != instance_config():
         with replacing(config) as draft:
             draft.write_text(instance_config(), encoding="utf-8")
-    return home
+    return _without_wildcards(home)
+
+
+def _without_wildcards(home: Path) -> Path:
+    """Dagster looks for its configuration by glob, so under "[2024]" it finds none, and turns its telemetry on."""
+    if glob.escape(str(home)) == str(home):
+        return home
+    link = cache_folder() / "dagster" / fingerprint(str(home))
+    if glob.escape(str(link)) != str(link):
+        raise UserError(f"Dagster cannot work in a path with brackets. Set {CACHE_VARIABLE} to a folder without any.")
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        if sys.platform == "win32":  # where a symbolic link needs a privilege
+            import _winapi
+
+            _winapi.CreateJunction(str(home), str(link))
+        else:
+            link.symlink_to(home)
+    return link
 
 
 @contextmanager

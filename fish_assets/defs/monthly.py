@@ -123,7 +123,8 @@ def ocean_months(scope: Scope) -> list[str]:
 def raw_catch(step: Step) -> Output:
     """Hooks and catch by cell and species."""
     source, (sets, files) = step.project.catch, sets_of_month(step)
-    return Output(to_cells(sets, source.cell_degrees, [source.species]), sources=files)
+    cells = to_cells(sets, source.cell_degrees, [source.species])
+    return Output(cells, measures={"hooks": float(cells.filter(species=source.species)["hooks"].sum())}, sources=files)
 
 
 @asset(
@@ -137,7 +138,9 @@ def raw_catch(step: Step) -> Output:
 )
 def cpue(step: Step) -> Output:
     """Fish of the chosen species per 1,000 hooks, for each fished cell of the study area."""
-    return Output(catch_rates(step.polars(raw_catch), step.project.catch.species, study_area(step.project)))
+    rates = catch_rates(step.polars(raw_catch), step.project.catch.species, study_area(step.project))
+    hooks = {"hooks": rates["hooks"].sum(), "hooks_with_a_rate": rates.drop_nulls("cpue")["hooks"].sum()}
+    return Output(rates, measures={name: float(total) for name, total in hooks.items()})
 
 
 def explain_missing_catch(scope: Scope, box: Box, otherwise: str) -> UserError:

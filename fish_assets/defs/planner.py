@@ -1,5 +1,6 @@
 """The one planner: a partition is stale when the recipe on its record is not the one it would get now."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -7,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from fish_assets.defs.declare import Asset
 from fish_assets.defs.scope import Scope
 from fish_assets.errors import UserError
+from fish_assets.project import Project
 from fish_assets.project.automation import Automation
 from fish_assets.store.records import Recipe, Record
 
@@ -16,7 +18,7 @@ class Plan:
     stale: list[str]
     """Partitions to make, in order."""
     retired: list[str]
-    """Published partitions from before the first that should exist, as after a later `start`."""
+    """Published partitions that should not exist, as after a later `start` or when their file is taken away."""
 
 
 def _can_wait(asset: Asset, scope: Scope, record: Record, recipe: Recipe) -> bool:
@@ -42,10 +44,8 @@ def plan(asset: Asset, scope: Scope) -> Plan:
     retired: list[str] = []
     dead = scope.interrupted(asset)
     if asset.grain and not asset.per_issue:
-        first = min(wanted, default=None)
-        retired = [key for key in published if first is None or key < first]
-        # Partitions past the data's end are remade, and so emptied, when their file is taken away.
-        wanted = {key for key in wanted.union(published).difference(retired) if scope.request.covers(key)}
+        retired = [key for key in published if key not in wanted]
+        wanted = set(filter(scope.request.covers, wanted))
 
     def is_fresh(key: str) -> bool:
         # A run that died may have published without telling Dagster, or have replaced only some exports.
@@ -55,6 +55,26 @@ def plan(asset: Asset, scope: Scope) -> Plan:
         return (record.recipe == recipe or _can_wait(asset, scope, record, recipe)) and scope.store.has_exports(record)
 
     return Plan([key for key in sorted(wanted) if not is_fresh(key)], retired)
+
+
+def shows_too_much(asset: Asset, record: Record, project: Project) -> bool:
+    """Whether a result was masked for fewer boats than the project now asks for."""
+    return bool(asset.min_vessels and record.recipe.settings.get("min_vessels", math.inf) < asset.min_vessels(project))
+
+
+def withdrawn(present: Sequence[Asset], scope: Scope) -> list[Record]:
+    """The results that must not stay while a run goes on, or fails: those of a removed system, and those that show
+    too much. The ones that were made from them, such as the report, go with them."""
+    by_name = {asset.name: asset for asset in present}
+    gone: dict[str, Record] = {}
+    for name in [*sorted(set(scope.store.assets()) - set(by_name)), *by_name]:
+        asset = by_name.get(name)
+        record = scope.store.record(name) if asset is None or asset.exports is not None else None
+        if not (record and record.exports):
+            continue
+        if not asset or shows_too_much(asset, record, scope.project) or any(map(record.recipe.inputs.get, gone)):
+            gone[name] = record
+    return list(gone.values())
 
 
 def next_work(assets: Sequence[Asset], scope: Scope) -> dict[str, object]:

@@ -9,6 +9,11 @@ import polars as pl
 from fish_assets.defs.scope import Scope
 from fish_assets.frames import as_polars
 from fish_assets.project import Project
+from fish_assets.quality.schema import Column, Schema
+
+FILES = Schema(
+    (Column("file", pl.String, "A file of the user's own, which is not masked for sharing."),), key=("file",)
+)
 
 
 def title_settings(scope: Scope) -> dict[str, Any]:

@@ -13,10 +13,11 @@ from functools import cache
 import dagster as dg
 from filelock import FileLock, Timeout
 
+from fish_assets.defs.account import account
 from fish_assets.defs.catalog import QUIET, assets_for, range_tags, resources, with_upstream_described
 from fish_assets.defs.declare import Asset
 from fish_assets.defs.instance import open_instance
-from fish_assets.defs.planner import plan
+from fish_assets.defs.planner import plan, withdrawn
 from fish_assets.defs.scope import Request, Scope
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.learning.device import activate
@@ -49,6 +50,8 @@ def run(
             for _, run_id in dead:
                 _report_dead(instance(), run_id)
             store.clear_drafts()
+        for record in withdrawn(assets_for(project), Scope(project, store)):
+            store.withdraw(record)
         scope = Scope(project, store, request)
         for asset in assets:
             if any(need.asset in waiting and not need.optional for need in asset.needs):
@@ -78,6 +81,8 @@ def run(
             if todo.stale or todo.retired:
                 scope = scope.after(asset)
         attempts.forget(store, [attempt for attempt in dead if attempt[0] == attempts.WHOLE_RUN])
+    if not console.quiet and (entries := account(scope)):
+        console.print("\n".join(["Account", *map(str, entries)]))
     if faults:
         raise UserError("\n".join(faults))
     return made

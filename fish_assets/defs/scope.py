@@ -22,13 +22,15 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Request:
-    """The dates that a command gave, each a month or a day."""
+    """What a command asked for. Its dates are each a month or a day."""
 
     first: str | None = None
     last: str | None = None
     issue: str | None = None
     unattended: bool = False
     """Asked for by a schedule or the sensor."""
+    accept_loss: bool = False
+    """Go on even if a source has lost much of its data."""
 
     def covers(self, key: str) -> bool:
         """Whether a month or day overlaps the window from `first` to `last`."""
@@ -84,6 +86,8 @@ class Scope:
                 picked = {name: published[name] for name in need.pick(self, key) if name in published}
                 inputs.setdefault(need.asset.name, {}).update(picked)
         settings = self.once((asset, "settings"), lambda: asset.settings(self))
+        if asset.min_vessels:
+            settings = settings | {"min_vessels": asset.min_vessels(self.project)}
         return Recipe.model_construct(code_version=asset.code_version, settings=settings, inputs=inputs)
 
     def _versions(self, asset: Asset) -> dict[str, str]:

@@ -6,29 +6,31 @@ from functools import partial
 
 import polars as pl
 
-from fish_assets.defs.activity import COVERAGE, fishing_model, vessel_cell_hours
+from fish_assets.defs.activity import feed_days, fishing_model
 from fish_assets.defs.daily import (
     clean_tracks,
     has_tracks,
     track_files,
+    vessel_aliases,
 )
 from fish_assets.defs.declare import Output, asset, every
+from fish_assets.defs.effort import effort_settings
 from fish_assets.defs.results import csv_files, title_settings
 from fish_assets.defs.scope import Step
 from fish_assets.defs.voyages import voyages
-from fish_assets.errors import NotEnoughData
+from fish_assets.sharing import Masking
 from fish_assets.voyages import schemas
 
 
 def _rules(step: Step, ledger: pl.DataFrame) -> pl.DataFrame:
     """The reader's rules and then the cleaning rules, each with what it removed and what was left."""
+    from fish_assets.voyages.cleaning import RULES
+
     removed: Counter[str] = Counter()
     for reasons in step.polars(track_files)["reasons"]:
         removed.update(json.loads(reasons))
     read = int(ledger["fixes_in"].sum()) + removed.total()
-    counts = {"read from the files": 0, **removed} | {
-        rule: int(ledger[rule].sum()) for rule in ("duplicate", "conflict", "jump")
-    }
+    counts = {"read from the files": 0, **removed} | {rule: int(ledger[rule].sum()) for rule in RULES}
     return pl.DataFrame({"rule": list(counts), "removed": list(counts.values())}).with_columns(
         left=read - pl.col("removed").cum_sum()
     )
@@ -40,7 +42,9 @@ def _rules(step: Step, ledger: pl.DataFrame) -> pl.DataFrame:
     exports="voyages",
     when=has_tracks,
     settings=title_settings,
-    needs=[*map(every, (voyages, track_files, clean_tracks, vessel_cell_hours, fishing_model))],
+    min_vessels=lambda project: effort_settings(project).min_vessels,
+    code_version=2,
+    needs=[*map(every, (voyages, track_files, clean_tracks, feed_days, fishing_model, vessel_aliases))],
 )
 def voyages_results(step: Step) -> Output:
     """The voyages, the cleaning ledger and the test of fishing, as the files that a user takes away."""
@@ -49,14 +53,11 @@ def voyages_results(step: Step) -> Output:
     from fish_assets.voyages.classifier import score_table
     from fish_assets.voyages.trips import summarise, write_geojson
 
-    if not step.picked(vessel_cell_hours):
-        raise NotEnoughData("No day of vessel_cell_hours is materialized.")
     project, table, tested = step.project, step.polars(voyages), step.polars(fishing_model)
-    ledger = step.polars(vessel_cell_hours, COVERAGE).join(
-        step.polars(clean_tracks, "ledger.parquet"), "date", maintain_order="left"
-    )
+    ledger = step.polars(feed_days).join(step.polars(clean_tracks, "ledger.parquet"), "date", maintain_order="left")
     rules, scores = _rules(step, ledger), score_table(tested)
     tables = {"voyages": table.drop("path"), "ledger": ledger, "ledger_by_rule": rules}
+    tables |= {"aliases": aliases} if (aliases := step.polars(vessel_aliases)).height else {}
     tables |= {"scores": scores, "test_predictions": tested} if tested.height else {}
     return Output(
         ledger,
@@ -64,7 +65,7 @@ def voyages_results(step: Step) -> Output:
         | {
             "voyages.geojson": partial(write_geojson, project.labelled(table)),
             "voyages.html": render_page(project.name, project.simulated, {"voyage_sample": voyage_sample(table)}),
-            "summary.parquet": summarise(table),
+            "summary.parquet": summarise(table, Masking(step.recipe.settings["min_vessels"])),
             "rules.parquet": rules,
             "scores.parquet": scores,
         },

@@ -25,6 +25,7 @@ from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.frames import read_table
 from fish_assets.periods import shift, span
 from fish_assets.project import Project
+from fish_assets.project.base import suggest
 from fish_assets.quality.schema import SCORES, Rule
 from fish_assets.weight import schemas
 from fish_assets.weight.comparison import BASELINES, MODELS, Fitted, Task
@@ -34,8 +35,7 @@ from fish_assets.weight.shapes import Inputs
 if TYPE_CHECKING:
     from fish_assets.weight.served import Served
 
-MONTHS_BACK = 12
-"""How far back a pen's last sample may lie, for its growth to be worked out."""
+SET_ASIDE = "set_aside.parquet"
 CURVE_POINTS, MIN_HELD_OUT = 60, 10
 
 
@@ -136,9 +136,9 @@ def _head_count(scope: Scope) -> dict[str, Any]:
     return weight_settings(scope.project).pick("head_count")
 
 
-def _stock(step: Step, fish: pl.DataFrame) -> pl.DataFrame:
-    """Outliers count by their measurements, and not by their weight."""
-    from fish_assets.weight.stock import pen_weights
+def _stock(step: Step, fish: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each pen's row, and the unweighed fish that were set aside."""
+    from fish_assets.weight.stock import pen_weights, screened
 
     for (file,), own in fish.filter(pl.col("weight_g").is_null()).group_by("file"):
         for name, factor in _served(step).unit_doubts(own).items():
@@ -148,8 +148,20 @@ def _stock(step: Step, fish: pl.DataFrame) -> pl.DataFrame:
             )
     doubtful = step.polars(clean_fish).drop_nulls("outlier_reason").select(*fish.columns, "outlier_reason").unique()
     marked = fish.join(doubtful, fish.columns, "left", nulls_equal=True, maintain_order="left")
-    trusted = marked.with_columns(pl.when(pl.col("outlier_reason").is_null()).then("weight_g"))
-    return pen_weights(_served(step), trusted, weight_settings(step.project).head_count)
+    believed, set_aside = screened(_served(step), fish, marked["outlier_reason"].is_not_null())
+    return pen_weights(_served(step), believed, weight_settings(step.project).head_count), set_aside
+
+
+def _refuse_unknown_pens(step: Step, stock: pl.DataFrame) -> None:
+    pens = sorted(set(stock["pen"].drop_nulls()))
+    if set(step.picked(stock_weights)) >= set(fish_months(step.scope)):
+        for pen in sorted(set(weight_settings(step.project).pens) - set(pens)):
+            hint = (
+                suggest(pen, pens)
+                if pens
+                else "No fish has a pen: add a pen column, or name each sheet or file after its pen."
+            )
+            raise UserError(f"weight.head_count names the pen '{pen}', which no fish has. {hint}")
 
 
 @asset(
@@ -158,7 +170,7 @@ def _stock(step: Step, fish: pl.DataFrame) -> pl.DataFrame:
     grain="month",
     keys=fish_months,
     needs=[
-        every(raw_fish, lambda _, month: span(shift(month, -MONTHS_BACK), month)),
+        every(raw_fish, lambda _, month: span(shift(month, -schemas.MONTHS_BACK), month)),
         every(weight_model),
         every(clean_fish),
     ],
@@ -172,24 +184,30 @@ def _stock(step: Step, fish: pl.DataFrame) -> pl.DataFrame:
             blocking=False,
         ),
         Rule("unusable_fish", "some fish have no weight and lack an input, and are left out", high=0, blocking=False),
+        Rule(
+            "implausible_fish", "some unweighed fish have an impossible size; see outliers.csv", high=0, blocking=False
+        ),
     ],
+    code_version=2,
 )
 def stock_weights(step: Step) -> Output:
     """Each pen's mean weight with its interval, its condition, its growth and its biomass."""
     from fish_assets.weight.stock import with_growth
 
-    def stock_in(month: str) -> pl.DataFrame:
+    def stock_in(month: str) -> tuple[pl.DataFrame, pl.DataFrame]:
         return step.scope.once(("stock", month), lambda: _stock(step, read_table(step.files(raw_fish)[month])))
 
     if step.key not in step.picked(raw_fish):
-        return Output(schemas.STOCK.dtypes.to_frame())
-    *earlier, now = map(stock_in, step.picked(raw_fish))
+        return Output(schemas.STOCK.dtypes.to_frame(), {SET_ASIDE: schemas.CLEAN_FISH.dtypes.to_frame()})
+    *earlier, (now, set_aside) = map(stock_in, step.picked(raw_fish))
     used, measured = now["fish"].to_numpy().sum(), step.scope.records(raw_fish)[step.key].measures["rows"]
     return Output(
-        with_growth(now, pl.concat([now.clear(), *earlier])),
+        with_growth(now, pl.concat([now.clear(), *(stock for stock, _ in earlier)])),
+        {SET_ASIDE: set_aside},
         measures={
             "extrapolated_share": now["extrapolated"].to_numpy().sum() / max(used, 1),
-            "unusable_fish": measured - used,
+            "unusable_fish": measured - used - set_aside.height,
+            "implausible_fish": set_aside.height,
         },
     )
 
@@ -201,6 +219,7 @@ def stock_weights(step: Step) -> Output:
     when=has_weight,
     needs=[*map(every, (*TRIALS.values(), clean_fish, weight_model, stock_weights, undated_fish))],
     settings=lambda scope: _model_settings(scope) | _head_count(scope),
+    code_version=2,
 )
 def weight_results(step: Step) -> Output:
     """Scores, fitted parameters, outliers and each pen's weights, as the files that a user takes away."""
@@ -210,6 +229,9 @@ def weight_results(step: Step) -> Output:
     fitted = [(model, *parameter) for model, card in cards.items() for parameter in card["parameters"].items()]
     rounds = [(model, *point) for model, card in cards.items() for point in enumerate(card["convergence"])]
     served, fish = _served(step), step.polars(clean_fish)
+    undated, set_aside = _stock(step, step.polars(undated_fish))
+    _refuse_unknown_pens(step, stock := pl.concat([undated, step.polars(stock_weights)]))
+    by_month = [step.polars(stock_weights, SET_ASIDE)] if step.picked(stock_weights) else []
     tables = {
         "scores": score_predictions(tested),
         "test_predictions": tested,
@@ -221,9 +243,15 @@ def weight_results(step: Step) -> Output:
         "convergence": pl.DataFrame(
             rounds, {"model": pl.String, "round": pl.Int64, "cv_mse": pl.Float64}, orient="row"
         ),
-        "outliers": fish.drop_nulls("outlier_reason").drop("head_count"),
-        "stock": pl.concat([_stock(step, step.polars(undated_fish)), step.polars(stock_weights)]),
+        "outliers": pl.concat([fish.drop_nulls("outlier_reason"), set_aside, *by_month]).drop("head_count"),
+        "stock": stock,
     }
     files = csv_files(tables, step.project)
     tables |= {"fish": fish, "curve": served.along_size(fish, CURVE_POINTS)}
-    return Output(tables["scores"], {**files, **{f"{name}.parquet": table for name, table in tables.items()}})
+    measures = {
+        "fish_in_pens": int(stock["fish"].sum()),
+        "implausible_fish": tables["outliers"]["weight_g"].null_count(),
+    }
+    return Output(
+        tables["scores"], files | {f"{name}.parquet": table for name, table in tables.items()}, dict(measures)
+    )

@@ -11,6 +11,7 @@ from typing import Any
 import xarray as xr
 
 from fish_assets.errors import UserError
+from fish_assets.geo.netcdf import is_cut_short
 from fish_assets.store import replacing
 
 
@@ -54,6 +55,8 @@ class Folder:
 
 def stamps_in(file: Path) -> list[str]:
     """The days of a downloaded NetCDF file's time axis. Refuses what is not such a file."""
+    if is_cut_short(file):
+        raise UserError("the reply is a NetCDF file that was cut short. Try again.")
     try:
         with xr.open_dataset(file, engine="netcdf4") as dataset:
             return [str(stamp)[:10] for stamp in dataset["time"].values.ravel()]

@@ -1,7 +1,7 @@
-"""Daily maps by gear as CF NetCDF, written a map at a time."""
+"""NetCDF: daily maps by gear, written a map at a time, and the check that a file is whole."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -49,3 +49,31 @@ def writing_maps(
             dataset[name][place[day] if lead is None else (frame.indexes["lead"].get_loc(lead), place[day])] = planes
 
         yield put
+
+
+def is_cut_short(path: Path) -> bool:
+    """The library reads what a classic file lacks as zeros. It refuses a NetCDF-4 file that is cut by itself."""
+    import netCDF4
+
+    def padded(size: int) -> int:
+        return size + -size % 4
+
+    def named(name: str) -> int:
+        return count + padded(len(name.encode()))
+
+    def attributes(owner: Any) -> int:
+        values = {name: owner.getncattr(name, encoding="latin-1") for name in owner.ncattrs()}
+        sizes = {name: len(own) if isinstance(own, str) else np.asarray(own).nbytes for name, own in values.items()}
+        return 4 + count + sum(named(name) + 4 + count + padded(size) for name, size in sizes.items())
+
+    with suppress(OSError), netCDF4.Dataset(path) as dataset:
+        if not dataset.data_model.startswith("NETCDF3"):
+            return False
+        # The header, as the format's specification lays it out.
+        count, offset = (8 if dataset.data_model.endswith("DATA") else 4), (8 if "64BIT" in dataset.data_model else 4)
+        least = 12 + 3 * count + attributes(dataset) + sum(named(name) + count for name in dataset.dimensions)
+        for name, variable in dataset.variables.items():
+            least += named(name) + count * (2 + variable.ndim) + attributes(variable) + 4 + offset
+            least += int(variable.size) * variable.dtype.itemsize
+        return path.stat().st_size < least
+    return False

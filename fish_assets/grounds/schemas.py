@@ -28,7 +28,7 @@ CPUE = Schema(
 )
 TERCILES = Schema(
     (
-        *CPUE.columns,
+        *(column for column in CPUE.columns if column not in (VESSELS, PUBLISHED)),
         Column("rank", pl.Float64, "CPUE rank among the month's cells, from 0 to 1.", 0, 1),
         Column("class", pl.String, "The month's tercile of CPUE.", choices=CLASSES),
     ),

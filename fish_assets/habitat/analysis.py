@@ -21,6 +21,18 @@ def context_of(records: pl.DataFrame, bands: pl.DataFrame) -> Context:
     return Context(names.to_list(), bands["attribute"].to_list(), in_bands(records, bands))
 
 
+def without_catch(samples: pl.DataFrame, hidden: pl.DataFrame) -> pl.DataFrame:
+    """The `hidden` cells and months, as if nobody had fished there."""
+    place = ["month", "lat", wrap_longitude(pl.col("lon")).round(6)]
+    is_hidden = pl.struct(place).is_in(hidden.select(pl.struct(place)).to_series().implode())
+    return samples.with_columns(pl.when(~is_hidden).then(CATCH))
+
+
+def without_extremes(bands: pl.DataFrame) -> pl.DataFrame:
+    """A band's least and greatest value are those of single records."""
+    return bands.with_columns(least=None, greatest=None)
+
+
 def _places(samples: pl.DataFrame, *columns: str) -> np.ndarray:
     return samples.select(pl.struct(columns).rank("dense") - 1).to_series().to_numpy().astype(int)
 

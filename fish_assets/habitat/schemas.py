@@ -1,7 +1,10 @@
 """The tables of the habitat system."""
 
+from dataclasses import replace
+
 import polars as pl
 
+from fish_assets.catch.schemas import HOOKS, PUBLISHED, VESSELS
 from fish_assets.grounds.schemas import CELL_MONTH, OCEAN_CELLS
 from fish_assets.quality.schema import LAT, LON, MONTH, Column, Schema
 
@@ -10,6 +13,7 @@ SAMPLES = Schema(
         *OCEAN_CELLS.columns,
         Column("cpue", pl.Float64, "Fish per 1,000 hooks; blank where unfished or withheld.", low=0, nullable=True),
         Column("tonnes", pl.Float64, "The catch's weight; likewise.", low=0, nullable=True),
+        *(replace(column, nullable=True) for column in (HOOKS, VESSELS, PUBLISHED)),
     ),
     key=CELL_MONTH,
 )

@@ -50,6 +50,11 @@ class Weight(Settings):
     head_count: NonNegativeInt | dict[str, NonNegativeInt] | None = None
     """The fish in each pen, for files without a head_count column."""
 
+    @property
+    def pens(self) -> list[str]:
+        """Those that `head_count` names."""
+        return sorted(self.head_count) if isinstance(self.head_count, dict) else []
+
     @model_validator(mode="after")
     def _check_inputs(self) -> Self:
         if self.inputs and (not set(self.inputs) & set(DIMENSIONS) or len(set(self.inputs)) < len(self.inputs)):

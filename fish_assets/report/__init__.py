@@ -62,7 +62,8 @@ def render_report(
     results: Mapping[str, tuple[Path, dict[str, Any]]],
     inputs: Sequence[dict[str, Any]] = (),
     outdated: Sequence[str] = (),
+    account: Sequence[Any] = (),
 ) -> str:
     """`outdated` names the sections whose results an earlier release made."""
     sections = {section: SECTIONS[section](*found) for section, found in results.items()}
-    return render_page(name, simulated, sections, "report", inputs=inputs, outdated=outdated)
+    return render_page(name, simulated, sections, "report", inputs=inputs, outdated=outdated, account=account)

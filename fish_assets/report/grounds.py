@@ -27,7 +27,7 @@ def _class_cells(grid: Grid, rows: pd.DataFrame, column: str, texts: list[str], 
 def _forecast_cells(grid: Grid, rows: pd.DataFrame) -> maps.Trace:
     texts = [
         f"<b>{row.predicted}</b>: low {row.p_low:.0%}, medium {row.p_medium:.0%}, high {row.p_high:.0%}"
-        f"<br>expected {row.expected_cpue:.1f} fish per 1,000 hooks"
+        + (f"<br>expected {row.expected_cpue:.1f} fish per 1,000 hooks" if pd.notna(row.expected_cpue) else "")
         for row in rows.itertuples()
     ]
     return _class_cells(grid, rows, "predicted", texts)
@@ -77,7 +77,7 @@ def _wide(scores: pd.DataFrame, index: list[str]) -> list[dict]:
 
 
 def _outlook(cells: pd.DataFrame) -> dict[str, Any]:
-    verified = cells[~cells["unverified"]].dropna(subset="expected_cpue").nlargest(1, "expected_cpue")
+    verified = cells.query("unverified == False").sort_values("expected_cpue", ascending=False, kind="stable").head(1)
     best = [{"place": maps.place_name(row.lat, row.lon), "cpue": row.expected_cpue} for row in verified.itertuples()]
     return {
         "cells": len(cells),
@@ -93,7 +93,8 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         pd.read_csv(folder / f"{name}.csv").fillna({"lead": 0})
         for name in ("forecast", "test_predictions", "scores", "confusion")
     )
-    periods = predictions.groupby("protocol")["month"].agg(["min", "max"])
+    periods, leads = (pd.read_parquet(folder / f"{name}.parquet") for name in ("periods", "leads"))
+    periods = periods.set_index("protocol")
     longest = "backtest" if "backtest" in periods.index else "holdout"
     headline = scores[(scores["protocol"] == longest) & (scores["lead"] == 1)]
     zones = headline[(headline["metric"] == "accuracy") & (headline["group"] != "all")]
@@ -101,15 +102,17 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     counts = confusion.query(f"{of_auto} and group == 'all' and protocol == @longest").set_index(
         ["observed", "predicted"]
     )["n"]
-    nearest = forecast[forecast["lead"] == 1]
+    nearest, tested = forecast[forecast["lead"] == 1], predictions.query(of_auto)
     return {
         "outlook": _outlook(nearest),
-        "newest_catch": shift(nearest["month"].iloc[0], -int(nearest["catch_age_months"].iloc[0])),
+        "newest_catch": shift(leads["month"].iloc[0], -int(leads["catch_age_months"].iloc[0])),
         "species": settings["species"],
         "catch_delay": settings["catch_delay_months"],
-        "leads": forecast.groupby("lead").first().reset_index().to_dict("records"),
-        "forecast_map": _forecast_map(grid, forecast),
-        "verification_map": _verification_map(grid, predictions.query(of_auto)),
+        "leads": leads.to_dict("records"),
+        "masking": leads["masking"].iloc[0],
+        "min_vessels": settings["min_vessels"],
+        "forecast_map": _forecast_map(grid, forecast) if len(forecast) else "",
+        "verification_map": _verification_map(grid, tested) if len(tested) else "",
         "tests": [
             {
                 "protocol": protocol,

@@ -31,8 +31,7 @@ def _where_map(where: pl.DataFrame, best: pl.DataFrame, settings: dict[str, Any]
         lat, lon = cells["lat"].to_numpy(), cells["lon"].to_numpy()
         plane = grid.paint(lat, lon, cells["rule_rank"].replace(ranks, range(len(ranks))).to_numpy())
         texts = [
-            f"rule {rank}; catch: {band or 'not published'}"
-            for rank, band in cells["rule_rank", "observed_band"].rows()
+            f"rule {rank}; catch: {band or 'none to show'}" for rank, band in cells["rule_rank", "observed_band"].rows()
         ]
         traces = [maps.cells(grid, plane, **style, **maps.hover_text(grid, lat, lon, texts))]
         is_high = (cells["observed_band"] == "high").to_numpy()
@@ -60,6 +59,7 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     return settings | {
         "records": counts.pop("records"),
         "cells": counts.pop("cells"),
+        "masking": counts.pop("masking"),
         "typical": [WORDS[kind] for kind, share in counts.items() if share > 0.5 and kind in bands["factor"]],
         "rules": rules.height,
         "confirmed": rules.filter(verdict="confirmed").height,

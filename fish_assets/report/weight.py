@@ -77,13 +77,15 @@ def _growth_chart(stock: pl.DataFrame) -> Markup:
 
 
 def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    scores, tested, fish, curve, stock, parameters, convergence = (
+    scores, tested, fish, curve, stock, parameters, convergence, outliers = (
         read_table(folder / f"{name}.parquet")
-        for name in ("scores", "test_predictions", "fish", "curve", "stock", "parameters", "convergence")
+        for name in ("scores", "test_predictions", "fish", "curve", "stock", "parameters", "convergence", "outliers")
     )
+    from fish_assets.weight.stock import standing_stock
+
     newest = stock.sort("month").unique(["pen", "species"], keep="last").sort("pen", "species")
-    dated, outliers = stock.drop_nulls(["date", "mean_weight_g"]), fish.drop_nulls("outlier_reason").sort("file", "row")
-    in_stock = newest.filter(pl.col("month").eq_missing(pl.col("month").max()))
+    dated, outliers = stock.drop_nulls(["date", "mean_weight_g"]), outliers.sort("file", "row")
+    in_stock = standing_stock(stock)
     means = in_stock["mean_weight_g"].drop_nulls()
     fitted: dict[str, list[str]] = {}
     for model, name, value in parameters.iter_rows():
@@ -96,7 +98,10 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         "inputs": settings["inputs"],
         "weighed": fish.height,
         "means": means.to_list(),
-        "biomass": None if in_stock["biomass_kg"].has_nulls() else in_stock["biomass_kg"].sum(),
+        "biomass": in_stock["biomass_kg"].sum(),
+        "uncounted": in_stock["biomass_kg"].null_count(),
+        "oldest_sample": in_stock["date"].min(),
+        "unweighed_outliers": outliers["weight_g"].null_count(),
         "extrapolated": in_stock["extrapolated"].to_numpy().sum() / max(in_stock["fish"].to_numpy().sum(), 1),
         "newest_sample": stock["date"].max(),
         "mape": by_model(scores, "mape", protocol="cv"),

@@ -49,6 +49,10 @@ def list_urls(pattern: str, suffixes: tuple[str, ...]) -> dict[str, dict[str, An
     return {f"s3://{path}": found[path] for path in sorted(found)}
 
 
+def url_exists(url: str) -> bool:
+    return bucket_of(url).exists(url)
+
+
 def url_sha256(url: str) -> str | None:
     """None if there is no such file."""
     if not (bucket := bucket_of(url)).exists(url):
@@ -63,8 +67,8 @@ def on_this_machine(files: Sequence[str]) -> Iterator[list[Path]]:
     with TemporaryDirectory() as scratch:
         paths = []
         for place, file in enumerate(files):
-            paths.append(Path(scratch, str(place), PurePosixPath(file).name) if is_url(file) else Path(file))
+            paths.append(Path(scratch, str(place), *PurePosixPath(file).parts[-2:]) if is_url(file) else Path(file))
             if is_url(file):
-                paths[-1].parent.mkdir()
+                paths[-1].parent.mkdir(parents=True)
                 bucket_of(file).get_file(file, str(paths[-1]))
         yield paths

@@ -1,6 +1,6 @@
 """Daily fishing hours that are already gridded, as Global Fishing Watch exports them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +9,9 @@ import polars as pl
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.periods import EARLIEST_ZONE, today
-from fish_assets.project.base import TableSource
-from fish_assets.sources.gears import GEAR, UNKNOWN, canonical_gears
+from fish_assets.project.base import Overlap, TableSource
+from fish_assets.sources.gears import GEAR, UNKNOWN, canonical_gears, gear_in_name
+from fish_assets.sources.overlap import ordered_origins, settle, with_origins
 from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading, unusable
 from fish_assets.sources.table import LAT, LON, Field, Table, header_key, open_tables
 
@@ -23,8 +24,10 @@ FIELDS = (
     Field("presence_hours", "hours"),
     Field("vessels", "mmsi_present vessel_ids n_vessels"),
     Field("fleet", "flag"),
+    Field("vessel_id", "mmsi ssvid"),
 )
 _CELL = ["date", "lat", "lon", "gear"]
+_NAMING = ("gear", "fleet", "vessel_id")
 _NOT_A_DAY = r"^\s*(\d{4}([-/]\d{1,2})?|\d{4}-\d\d-\d\d\S*\s*[,/]\s*\d{4}-\d\d-\d\d\S*)\s*$"
 _USUAL_CELL_DEGREES = (1, 0.5, 0.25, 0.2, 0.1, 1 / 12, 0.05, 0.01)
 
@@ -32,7 +35,7 @@ _USUAL_CELL_DEGREES = (1, 0.5, 0.25, 0.2, 0.1, 1 / 12, 0.05, 0.01)
 def read_effort(
     path: Path, reading: Reading, source: TableSource, cell_degrees: float | None = None
 ) -> Iterator[pl.DataFrame]:
-    """Hours by day, cell centre, gear and flag, with the size of their cell."""
+    """Hours by day, cell centre, gear, flag and vessel, with the size of their cell and the name of their table."""
     for table in open_tables(path, FIELDS, ("date", "lat", "lon", "fishing_hours"), source, reading):
         table.describe()
         batches = [_read_batch(table, cells) for cells in table.batches(whole_rows=True)]
@@ -48,12 +51,21 @@ def read_effort(
         rows = rows.with_columns(
             lat=(pl.col("lat") + to_centre).round(6), lon=wrap_longitude(pl.col("lon") + to_centre).round(6)
         )
-        yield _summed(rows, [*_CELL, "fleet"]).with_columns(cell_degrees=pl.lit(size, pl.Float64))
+        naming = " ".join(name for name in _NAMING if name in table)
+        yield _summed(rows, [*_CELL, "fleet", "vessel_id"]).with_columns(
+            cell_degrees=pl.lit(size, pl.Float64), table=pl.lit(table.name), naming=pl.lit(naming)
+        )
 
 
 def _summed(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     amounts = pl.col("fishing_hours", "presence_hours", "vessels")
     return rows.group_by(keys).agg(pl.when(amounts.is_not_null().all()).then(amounts.sum().round(6)))
+
+
+def _named_gear(table: Table) -> pl.Expr:
+    if gear := gear_in_name(table.name):
+        table.reading.note(f"{table.name} is taken to hold {gear}, by its name")
+    return pl.lit(gear or UNKNOWN)
 
 
 def _read_batch(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
@@ -70,8 +82,11 @@ def _read_batch(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
             for name in ("fishing_hours", "presence_hours", "vessels")
         ),
         date=table.times(cells["date"])["clock"].dt.date(),
-        gear=canonical_gears(cells["gear"]).cast(pl.String).fill_null(UNKNOWN) if "gear" in table else pl.lit(UNKNOWN),
+        gear=canonical_gears(cells["gear"]).cast(pl.String).fill_null(UNKNOWN)
+        if "gear" in table
+        else _named_gear(table),
         fleet=table.text(cells["fleet"]).fill_null("") if "fleet" in table else pl.lit(""),
+        vessel_id=table.text(cells["vessel_id"]) if "vessel_id" in table else pl.lit(None, pl.String),
         whole_row=cells.drop(ROW).hash_rows(),
     )
     if (negative := rows.filter(pl.col("fishing_hours") < 0)).height:
@@ -99,11 +114,33 @@ def _cell_size(rows: pl.DataFrame, is_corner: bool) -> float:
     return _USUAL_CELL_DEGREES[-1]
 
 
-def merge_effort(rows: pl.DataFrame) -> pl.DataFrame:
-    """One row per day, cell and gear. Flags are summed, and where files overlap, the later one stands."""
-    latest = rows.unique([*_CELL, "fleet"], keep="last")
-    return (
-        _summed(latest, [*_CELL, "cell_degrees"])
-        .select(*_CELL, "fishing_hours", "presence_hours", "vessels", "cell_degrees")
-        .sort(_CELL)
-    )
+def merge_effort(files: Sequence[pl.DataFrame], overlap: Overlap | None = None) -> pl.DataFrame:
+    """One row per day, cell and gear, and per vessel if they are named. Only the same fishing replaces."""
+    origins = ordered_origins(files, gear_in_name)
+    rows = with_origins(files, origins)
+    if len(origins) > 1:
+        common = [name for name in _NAMING if all(name in naming.split() for naming in rows["naming"].unique())]
+        place = (pl.col("lat", "lon") / pl.col("cell_degrees").max() + 1e-6).floor()
+        rows = rows.with_columns(slot=pl.struct("date", place, *common).hash())
+        slots = rows.group_by("origin", "slot").agg(effort=pl.col("fishing_hours").sum())
+        slots = slots.filter(pl.len().over("slot") > 1).with_columns(
+            **dict.fromkeys(("kinds", "totals", "fish"), pl.lit([], pl.List(pl.UInt64))),
+            unit="slot",
+            telling=pl.col("effort") > 0,
+            identified="vessel_id" in common or {"gear", "fleet"} <= set(common),
+            published=False,
+        )
+        replaced = settle(slots, None, origins, overlap, Reading("effort")).drop_nulls("verdict")
+        rows = rows.join(replaced, ["origin", "slot"], "anti")
+    key = [*_CELL, "cell_degrees", "vessel_id"]
+    # Two tables of one flag may count the same vessel, so the larger count is all that is sure.
+    is_counted = pl.col("origin") == pl.col("origin").sort_by("vessels", "origin").last().over(*key, "fleet")
+    counted = rows.with_columns(vessels=pl.col("vessels") * is_counted) if len(origins) > 1 else rows
+    return _summed(counted, key).sort(key)
+
+
+def by_cell(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows of `merge_effort`, with named vessels counted."""
+    counted = rows.with_columns(vessels=pl.when(pl.col("vessel_id").is_not_null()).then(1).otherwise("vessels"))
+    cells = _summed(counted, [*_CELL, "cell_degrees"])
+    return cells.select(*_CELL, "fishing_hours", "presence_hours", "vessels", "cell_degrees").sort(_CELL)

@@ -1,7 +1,9 @@
 """Fish measurements, in centimetres and grams."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -9,7 +11,10 @@ import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.project.fish import CENTIMETRES, DIMENSIONS, GRAMS, FishSource
+from fish_assets.sources.files import content_suffix
+from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.sources.numbers import tidy
+from fish_assets.sources.pens import pen_in_names
 from fish_assets.sources.reading import ROW, Reading
 from fish_assets.sources.table import Field, Table, open_tables
 
@@ -24,10 +29,9 @@ CONDITION_RANGE = (0.04, 15)
 """Of Fulton's factor, from ribbon-thin fish to puffers. A wrong unit of length or weight moves it a thousandfold."""
 MAX_CM, MAX_GRAMS = 2000, 3e7
 _LENGTHS = "total_length tl body_length fork_length fl standard_length sl longueur longitud 体长 體長 全长 叉长"
-_SUMMARY = (
-    r"^((grand|sub) ?)?(totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|s\.?d|st(d|d? ?dev)|count"
-    r"|moyenne|promedio|合计|总计|小计|平均值?|均值|标准差|最大值|最小值)[.:]?$"
-)
+_AVERAGES = r"sum|mean|average|avg|median|s\.?d|st(d|d? ?dev)|moyenne|promedio|合计|总计|小计|平均值?|均值|标准差"
+_SUMMARIES = rf"((grand|sub) ?)?({_AVERAGES}|totals?|min(imum)?|max(imum)?|count|最大值|最小值)"
+_DAY_IN_A_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)")
 _FIELDS = tuple(
     Field(name, aliases, units, optional=True)
     for name, aliases, units in (
@@ -69,19 +73,65 @@ def _amounts(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
     return amounts.round(6).alias(MEASURES.get(name, name))
 
 
-def _summary_rows(cells: pl.DataFrame) -> pl.Series:
-    """Totals and means, which a sheet labels in its first cell. A label that most rows share is something else."""
-    labelled = tidy(cells["0"].cast(pl.String)).str.contains(_SUMMARY).fill_null(False)
-    return labelled & (2 * labelled.sum() <= cells.height)
+def _summary_rows(table: Table, cells: pl.DataFrame) -> pl.Series:
+    """Totals and means, whichever column labels them. A label that most rows share is something else."""
+    found = pl.repeat(False, cells.height, eager=True)
+    for place in range(len(table.headers)):
+        typed = cells[str(place)]
+        if typed.dtype != pl.String or not (words := typed.str.contains(r"^\s*\p{L}").fill_null(False)).any():
+            continue
+        if 2 * words.sum() <= cells.height and (place == 0 or 2 * words.sum() <= typed.count()):
+            pattern = rf"^{_SUMMARIES}\b|\b{_SUMMARIES}[.:]?$"  # among numbers or dates, as in "Mean of pen A"
+        elif place in (0, *table.places.values()) or 2 * words.sum() <= cells.height:
+            pattern = rf"^{_SUMMARIES}[.:]?$"
+        else:
+            pattern = rf"^({_AVERAGES})[.:]?$"  # among other words, Max may be who measured
+        labelled = tidy(typed).str.contains(pattern).fill_null(False)
+        found |= labelled & (2 * labelled.sum() <= cells.height)
+    return found
+
+
+def _carried_down(table: Table, cells: pl.DataFrame, is_summary: pl.Series) -> pl.DataFrame:
+    """A date, pen or species that is typed once for each block of rows, or in a merged cell."""
+    for name in (name for name in SAMPLE if name in table):
+        is_typed = table.text(cells[name]).is_not_null() & ~is_summary
+        typed = cells.select(pl.when(is_typed).then(name)).to_series()
+        above = typed.forward_fill()
+        is_by_block = 2 * typed.count() <= cells.height and 2 * (typed == typed.shift()).sum() < typed.count()
+        is_enclosed = (above == typed.backward_fill()).fill_null(False) & (name != "species")
+        cells = cells.with_columns(above.zip_with((is_enclosed | is_by_block) & ~is_summary, cells[name]))
+    return cells
+
+
+def _named_sample(table: Table, path: Path, known_pens: Collection[str]) -> dict[str, pl.Expr]:
+    """The pen and the date in the names of a table's sheet, file and folder, where it has no column for them."""
+    *outer, own = table.name.split("/")
+    title = own if outer and content_suffix(own) not in TABLE_SUFFIXES else ""
+    names = [own, *reversed(outer), path.parent.name]
+    found = {"pen": pen_in_names(names, known_pens, title), "date": next(filter(None, map(_day_in, names)), None)}
+    taken = {name: value for name, value in found.items() if value and name not in table}
+    for name, value in taken.items():
+        table.reading.note(f"the {name} of {table.name} is {value}, by its name")
+    return {name: pl.lit(value) for name, value in taken.items()}
+
+
+def _day_in(name: str) -> str | None:
+    with suppress(ValueError):
+        if match := _DAY_IN_A_NAME.search(name):
+            day = date(int(match[1]), int(match[3]), int(match[4]))
+            return day.isoformat() if day <= date.today() else None
+    return None
 
 
 def parse_fish(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
     """Whole rows in `FISH_TYPES`, with NaN for an unreadable number, and `unreadable_date` and `is_summary`."""
+    is_summary = _summary_rows(table, cells)
+    cells = _carried_down(table, cells, is_summary)
     columns = [_amounts(table, cells, name) for name in (*MEASURES, "head_count") if name in table]
     columns += [table.text(cells["pen"])] if "pen" in table else []
     columns += [table.text(cells["species"]).str.normalize("NFKC").str.to_lowercase()] if "species" in table else []
     fish = cells.select(ROW, row=ROW, file=pl.lit(table.name), unreadable_date=False)
-    fish = fish.with_columns(*columns, is_summary=_summary_rows(cells))
+    fish = fish.with_columns(*columns, is_summary=is_summary)
     if "date" in table:
         day = table.times(cells["date"])["clock"].dt.date()
         sound = day.is_between(date(1900, 1, 1), date.today() + timedelta(1)).fill_null(False)
@@ -118,7 +168,9 @@ def refuse_wrong_units(table: Table, fish: pl.DataFrame, source: FishSource) -> 
             raise table.reading.ask_for(f"units.{name}", f"{table.name}: the {name} is {share:.2g} times the length")
 
 
-def read_fish(path: Path, reading: Reading, source: FishSource) -> Iterator[pl.DataFrame]:
+def read_fish(
+    path: Path, reading: Reading, source: FishSource, known_pens: Collection[str] = ()
+) -> Iterator[pl.DataFrame]:
     """A fish without a weight is kept, to be weighed by a model."""
     faults = faults_of(*MEASURES) | {
         "no measurement": pl.all_horizontal(pl.selectors.ends_with("_cm").is_null()),
@@ -126,34 +178,15 @@ def read_fish(path: Path, reading: Reading, source: FishSource) -> Iterator[pl.D
         "unreadable head count": ~pl.col("head_count").is_between(0, 1e12),
     }
     for table in fish_tables(path, reading, source):
-        for cells in table.batches(whole_rows=True):
-            # A form's unused rows hold only their number.
-            cells = cells.filter(pl.any_horizontal(table.text(cells[name]).is_not_null() for name in table.places))
-            fish = parse_fish(table, cells).remove("is_summary")
-            reading.skipped += Counter({"totals or means": cells.height - fish.height})
-            refuse_wrong_units(table, fish, source)
-            yield reading.screen(table.name, fish, faults).select(*FISH_TYPES)
-
-
-def merge_fish(pieces: list[pl.DataFrame]) -> pl.DataFrame:
-    """The fish of several files, in order of their values.
-
-    Equal rows can be different fish, so only a whole sample that another file repeats is left out.
-    """
-    values = [name for name in FISH_TYPES if name not in ("file", "row")]
-    fish = pl.concat(
-        [
-            FISH_TYPES.to_frame().with_columns(origin=0),
-            *(own.with_columns(origin=place) for place, own in enumerate(pieces)),
-        ]
-    )
-    if len(pieces) > 1:
-        copies = fish.select(*values, "origin", copy=pl.int_range(pl.len()).over(*values, "origin"))
-        copies = copies.with_columns(size=pl.len().over(*SAMPLE, "origin"))
-        pairs = copies.join(copies, [*values, "copy"], nulls_equal=True)
-        larger = (pl.col("size_right") > pl.col("size")) | (pl.col("size_right") == pl.col("size")) & (
-            pl.col("origin_right") > pl.col("origin")
-        )
-        shared = pairs.filter(larger).group_by(*SAMPLE, "origin", "origin_right", "size").len()
-        fish = fish.join(shared.filter(pl.col("len") == pl.col("size")), [*SAMPLE, "origin"], "anti", nulls_equal=True)
-    return fish.drop("origin").sort(pl.all())
+        if not (batches := list(table.batches(whole_rows=True))):
+            continue
+        cells = pl.concat(batches, how="vertical_relaxed")
+        fish = parse_fish(table, cells).with_columns(**_named_sample(table, path, known_pens))
+        # A form's unused rows hold only their number, and a block's first row may hold only its date.
+        is_measured = cells.select(
+            pl.any_horizontal(table.text(cells[name]).is_not_null() for name in MEASURES if name in table)
+        ).to_series()
+        fish = fish.filter(is_measured)
+        reading.skipped += Counter({"totals or means": int(fish["is_summary"].sum())})
+        refuse_wrong_units(table, fish := fish.remove("is_summary"), source)
+        yield reading.screen(table.name, fish, faults).select(*FISH_TYPES)

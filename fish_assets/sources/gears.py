@@ -1,6 +1,8 @@
 """Gear names. Known ones are made canonical, and any other stays as typed."""
 
+import re
 import unicodedata
+from itertools import pairwise
 
 import polars as pl
 
@@ -22,6 +24,14 @@ _SPELLINGS = {
     UNKNOWN: "fishing 未知",
 }
 CANONICAL = {header_key(word): name for name, words in _SPELLINGS.items() for word in (name, *words.split())}
+
+
+def gear_in_name(name: str) -> str:
+    """The one gear that a file or sheet is named after, or "". Short codes are too easily something else."""
+    words = re.findall(r"[a-z]+|[^\W\d_a-z]+", name.rsplit("/", 1)[-1].casefold())
+    phrases = [*words, *(first + second for first, second in pairwise(words))]
+    gears = {CANONICAL.get(phrase) for phrase in phrases if len(phrase) > 3 or not phrase.isascii()} - {None, UNKNOWN}
+    return str(gears.pop()) if len(gears) == 1 else ""
 
 
 def canonical_gears(cells: pl.Series) -> pl.Series:

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from fish_assets.errors import UserError
+from fish_assets.geo.netcdf import is_cut_short
 from fish_assets.project.grounds import OceanSource
 from fish_assets.sources.files import is_zarr
 from fish_assets.sources.ocean_fields import FIELDS, choose_variable
@@ -35,6 +36,10 @@ _COVERAGE_ATTRIBUTES = (("time_coverage_start", "time_coverage_end"), ("start_da
 @contextmanager
 def open_field(path: Path, kind: str, source: OceanSource, reading: Reading) -> Iterator[xr.DataArray]:
     """The field, unpacked but not yet loaded or converted."""
+    if not is_zarr(path) and is_cut_short(path):
+        raise UserError(
+            f"{path.name} is shorter than its header says. It may be half copied: copy or download it again."
+        )
     try:
         with warnings.catch_warnings(action="ignore"):
             engine = "zarr" if is_zarr(path) else "netcdf4"

@@ -90,6 +90,10 @@ class Store:
                 found[newer.partition] = newer
         return found
 
+    def record(self, asset: str) -> Record | None:
+        """That of an unpartitioned asset."""
+        return self._read(f"assets/{asset}/records/{WHOLE}.json")[0]
+
     def holds(self, record: Record) -> bool:
         return self.shelf.exists(object_folder(record.asset, record.object_name))
 
@@ -168,6 +172,12 @@ class Store:
     def retire(self, asset: str, keys: Iterable[str]) -> None:
         for key in keys:
             self.shelf.delete(f"assets/{asset}/records/{key}.json")
+
+    def withdraw(self, record: Record) -> None:
+        """Take a partition's copies out of results/, and then retire it."""
+        for export in record.exports:
+            self.shelf.delete(f"results/{export}")
+        self.retire(record.asset, [record.partition])
 
     def keep(self, record: Record) -> None:
         """Exempt an issued forecast, and all that went into it, from sweeping."""

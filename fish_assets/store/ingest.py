@@ -13,7 +13,7 @@ import polars as pl
 from fish_assets.frames import read_table
 from fish_assets.progress import track
 from fish_assets.project.base import Source, is_url
-from fish_assets.sources.buckets import list_urls, on_this_machine, url_sha256
+from fish_assets.sources.buckets import list_urls, on_this_machine, url_exists, url_sha256
 from fish_assets.sources.files import find_files
 from fish_assets.sources.reading import REJECTS_SCHEMA, Reading
 from fish_assets.store import PIECES, TABLE, Store
@@ -47,6 +47,11 @@ class Feed:
     """All that the rows depend on, besides the files."""
     ordered: bool = True
     """Whether a later file overrules an earlier one. If not, small files can be read in bundles."""
+    reads_folder: bool = False
+    """Whether the name of a file's folder can change its rows."""
+
+    def name_of(self, file: SourceFile) -> str:
+        return "/".join(Path(file.path).parts[-1 - self.reads_folder :])
 
 
 def one_by_one(read: Callable[..., Iterator[pl.DataFrame]], **options: Any) -> Reader:
@@ -102,6 +107,10 @@ def source_sha256(file: str) -> str | None:
     return url_sha256(file) if is_url(file) else file_sha256(Path(file)) if Path(file).exists() else None
 
 
+def source_exists(file: str) -> bool:
+    return url_exists(file) if is_url(file) else Path(file).exists()
+
+
 def hash_files(feed: Feed, store: Store) -> list[SourceFile]:
     """The feed's files with their SHA-256. A file that the system says is untouched is not read again."""
     cache_file, stamps = f"cache/{feed.table}.json", _stamps(feed)
@@ -121,7 +130,7 @@ def ingest(
     """The manifest of these files, with their pieces in the store. What `previous` lists is not read again."""
     members = [
         # A member is a file's name and bytes under given settings, wherever the file now lies.
-        {"member": fingerprint([feed.table, feed.settings, Path(file.path).name, file.sha256]), "source": feed.table}
+        {"member": fingerprint([feed.table, feed.settings, feed.name_of(file), file.sha256]), "source": feed.table}
         | file.model_dump()
         for feed, files in feeds
         for file in files

@@ -14,6 +14,10 @@ from fish_assets.store.hashing import file_sha256, fingerprint
 CACHE_VARIABLE, CACHE_SIZE_VARIABLE = "FISH_ASSETS_CACHE", "FISH_ASSETS_CACHE_GB"
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get(CACHE_VARIABLE) or Path.home() / ".cache" / "fish-assets")
+
+
 def draft_beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
@@ -99,8 +103,7 @@ class Bucket(Folder):
 
     def __init__(self, url: str) -> None:
         self.url = url.rstrip("/")
-        cache = Path(os.environ.get(CACHE_VARIABLE) or Path.home() / ".cache" / "fish-assets")
-        super().__init__(cache / fingerprint([os.environ.get("AWS_ENDPOINT_URL"), self.url]))
+        super().__init__(cache_folder() / fingerprint([os.environ.get("AWS_ENDPOINT_URL"), self.url]))
         self.bucket = bucket_of(url)
 
     def address(self, name: str = "") -> str:

@@ -14,8 +14,8 @@ NEIGHBOUR_HOURS = 5
 MARGIN_HOURS, MARGIN_ROWS = 4 * NEIGHBOUR_HOURS, 24
 """How far the rules reach in all: conflicts once, jumps twice and derived speeds once."""
 POSITION_ERROR_KM = 1.0
-RULES = ("duplicate", "conflict", "jump")
-_KEPT, _CONFLICT, _JUMP = 0, 1, 2
+RULES = ("duplicate", "second_id", "conflict", "jump")
+_KEPT, _CONFLICT, _JUMP = 0, RULES.index("conflict"), RULES.index("jump")
 
 
 def merge_duplicates(fixes: pl.DataFrame) -> pl.DataFrame:

@@ -8,9 +8,11 @@ import xarray as xr
 
 from fish_assets.geo.box import cell_index, wrap_longitude
 from fish_assets.geo.grid import Grid
+from fish_assets.sharing import Masking
 from fish_assets.sources.gears import with_guesses
 
 CELL = ["gear", "lat", "lon"]
+_FISHING_IDS = pl.col("vessel_id").filter(pl.col("fishing_hours") > 0)
 RASTER_AMOUNTS = ["fishing_hours", "presence_hours", "vessels", "predicted_gear_hours"]
 
 
@@ -37,6 +39,21 @@ def effort_from_vessels(hours: pl.DataFrame, guesses: pl.DataFrame | None = None
     return counted.with_columns(pl.col("boats_present", "boats_fishing").fill_null(0)).sort(CELL)
 
 
+def _fewest_vessels(ids: pl.Expr) -> pl.Expr:
+    """One vessel may be counted in several source cells, so without ids the most in any of them is all that is sure."""
+    named = pl.when(pl.col("vessel_id").count() > 0).then(ids.drop_nulls().n_unique())
+    return pl.max_horizontal(named, pl.col("vessels").max())
+
+
+def boats_by_gear(rows: pl.DataFrame, guesses: pl.DataFrame | None = None) -> pl.DataFrame:
+    """How many boats of each gear surely fished, from a day of `cell_hours` or of gridded effort."""
+    if "first_fix" not in rows.columns:
+        return rows.group_by("gear").agg(boats=_fewest_vessels(_FISHING_IDS).cast(pl.Float64))
+    hours = with_guesses(rows.cast({"gear": pl.String}), guesses).filter(pl.col("fishing_hours") > 0)
+    boats = _boats_at_once(hours.unique(["gear", "vessel_id"]).with_columns(cell="gear"))
+    return boats.select(gear="cell", boats=pl.col("boats_fishing").cast(pl.Float64))
+
+
 def effort_from_grid(source: pl.DataFrame, size: float) -> pl.DataFrame:
     """A day of gridded effort on cells of `size`. A source cell's hours are shared by area among those it overlaps."""
     shared = source.with_columns(share=pl.lit(1.0))
@@ -56,9 +73,12 @@ def effort_from_grid(source: pl.DataFrame, size: float) -> pl.DataFrame:
     return (
         shared.with_columns(pl.col("lat").round(6), wrap_longitude(pl.col("lon")).round(6))
         .group_by(CELL)
-        # One vessel may be counted in several source cells, so the most in any of them is all that is sure.
-        .agg(pl.when(hours.is_not_null().all()).then((hours * pl.col("share")).sum().round(5)), pl.col("vessels").max())
-        .with_columns(boats_present="vessels", boats_fishing="vessels", predicted_gear_hours=0.0)
+        .agg(
+            pl.when(hours.is_not_null().all()).then((hours * pl.col("share")).sum().round(5)),
+            vessels=_fewest_vessels(pl.col("vessel_id")),
+            boats_fishing=_fewest_vessels(_FISHING_IDS),
+        )
+        .with_columns(boats_present="vessels", predicted_gear_hours=0.0)
         .sort(CELL)
     )
 
@@ -82,16 +102,13 @@ def as_raster(cells: pl.DataFrame, day: str, coverage: float, gears: Sequence[st
     return xr.Dataset(variables, coordinates)
 
 
-def for_sharing(cells: pl.DataFrame, min_vessels: int) -> pl.DataFrame:
-    """Only what at least `min_vessels` boats made up. A cell without counts cannot be masked, and stays."""
-
-    def enough(name: str) -> pl.Expr:
-        return pl.col(name).is_null() | (pl.col(name) >= min_vessels) | (min_vessels == 1)
-
-    masked = cells.filter(enough("boats_present")).with_columns(pl.when(enough("boats_fishing")).then("fishing_hours"))
-    # A flag, since the predicted hours themselves may be one boat's.
-    flagged = masked.with_columns(
-        includes_predicted_gear=(pl.col("predicted_gear_hours") > 0) & enough("boats_fishing")
+def for_sharing(cells: pl.DataFrame, masking: Masking) -> pl.DataFrame:
+    """Only what enough boats made up."""
+    many_fished = masking.allows("boats_fishing")
+    flagged = cells.filter(masking.allows("boats_present")).with_columns(
+        pl.when(many_fished).then("fishing_hours"),
+        # A flag, since the predicted hours themselves may be one boat's.
+        includes_predicted_gear=(pl.col("predicted_gear_hours") > 0) & many_fished,
     )
     return flagged.drop("boats_present", "boats_fishing", "predicted_gear_hours")
 
@@ -105,11 +122,13 @@ def by_period(shared: pl.DataFrame) -> pl.DataFrame:
     return shared.group_by(*CELL, period=period).agg(pl.col("fishing_hours").sum().round(3)).sort("period", *CELL)
 
 
-def totals_by_gear(cells: pl.DataFrame, shared: pl.DataFrame) -> pl.DataFrame:
-    """Each gear's fishing hours, the share of them that masking leaves, and whether any cell lacks a count."""
+def totals_by_gear(cells: pl.DataFrame, shared: pl.DataFrame, boats: pl.DataFrame, masking: Masking) -> pl.DataFrame:
+    """Each gear's fishing hours and the share of them that masking leaves. Blank for a gear with too few `boats`."""
     hours = pl.col("fishing_hours").sum().round(3)
-    totals = cells.group_by("gear").agg(
-        hours=hours, predicted=pl.col("predicted_gear_hours").sum().round(3), uncounted=pl.col("vessels").has_nulls()
+    totals = cells.group_by("gear").agg(hours=hours, predicted=pl.col("predicted_gear_hours").sum().round(3))
+    totals = totals.join(shared.group_by("gear").agg(shown=hours), "gear", "left")
+    totals = totals.join(boats.group_by("gear").agg(pl.col("boats").max()), "gear", "left")
+    totals = totals.with_columns(pl.col("shown").fill_null(0) / pl.col("hours"))
+    return totals.select("gear", pl.when(masking.allows("boats")).then(pl.col("hours", "predicted", "shown"))).sort(
+        "gear"
     )
-    both = totals.join(shared.group_by("gear").agg(shown=hours), "gear", "left")
-    return both.with_columns(pl.col("shown").fill_null(0) / pl.col("hours")).sort("gear")

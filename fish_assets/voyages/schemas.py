@@ -1,5 +1,7 @@
 """The tables and cubes of the daily systems."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from fish_assets.quality.schema import LAT, LON, Column, Schema
@@ -31,6 +33,25 @@ RAW_FIXES = Schema(
         _LABEL,
         Column("copies", pl.UInt32, "Rows that had this vessel, time and place.", low=1),
     )
+)
+COMPANIONS = Schema(
+    (
+        Column("vessel_id", pl.String, "A vessel that was under way."),
+        Column("fixes", pl.Int64, "Its fixes that day.", low=1, nullable=True),
+        *(replace(axis, nullable=True) for axis in (LAT, LON)),
+        Column("other_id", pl.String, "An id whose track it kept to; blank on its own row.", nullable=True),
+        Column("share", pl.Float64, "The share of its fixes under way that lay on that track.", 0, 1, nullable=True),
+    )
+)
+ALIASES = Schema(
+    (
+        Column("alias", pl.String, "A second id of a boat."),
+        Column("vessel_id", pl.String, "The id that the boat goes by."),
+        Column("days_together", pl.Int64, "Days on which the two ids travelled as one.", low=1),
+        Column("days_sailed", pl.Int64, "Days on which both were under way.", low=1),
+        Column("days_apart", pl.String, "The days on which they were apart, and count as two boats."),
+    ),
+    key=("alias", "vessel_id"),
 )
 CLEAN_FIXES = Schema((VESSEL, TIME, LAT, LON, *_MOTION, GEAR, _LABEL))
 ACTIVITY = Schema(
@@ -137,17 +158,29 @@ AMOUNTS = (
     ),
     Column("boats_fishing", pl.Float64, "Likewise, of the ids that fished there.", low=0, nullable=True),
 )
-COVERAGE = Column("coverage", pl.Float64, "The share of the day in which the feed was running.", 0, 1)
+COVERAGE = Column(
+    "coverage", pl.Float64, "The share of the day in which the feed ran, or of its fleet if most is gone.", 0, 1
+)
 EFFORT_CELLS = Schema((DATE, _GEAR_NAME, LAT, LON, *AMOUNTS), key=("gear", "lat", "lon"))
 RASTERS = Schema((*AMOUNTS[:4], COVERAGE))
 GEARS = Schema((_GEAR_NAME,), key=("gear",))
 FEED_DAYS = Schema((DATE, COVERAGE), key=("date",))
+FLEET_DAYS = Schema(
+    (
+        DATE,
+        COVERAGE,
+        Column("vessels", pl.Int64, "Vessels with a fix.", low=0),
+        Column("usual_vessels", pl.Float64, "The median of the last 14 days that had their fleet.", low=0),
+    ),
+    key=("date",),
+)
 LEDGER = Schema(
     (
         DATE,
         COVERAGE,
         Column("fixes_in", pl.Int64, "Fixes that the reader accepted.", low=0),
         Column("duplicate", pl.Int64, "Removed: the same vessel, time and place again.", low=0),
+        Column("second_id", pl.Int64, "Removed: the same boat under another id.", low=0),
         Column("conflict", pl.Int64, "Removed: the same vessel and time in another place.", low=0),
         Column("jump", pl.Int64, "Removed: out of reach of the fixes around it.", low=0),
         Column("fixes_out", pl.Int64, "Fixes left.", low=0),

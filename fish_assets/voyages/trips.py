@@ -10,6 +10,7 @@ import shapely
 
 from fish_assets.geo.box import split_at_antimeridian, wrap_longitude
 from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, distances_km
+from fish_assets.sharing import Masking
 from fish_assets.voyages.cleaning import POSITION_ERROR_KM
 from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, speeds_of, track_of, vessel_and_time
 from fish_assets.voyages.ports import HARBOUR_RADIUS_KM, Harbours
@@ -172,14 +173,16 @@ def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFra
     return VOYAGES.conform(voyages.with_columns(voyage_id="v" + pl.Series(ids, dtype=pl.String)))
 
 
-def summarise(voyages: pl.DataFrame) -> pl.DataFrame:
-    """By gear, with the medians of the voyages that were seen from port to port."""
+def summarise(voyages: pl.DataFrame, masking: Masking) -> pl.DataFrame:
+    """By gear, with the medians of the voyages that were seen from port to port. Few boats' medians are blank."""
     whole = pl.col("start_seen") & pl.col("end_seen")
     medians = pl.col("hours", "distance_nm").filter(whole).median()
     by_gear = voyages.group_by(pl.col("gear").cast(pl.String))
-    return by_gear.agg(medians, vessels=pl.col("vessel_id").n_unique(), voyages=pl.len(), whole=whole.sum()).sort(
-        "gear"
+    ids = pl.col("vessel_id")
+    summary = by_gear.agg(
+        medians, vessels=ids.n_unique(), voyages=pl.len(), whole=whole.sum(), timed=ids.filter(whole).n_unique()
     )
+    return summary.with_columns(pl.when(masking.allows("timed")).then(pl.col("hours", "distance_nm"))).sort("gear")
 
 
 def _geometries(paths: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Rosner's generalized ESD test, on how far each fish's weight is from what its size suggests."""
+"""Fish that cannot be right: by Rosner's generalized ESD test on their weight, or by their size among their batch."""
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,10 @@ from fish_assets.weight.cube_law import CubeLaw
 from fish_assets.weight.shapes import Inputs
 
 SIGNIFICANCE, MAX_SHARE, MAX_OUTLIERS = 0.05, 0.1, 1000
+MAX_DEVIATIONS, MIN_BATCH = 6, 5
+LARGER, SMALLER, OTHER_SHAPE = 1.6, 3, 1.5
+"""However alike a batch is, a fish within these factors of its median is believed."""
+BEYOND_THE_WEIGHED = 3
 
 
 def esd_steps(values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -52,3 +56,29 @@ def with_reasons(fish: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
     return fish.with_columns(
         outlier_reason=pl.when(pl.Series(is_outlier)).then(pl.format(words, "weight_g", pl.lit(expected), pl.lit(off)))
     )
+
+
+def size_reasons(fish: pl.DataFrame, law: CubeLaw) -> pl.Series:
+    """Why a fish's measurements are not believed, judged by the others of its pen and species. Null for most.
+
+    Weight goes with the cube of size, so one camera row of a net or of two fish can outweigh a whole sample.
+    """
+    batch, dimensions = ["pen", "species"], law.inputs.dimensions
+
+    def is_far(values: pl.Expr, below: float, above: float) -> pl.Expr:
+        off = values - values.median()
+        reach = MAX_DEVIATIONS * off.abs().median() / stats.norm.ppf(0.75)
+        is_off = (off > reach.clip(np.log(above))) | (-off > reach.clip(np.log(below)))
+        return (is_off & (values.count() >= MIN_BATCH)).over(batch)
+
+    reasons = []
+    for column, greatest in zip(dimensions, law.limits[1], strict=False):
+        size, name = pl.col(column).log(), column.removesuffix("_cm")
+        is_alone = size.count().over(batch) < MIN_BATCH
+        is_odd = is_far(size, SMALLER, LARGER) | (is_alone & (size > greatest + np.log(BEYOND_THE_WEIGHED)))
+        usual = pl.when(is_alone).then(np.exp(greatest)).otherwise(pl.col(column).median().over(batch))
+        words = f"its {name} is {{}} cm, where others have about {{}} cm"
+        reasons.append(pl.when(is_odd).then(pl.format(words, column, usual.round_sig_figs(3))))
+        is_misshapen = is_far(size - pl.col(dimensions[0]).log(), OTHER_SHAPE, OTHER_SHAPE)
+        reasons.append(pl.when(is_misshapen).then(pl.lit(f"its {name} does not fit its other measurements")))
+    return fish.select(outlier_reason=pl.coalesce(reasons)).to_series()

@@ -5,7 +5,10 @@ import polars as pl
 from fish_assets.project.fish import DIMENSIONS
 from fish_assets.quality.schema import Column, Schema
 
-_PEN = Column("pen", pl.String, "The pen, as typed.", nullable=True)
+MONTHS_BACK = 12
+"""How far back a pen's last sample may lie, for it to count as stocked and for its growth to be worked out."""
+
+_PEN = Column("pen", pl.String, "The pen, from its column or from the name of its sheet or file.", nullable=True)
 _SPECIES = Column("species", pl.String, "The species, in lower case.", nullable=True)
 _HEADS = Column("head_count", pl.Float64, "The fish in the pen.", low=0, nullable=True)
 FISH = Schema(

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from fish_assets.weight.schemas import STOCK
+from fish_assets.periods import shift
+from fish_assets.weight.outliers import size_reasons
+from fish_assets.weight.schemas import MONTHS_BACK, STOCK
 from fish_assets.weight.served import COVERAGE, Served, Z
 
 STOCK_KEY = ["pen", "species"]
@@ -42,6 +44,32 @@ def mean_weight(model: Served, fish: pl.DataFrame) -> dict[str, Any]:
         "mean_high_g": mean * np.exp(half),
         "condition_factor": fish.select((100 * pl.col("weight_g") / pl.col("length_cm") ** 3).mean()).item(),
     }
+
+
+def screened(model: Served, fish: pl.DataFrame, doubtful_weight: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The fish with only what is believed of each, and the unweighed ones that are set aside, with the reason.
+
+    Where a weight does not fit its measurements, the measurements count, unless it is they that are odd.
+    """
+    reason = size_reasons(fish, model.law)
+    is_odd, is_weighed = reason.is_not_null(), fish["weight_g"].is_not_null()
+    believed = fish.with_columns(
+        pl.when(~doubtful_weight | is_odd).then("weight_g"),
+        pl.when(~(doubtful_weight & is_odd)).then(pl.col(model.law.inputs.dimensions)),
+    )
+    return believed.filter(is_weighed | ~is_odd), fish.with_columns(reason).filter(is_odd & ~is_weighed)
+
+
+def standing_stock(stock: pl.DataFrame) -> pl.DataFrame:
+    """Each pen's newest sample, if within a year of the farm's. Fish of no pen or date count only if all are so."""
+    for name in ("pen", "month"):
+        stock = stock.drop_nulls(name) if stock[name].count() else stock
+    month, unnamed = pl.col("month").fill_null(""), pl.col("species").is_null()
+    is_pens_newest = month == month.max().over("pen")
+    # A sample that names no species is of the whole pen.
+    is_other_species = ~unnamed & ~(unnamed & is_pens_newest).any().over("pen") & (month == month.max().over(STOCK_KEY))
+    since = shift(str(stock["month"].max()), -MONTHS_BACK) if stock["month"].count() else ""
+    return stock.filter(is_pens_newest | is_other_species, month >= since).sort(STOCK_KEY)
 
 
 def pen_weights(model: Served, fish: pl.DataFrame, head_count: int | Mapping[str, int] | None = None) -> pl.DataFrame:

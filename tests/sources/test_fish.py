@@ -4,7 +4,8 @@ import pytest
 
 from fish_assets.errors import UserError
 from fish_assets.project.fish import FishSource
-from fish_assets.sources.fish import merge_fish, read_fish
+from fish_assets.sources.fish import read_fish
+from fish_assets.sources.fish_copies import merge_fish
 from fish_assets.sources.reading import Reading
 from tests.helpers import write
 

@@ -8,7 +8,7 @@ import fish_assets
 from fish_assets.errors import UserError
 from fish_assets.project.base import TableSource
 from fish_assets.project.tracks import TrackSource
-from fish_assets.sources.effort import merge_effort, read_effort
+from fish_assets.sources.effort import by_cell, merge_effort, read_effort
 from fish_assets.sources.reading import NO_FIX, Reading
 from fish_assets.sources.registers import read_vessels
 from fish_assets.sources.tracks import read_tracks
@@ -151,8 +151,32 @@ def test_a_licence_holds_between_its_dates_and_overrules_the_tracks(tmp_path):
     assert gears == [["gillnet", "unknown"], ["trawl", "unknown"], ["pots", "unknown"]]
 
 
-def effort_of(path):
-    return merge_effort(pl.concat(read_effort(path, Reading("effort"), TableSource())))
+def effort_of(*paths, overlap=None):
+    files = [pl.concat(read_effort(path, Reading("effort"), TableSource())) for path in paths]
+    return by_cell(merge_effort(files, overlap))
+
+
+def test_gridded_files_of_different_fishing_are_added_and_a_revision_replaces(tmp_path):
+    def grid(name, *hours):
+        rows = [f"2021-03-01,28.{place}5,122.05,{own}" for place, own in enumerate(hours)]
+        return write(tmp_path / name, "\n".join(["date,lat,lon,fishing_hours", *rows]))
+
+    def total(*paths, **options):
+        return effort_of(*paths, **options)["fishing_hours"].sum()
+
+    by_gear = effort_of(grid("trawlers.csv", 1, 2, 3), grid("2021_purse_seine.csv", 1, 2, 30))
+    assert dict(by_gear.group_by("gear").agg(pl.sum("fishing_hours")).rows()) == {"trawl": 6, "purse_seine": 33}
+    assert total(grid("a.csv", 1, 2, 3), grid("b.csv", 1, 2, 30)) == 33
+    unclear = grid("a.csv", 1, 2, 3), grid("b.csv", 10, 20, 30)
+    with pytest.raises(UserError, match=r"a\.csv and b\.csv give different figures.*under \[effort\]"):
+        total(*unclear)
+    assert (total(*unclear, overlap="add"), total(*unclear, overlap="replace")) == (66, 60)
+
+
+def test_vessels_are_counted_from_a_row_for_each(tmp_path):
+    rows = "".join(f"2021-03-01,28.05,122.05,{mmsi},2\n" for mmsi in (1, 2, 3))
+    found = effort_of(write(tmp_path / "gfw.csv", "date,lat,lon,mmsi,fishing_hours\n" + rows))
+    assert found.select("fishing_hours", "vessels").rows() == [(6, 3)]
 
 
 def test_gridded_effort_has_centres_and_sums_flags(tmp_path):

@@ -1,0 +1,54 @@
+"""Which cells and months of catch may be shown. What a commission published is public already."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from fish_assets.catch.merging import CELL
+from fish_assets.sharing import Masking
+
+PLACE = ("lat", "lon")
+
+
+@dataclass(frozen=True)
+class CatchMask:
+    masking: Masking
+    fished: pl.DataFrame
+    """Each fished cell and month, and whether it is `shown`."""
+
+    @classmethod
+    def of(cls, catch: pl.DataFrame, min_vessels: int) -> Self:
+        """`catch` has a row for each cell and month, with `hooks`, `vessels` and `published`."""
+        fished = catch.drop_nulls("hooks")
+        masking = Masking.of(fished.remove("published"), min_vessels)
+        shown = masking.allows("vessels") | pl.col("published")
+        return cls(masking, fished.select(*CELL, "hooks", "published", shown=shown))
+
+    @property
+    def label(self) -> str:
+        return "published" if self.fished["published"].all() else self.masking.label
+
+    @property
+    def hidden(self) -> pl.DataFrame:
+        return self.fished.remove("shown").select(CELL)
+
+    def observations(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.join(self.hidden, CELL, "anti", maintain_order="left")
+
+    def tests(self, predictions: pl.DataFrame) -> pl.DataFrame:
+        """A baseline repeats an earlier month, so in a cell with hidden months only `auto`'s classes stay."""
+        near_hidden = self.hidden.select(PLACE).unique().with_columns(is_near=True)
+        rows = self.observations(predictions).join(near_hidden, PLACE, "left", maintain_order="left")
+        is_safe = pl.col("is_near").is_null()
+        kept = rows.filter(is_safe | (pl.col("model") == "auto"))
+        return kept.with_columns(pl.when(is_safe).then("expected_cpue")).drop("is_near")
+
+    def forecast(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Where the newest month, and half of all hooks, can be shown: a forecast rests on both."""
+        if not self.masking.applies:
+            return cells
+        shown, hooks = pl.col("shown"), pl.col("hooks")
+        rests_on_many = shown.sort_by("month").last() & (2 * hooks.filter(shown).sum() >= hooks.sum())
+        places = self.fished.group_by(PLACE).agg(is_shared=rests_on_many).filter("is_shared")
+        return cells.join(places, PLACE, "semi", maintain_order="left")

@@ -1,0 +1,59 @@
+"""The fish of several files, each once. Equal rows can be different fish, so only whole samples are left out."""
+
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from fish_assets.sources.fish import FISH_TYPES, MEASURES, SAMPLE
+from fish_assets.sources.overlap import ordered_origins, with_origins
+from fish_assets.sources.pens import one_spelling
+
+MIN_MATCHES, MAX_CHANCE = 5, 0.1
+RUN_OF_ROWS = 4
+
+
+def merge_fish(files: Sequence[pl.DataFrame], known_pens: Collection[str] = ()) -> pl.DataFrame:
+    """In order of their values."""
+    tables = [rows.rename({"file": "table"}) for rows in files if rows.height]
+    if not tables:
+        return FISH_TYPES.to_frame()
+    fish = with_origins(tables, ordered_origins(tables))
+    species = pl.col("species")
+    is_sole = pl.col("pen").is_not_null() & (species.drop_nulls().n_unique().over("pen") == 1)
+    fish = fish.with_columns(one_spelling(fish["pen"], known_pens))
+    fish = fish.with_columns(species.fill_null(pl.when(is_sole).then(species.max().over("pen"))))
+    if fish["origin"].n_unique() > 1:
+        fish = fish.with_columns(sample=pl.struct(*SAMPLE, "origin").rank("dense")).sort("origin", "row")
+        sizes = pl.struct(*MEASURES.values()).hash()
+        fish = fish.join(_repeated_whole(fish), "sample", "anti", maintain_order="left")
+        # Coarse measurements repeat by chance, and a run of them does not.
+        for key in (sizes, pl.struct(sizes.shift(step).alias(str(step)) for step in range(RUN_OF_ROWS)).hash()):
+            fish = fish.join(_corrected_elsewhere(fish, key), "sample", "anti", maintain_order="left")
+    return fish.with_columns(file="table").select(*FISH_TYPES).sort(pl.all())
+
+
+def _repeated_whole(fish: pl.DataFrame) -> pl.DataFrame:
+    """The samples that another file holds all of."""
+    values = [*MEASURES.values(), *SAMPLE]
+    copies = fish.select(
+        *values,
+        "file",
+        "origin",
+        "sample",
+        copy=pl.int_range(pl.len()).over(*values, "sample"),
+        size=pl.len().over("sample"),
+    )
+    pairs = copies.join(copies, [*values, "copy"], nulls_equal=True).filter(pl.col("file") != pl.col("file_right"))
+    is_later = pl.col("origin_right") > pl.col("origin")
+    stands = (pl.col("size_right") > pl.col("size")) | ((pl.col("size_right") == pl.col("size")) & is_later)
+    return pairs.filter(stands).group_by("sample", "sample_right", "size").len().filter(pl.col("len") == pl.col("size"))
+
+
+def _corrected_elsewhere(fish: pl.DataFrame, key: pl.Expr) -> pl.DataFrame:
+    """The samples of which another table has half, far beyond chance. Of two such, the later one stands."""
+    keyed = fish.select("origin", "sample", key=key.over("sample"), size=pl.len().over("sample"))
+    keyed = keyed.filter(pl.col("key").n_unique().over("sample") >= (1 - MAX_CHANCE) * pl.col("size")).unique()
+    pairs = keyed.join(keyed, "key").filter(pl.col("origin") != pl.col("origin_right"))
+    shared = pairs.group_by(pl.exclude("key")).len().filter(pl.col("len") >= MIN_MATCHES)
+    mostly, mostly_right = (2 * pl.col("len") >= pl.col(size) for size in ("size", "size_right"))
+    return shared.filter(mostly, ~mostly_right | (pl.col("origin_right") > pl.col("origin")))

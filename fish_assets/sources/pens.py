@@ -1,0 +1,49 @@
+"""Pens: their names in the names of sheets, files and folders, and their different spellings."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+
+import polars as pl
+
+_WORD = "pen|cage|tank|pond|raceway|网箱|池塘"
+_LABEL = r"[a-z]{0,2}-?\d{1,3}[a-z]?|[a-z]"
+_IN_A_NAME = (
+    rf"(?<![a-z])(?:{_WORD})(?!s(?![a-z\d]))[\s_#.-]*(?:no\.?\s*)?({_LABEL})(?![a-z\d]|[-.]\d\d[-.]\d)",
+    rf"(?<![a-z\d])({_LABEL})[号#]?(?:网箱|池塘|池|箱)",
+)
+_A_WHOLE_TITLE = (rf"^(?:{_WORD})[\s_-]+(?!data$|weights?$|samples?$)([^\W\d_]+)$", r"^([a-z]\d{0,3})$")
+
+
+def pen_key(pen: str) -> str:
+    """The same for "Pen 03", "cage_3" and "3"."""
+    text = re.sub(rf"^(?:{_WORD})|号?(?:网箱|池塘|池)$", "", unicodedata.normalize("NFKC", pen).casefold().strip())
+    return re.sub(r"(?<!\d)0+(?=\d)|[\s_#-]+", "", text) or pen
+
+
+def pen_in_names(names: Iterable[str], known: Collection[str] = (), title: str = "") -> str | None:
+    """The first pen that a sheet's `title` or one of `names` holds. `known` pens need no word such as "pen"."""
+    for name in filter(None, (title, *names)):
+        text = unicodedata.normalize("NFKC", name)
+        for pattern in (*_IN_A_NAME, *(_A_WHOLE_TITLE if name == title else ())):
+            if match := re.search(pattern, text, re.IGNORECASE):
+                return match[1]
+        # A date's month or day is no pen.
+        words = re.sub(r"\d{4}[-_.]\d\d?([-_.]\d\d?)?|\d\d?[-_.]\d\d?[-_.]\d{4}", " ", text)
+        named = [pen for pen in known if re.search(rf"(?<![^\W_]){re.escape(pen)}(?![^\W_])", words, re.IGNORECASE)]
+        if named:
+            return max(named, key=len)
+    return None
+
+
+def one_spelling(pens: pl.Series, known: Collection[str] = ()) -> pl.Series:
+    """Each pen as `known` spells it, or else in its longest spelling. "Cage 1" and "Tank 1" stay two pens."""
+    spellings: dict[str, list[str]] = {}
+    for pen in sorted({*known, *pens.drop_nulls()}, key=lambda pen: (pen not in known, -len(pen), pen)):
+        spellings.setdefault(pen_key(pen), []).append(pen)
+    chosen: dict[str, str] = {}
+    for alike in spellings.values():
+        words = {match[0].casefold() for pen in alike if (match := re.match(_WORD, pen, re.IGNORECASE))}
+        if len(words) <= 1 and sum(pen in known for pen in alike) <= 1:
+            chosen |= dict.fromkeys(alike, alike[0])
+    return pens.replace(chosen)
