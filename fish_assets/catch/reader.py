@@ -150,7 +150,7 @@ def _parse(
     rows = rows.hstack(_when(table, cells)).with_columns(
         *map(numbers, ("hooks", "vessels", *counts, *weights)),
         fate=_fates(table, cells),
-        repeated=~cells.select(pl.struct(pl.exclude(ROW)).is_first_distinct()).to_series(),
+        first_equal=cells.select(pl.col(ROW).min().over(pl.struct(pl.exclude(ROW)).hash())).to_series(),
         published=provider != "plain",
         itemised="species" in table or len(set(table.places.values())) < len(table.headers),
     )
@@ -167,6 +167,7 @@ def _parse(
         size=pl.when(pl.any_horizontal(pl.col("size", "sex").is_not_null())).then(
             pl.concat_str("size", "sex", separator="/", ignore_nulls=True)
         ),
+        repeated=pl.col("first_equal") < pl.col(ROW),
         numbered=fish > 0,
         weighed=pl.sum_horizontal(weights) > 0,
         is_fish=fish.max() == 1,

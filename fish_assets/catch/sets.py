@@ -62,7 +62,7 @@ def count_sets(rows: pl.DataFrame, name: str, source: CatchSource, reading: Read
     line = [*key, "species", "fate", "size"]
     has_id = pl.col("set_id").is_not_null()
     is_sum = ~has_id & (pl.col("hooks") > MAX_HOOKS_A_SET)
-    is_copy = pl.col("repeated") & (pl.col("published") | is_sum | (has_id & ~pl.col("is_fish")))
+    is_copy = pl.col("repeated") & (pl.col("published") | is_sum | (has_id & ~pl.col("is_fish")) | _pasted(rows))
     rows = reading.skip(rows, is_copy, "exact repeats of an earlier row")
     if not rows.select(pl.struct(key).hash().is_duplicated().any()).item():
         return rows.with_columns(sets=pl.lit(1, pl.Int64))
@@ -84,6 +84,13 @@ def count_sets(rows: pl.DataFrame, name: str, source: CatchSource, reading: Read
             f"{name}: row {crowded[ROW][0]} is one of {crowded['sets'][0]} with the same vessel, day, place and hooks",
         )
     return rows.drop("repeats")
+
+
+def _pasted(rows: pl.DataFrame) -> pl.Series:
+    """A stretch of rows that repeats an earlier stretch, with the catch of several sets, is no coincidence."""
+    rows = rows.with_columns(stretch=(pl.col(ROW) - pl.col("first_equal")).rle_id())
+    caught = rows.filter("repeated", pl.col("numbered") | pl.col("weighed")).unique(["stretch", *SLOT])
+    return rows["stretch"].is_in(caught.filter(pl.len().over("stretch") > 1)["stretch"].implode())
 
 
 def _are_parts(repeats: pl.DataFrame) -> bool:

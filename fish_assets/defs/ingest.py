@@ -81,13 +81,15 @@ def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Fe
         previous = Manifest.load(store.path(last)) if last else None
         manifest = ingest(found(step.scope), previous if reusable else None, store, name)
         lost = losses(previous, manifest, _read_alike(last.recipe, step.recipe)) if last and previous else []
-        is_stopped = any(loss.is_grave for loss in lost) and not step.scope.request.accept_loss
         limits = {feed.table: feed.source.max_rejected_share for feed in feeds(step.project)}
         rows = pl.col("accepted") + pl.col("rejected") + pl.col("skipped")
         empty = manifest.bundles.filter(rows == 0)
         spoilt = manifest.bundles.filter(
             pl.col("faulty") > rows * pl.col("source").replace_strict(limits, return_dtype=pl.Float64)
         )
+        if empty.height or spoilt.height:  # which is then the cause
+            lost = []
+        is_stopped = any(loss.is_grave for loss in lost) and not step.scope.request.accept_loss
         return Output(
             manifest.bundles,
             files={

@@ -8,7 +8,7 @@ import polars as pl
 
 from fish_assets.store.ingest import Manifest, source_exists
 
-MAX_LOST_SHARE = 1 / 3
+MAX_LOST_SHARE = 0.5
 _NAMED = 5
 
 

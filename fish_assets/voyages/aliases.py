@@ -5,6 +5,7 @@ Only boats under way tell anything, since any two may lie side by side.
 
 import numpy as np
 import polars as pl
+from scipy.cluster.hierarchy import DisjointSet
 
 from fish_assets.frames import factorize
 from fish_assets.geo.distance import KM_PER_DEGREE, KM_PER_NAUTICAL_MILE, degrees_east, distances_km, km_between
@@ -168,15 +169,13 @@ def find_aliases(days: pl.DataFrame) -> pl.DataFrame:
 
 def names_on(aliases: pl.DataFrame, day: str) -> dict[str, str]:
     """The id that each second id stands for on a day. A boat may have three."""
-    names: dict[str, str] = {}
-
-    def leader(name: str) -> str:
-        return leader(names[name]) if name in names else name
-
-    for alias, vessel, apart in aliases.select("alias", "vessel_id", "days_apart").iter_rows():
-        if day not in apart and leader(alias) != leader(vessel):
-            names[leader(alias)] = leader(vessel)
-    return {alias: leader(alias) for alias in names}
+    pairs = aliases.remove(pl.col("days_apart").str.contains(day, literal=True)).select("alias", "vessel_id").rows()
+    boats = DisjointSet(name for pair in pairs for name in pair)
+    for pair in pairs:
+        boats.merge(*pair)
+    seconds = {alias for alias, _ in pairs}
+    leaders = {name: min(boats.subset(name), key=lambda own: (own in seconds, own)) for name in boats}
+    return {name: leader for name, leader in leaders.items() if name != leader}
 
 
 def renamed(rows: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:

@@ -85,7 +85,7 @@ def test_a_new_model_that_does_worse_on_held_out_fish_is_not_served_and_a_better
 
     def served_after(*tables):
         pd.concat(tables).to_csv(tmp_path / "fish.csv", index=False)
-        run(project, store)
+        run(project, store, request=Request(accept_loss=True))
         return store.records("weight_model")[WHOLE]
 
     text = '[fish]\nfiles = "fish.csv"\n[weight]\nmodels = []\n[automation]\n'

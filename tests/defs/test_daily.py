@@ -25,7 +25,10 @@ box = { west = 117.5, east = 120, south = 20.5, north = 25 }
 TRIP = sail(
     (0, XIAMEN), (4, XIAMEN), (12, OPEN_SEA), (60, (21.0, 118.5)), (108, OPEN_SEA), (116, XIAMEN), (143.9, XIAMEN)
 )
-FLEET = pl.concat(fixes(TRIP, vessel, "2021-02-28 16:00") for vessel in ("A", "B", "=C")).drop("label")
+FLEET = pl.concat(
+    fixes(TRIP, vessel, "2021-02-28 16:00").with_columns(pl.col("lon") + east)
+    for vessel, east in (("A", 0.001), ("B", 0.004), ("=C", 0.007))
+).drop("label")
 LOCAL_DAY = pl.col("time").dt.convert_time_zone("Asia/Shanghai").dt.day()
 
 

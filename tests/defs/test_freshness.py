@@ -7,7 +7,7 @@ from fish_assets.errors import UserError
 from fish_assets.store.records import WHOLE
 from tests.helpers import SmallProject, plain_catch, sst_field
 
-MODELS = {"ground_backtest", "ground_model", "ground_forecast", "grounds_results", "report"}
+MODELS = {"ground_backtest", "ground_model", "ground_forecast", "grounds_results", "grounds_unmasked", "report"}
 
 
 def revised(catch, month):
@@ -23,7 +23,7 @@ def test_the_same_data_materializes_nothing_however_it_is_saved(small):
     small.save_catch(plain_catch())
     assert small.run() == {}
     small.save_catch(plain_catch().sample(frac=1, random_state=0))
-    assert small.run() == {"catch_files": [WHOLE]}
+    assert small.run() == {"catch_files": [WHOLE], "catch_sets": [WHOLE]}
 
 
 def test_a_revised_month_reruns_that_month_and_the_models_and_ends_as_a_fresh_run(small, tmp_path):
@@ -53,7 +53,8 @@ def test_a_new_month_issues_a_new_forecast_and_leaves_the_holdout_model_alone(sm
     assert set(small.store.table("ground_samples").filter(month="2021-01").collect()["sst_filled"]) == {"climatology"}
 
     (small.folder / "catch/new.csv").unlink()
-    assert small.run()["raw_catch"] == ["2021-01"]
+    small.run()
+    assert max(small.store.records("raw_catch")) == "2020-12"
     assert small.store.table("ground_samples").select("month").max().collect().item() == "2020-12"
     assert set(small.result("forecast.csv")["issue"]) == {"2021-01"}
 
@@ -160,7 +161,7 @@ def test_mistakes_in_the_project_are_explained(small, old, new, message):
 def test_a_field_that_misses_the_period_gives_both_extents(small):
     sst_field("2010-01", "2010-12").to_netcdf(small.folder / "sst.nc")
     with pytest.raises(UserError, match=r"2010-01 to 2010-12.*2018-01 to 2020-12"):
-        small.run()
+        small.run(accept_loss=True)
 
 
 def test_adding_habitat_leaves_the_grounds_as_they_were_and_habitat_runs_alone(small):

@@ -1,9 +1,13 @@
 """The weight system, through `run`."""
 
+import re
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 
+import fish_assets
 from fish_assets.defs.runner import run
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
@@ -37,3 +41,34 @@ def test_species_count_when_listed_a_camera_file_retrains_nothing_and_a_wrong_un
     write(tmp_path / "camera.csv", "date,species,length\n2021-04-01,bream,200\n")
     with pytest.raises(UserError, match=r"camera\.csv: the lengths differ 10-fold"):
         run(project, store)
+
+
+def test_the_farm_as_typed(shared, tmp_path):
+    farm = shutil.copytree(shared / "cases/farm", tmp_path / "farm", copy_function=shutil.copyfile)
+    fish_assets.run(farm, models="auto")
+    results = store_for(farm).results
+    stock = pd.read_csv(results / "weight/stock.csv").set_index(["pen", "month"]).sort_index()
+    truth = pd.read_csv(farm / "truth.csv")
+    right = truth.groupby(["pen", truth["date"].str[:7]])["mean_weight_g"].mean()
+    np.testing.assert_allclose(stock["mean_weight_g"], right, rtol=0.03)
+    assert stock["weighed"].sum() == 120 and stock["biomass_kg"].notna().all()
+    assert pd.read_csv(results / "weight/outliers.csv")[["file", "row"]].values.tolist() == [
+        ["PenA_2026-10-26.csv", 122]
+    ]
+
+
+def test_biomass_counts_each_pens_newest_sample_and_an_unknown_pen_is_an_error(tmp_path):
+    lengths = np.linspace(40, 60, 30).round(1)
+    pd.DataFrame({"length": lengths, "weight": 0.01 * lengths**3}).to_csv(tmp_path / "weighed.csv", index=False)
+    write(tmp_path / "pen A 2021-03-30.csv", "length\n" + "50\n" * 9 + "650\n")
+    write(tmp_path / "pen B 2021-04-02.csv", "length,weight\n" + "50,\n" * 7 + "50,1250\n" * 2 + "500,1250\n")
+    project = '[fish]\nfiles = "*.csv"\n[weight]\nmodels = []\nhead_count = { A = 1000, B = 3000 }\n'
+    fish_assets.run(file := write(tmp_path / "fish.toml", project))
+    report = (store_for(file).results / "report.html").read_text(encoding="utf-8")
+    assert float(re.search(r"Together that is ([\d,]+) kg", report)[1].replace(",", "")) == pytest.approx(
+        5000, rel=0.01
+    )
+    stock = fish_assets.weigh(file, tmp_path / "pen A 2021-03-30.csv").stock
+    assert stock["mean_weight_g"] == pytest.approx(1250, rel=0.01) and stock["set_aside"][0].startswith("row 11")
+    with pytest.raises(UserError, match="names the pen 'C', which no fish has"):
+        fish_assets.run(write(file, project.replace("B =", "C =")))

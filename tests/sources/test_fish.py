@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -81,3 +82,62 @@ def test_a_forms_numbered_but_unused_rows_are_no_fault(tmp_path):
     assert fish.height == 1 and not reading.rejected
     fish, reading = fish_of(write(tmp_path / "fish.csv", "no,length,weight\n1,,\n"))
     assert fish.is_empty() and not reading.rejected
+
+
+@pytest.mark.parametrize(
+    ("name", "pen"),
+    [
+        ("PenA_2026-09-14.csv", "A"),
+        ("2026-09-14 cage 12.csv", "12"),
+        ("3号网箱.csv", "3"),
+        ("Tank-B2/export.csv", "B2"),
+        ("north_2026-09-14.csv", "North"),
+        ("pens.csv", None),
+        ("pen_2026-09-14.csv", None),
+        ("open_a.csv", None),
+    ],
+)
+def test_the_pen_in_a_files_name(tmp_path, name, pen):
+    (tmp_path / "farm" / name).parent.mkdir(parents=True)
+    [fish] = read_fish(write(tmp_path / "farm" / name, "length\n20\n"), Reading("fish"), FishSource(), ["North", "14"])
+    assert fish["pen", "date"].row(0) == (pen, "2026-09-14" if "2026" in name else None)
+
+
+def test_a_workbook_as_typed(tmp_path):
+    rows = [
+        ("2026-09-01", 1, 20, 100),
+        (None, 2, 22, 140),
+        (None, "Average", 21, 120),
+        ("2026-10-01", None, None, None),
+        (None, 1, 24, 180),
+        (None, 2, 26, 220),
+        ("Mean of October", None, 25, 200),
+    ]
+    with pd.ExcelWriter(tmp_path / "weighed.xlsx") as workbook:
+        for title in ("Pen 01", "B"):
+            pd.DataFrame(rows, columns=["Date", "No", "Length", "Weight"]).to_excel(
+                workbook, sheet_name=title, index=False
+            )
+    fish, reading = fish_of(tmp_path / "weighed.xlsx")
+    merged = merge_fish([fish], ["1", "Pen B"])
+    assert sorted(merged.group_by("pen", "date").agg(pl.sum("weight_g")).rows()) == [
+        (pen, day, grams) for pen in ("1", "Pen B") for day, grams in (("2026-09-01", 240), ("2026-10-01", 400))
+    ]
+    assert reading.skipped == {"totals or means": 4} and not reading.rejected
+
+
+def test_who_measured_is_no_summary(tmp_path):
+    fish, _ = fish_of(write(tmp_path / "fish.csv", "length,by\n20,Max\n21,Ana\n22,Ana\n"))
+    assert fish.height == 3
+
+
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_a_corrected_copy_replaces_and_another_sample_of_the_pen_does_not(tmp_path, decimals):
+    def export(name, lengths):
+        pd.DataFrame({"pen": "A", "length": lengths.round(decimals)}).to_csv(tmp_path / name, index=False)
+        return fish_of(tmp_path / name)[0]
+
+    lengths, others = np.random.default_rng(0).normal(50, 4, (2, 40))
+    mistyped = np.where(np.arange(40) == 7, 500, lengths)
+    merged = merge_fish([export("a corrected.csv", lengths), export("a.csv", mistyped), export("b.csv", others)])
+    assert merged["file"].value_counts().sort("file").rows() == [("a corrected.csv", 40), ("b.csv", 40)]

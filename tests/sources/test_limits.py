@@ -105,4 +105,4 @@ def test_a_grid_past_the_limit_is_refused(tmp_path):
 def test_an_ordinary_file_is_read_under_the_same_cap(tmp_path):
     (path := tmp_path / "a.csv").write_bytes(HEADER + ROWS)
     printed = subprocess.check_output([sys.executable, "-c", CAPPED, "inspect", "catch", path], text=True)
-    assert "1 accepted, 0 rejected, 262,143 left out" in printed
+    assert "262,144 accepted, 0 rejected, 0 left out" in printed

@@ -122,8 +122,8 @@ def test_a_missing_month_takes_a_climatology_and_never_the_future():
 @pytest.mark.parametrize(
     ("pattern", "kind", "variable", "offset", "first_part"),
     [
-        ("ersst*", "sst", "sst", 0, "1960-01"),
-        ("godas*", "ssh", "ssha", 0, "1980-01"),
+        ("ersst_v3b*", "sst", "sst", 0, "1960-01"),
+        ("godas_ssha_5deg*", "ssh", "ssha", 0, "1980-01"),
         ("occci*", "chl", "chlor_a", 0, "2010-01"),
         ("woa18*", "sss", "salinity_mean", 0, "typical-01"),
         ("formats/S2009*", "chl", "chlor_a", 0, "2009-10"),

@@ -18,8 +18,8 @@ from tests.helpers import catch_of, write
 
 CLEAN = "date,lat,lon,hooks,catch_n,catch_t\n2021-03-14,-2.5,162.5,1500,30,0.5\n2021-04-02,-7.5,-177.5,2000,10,1.25\n"
 EXPECTED = [
-    ("2021-03", -2.5, 162.5, "ALB", 1500, 30, 0.5, 1500),
-    ("2021-04", -7.5, -177.5, "ALB", 2000, 10, 1.25, 2000),
+    ("2021-03", -2.5, 162.5, "ALB", 1500, 30, 0.5, 1500, None, False),
+    ("2021-04", -7.5, -177.5, "ALB", 2000, 10, 1.25, 2000, None, False),
 ]
 CHINESE = CLEAN.replace("date,lat,lon,hooks,catch_n,catch_t", "日期,纬度,经度,钩数,尾数,产量（吨）")
 
@@ -44,7 +44,7 @@ TEXT_VARIANTS = {
     "month names": (CLEAN.replace("2021-03-14", "14-Mar-21").replace("2021-04-02", '"April 2, 2021"'), "utf-8"),
     "serial dates": (CLEAN.replace("2021-03-14", "44269").replace("2021-04-02", "44288"), "utf-8"),
     "kilograms": (CLEAN.replace("catch_t", "Catch (kg)").replace("0.5\n", "500\n").replace("1.25", "1250"), "utf-8"),
-    "repeated rows": (CLEAN + CLEAN.split("\n")[1], "utf-8"),
+    "pasted twice": (CLEAN + CLEAN.partition("\n")[2], "utf-8"),
 }
 
 

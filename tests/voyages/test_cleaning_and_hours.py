@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from fish_assets.geo.distance import km_between
 from fish_assets.periods import day_bounds
+from fish_assets.sharing import Masking
 from fish_assets.voyages import cleaning, hours
 from fish_assets.voyages.fixes import HOUR, during, with_margins
 from fish_assets.voyages.rasters import effort_from_grid, effort_from_vessels, for_sharing
@@ -37,7 +38,7 @@ def test_distances_agree_with_pyproj(lat, lon, north, east, scale):
 @pytest.mark.parametrize("rows", sorted(set(permutations([(10, 20.0, 120), (10, 20.0, 120), (10, 19.55, 120)]))))
 def test_one_duplicate_and_one_conflict_in_any_order(rows):
     kept, ledger = cleaned(fixes(rows))
-    assert ledger == {"fixes_in": 3, "duplicate": 1, "conflict": 1, "jump": 0, "fixes_out": 1}
+    assert ledger == {"fixes_in": 3, "duplicate": 1, "second_id": 0, "conflict": 1, "jump": 0, "fixes_out": 1}
     assert kept["lat"].item() == 20
 
 
@@ -136,7 +137,7 @@ def test_one_boat_under_three_ids_does_not_pass_for_three():
         )
         table = table.with_columns(fishing=(pl.col("vessel_id") == "0") | fishing)
         return (
-            for_sharing(effort_from_vessels(hours.cell_hours(table, DAYS[0])), 3)
+            for_sharing(effort_from_vessels(hours.cell_hours(table, DAYS[0])), Masking(3))
             .select("vessels", "fishing_hours")
             .rows()
         )
@@ -149,7 +150,9 @@ def test_one_boat_under_three_ids_does_not_pass_for_three():
 
 def test_gridded_hours_are_shared_by_area_and_conserved():
     source = pl.DataFrame({"gear": "trawl", "lat": 0.05, "lon": 179.95, "fishing_hours": 36.0, "cell_degrees": 0.1})
-    source = source.with_columns(presence_hours=pl.lit(None, pl.Float64), vessels=pl.lit(None, pl.Float64))
+    source = source.with_columns(
+        presence_hours=pl.lit(None, pl.Float64), vessels=pl.lit(None, pl.Float64), vessel_id=None
+    )
     assert effort_from_grid(source, 0.1).select("lat", "lon", "fishing_hours").rows() == [(0.05, 179.95, 36)]
     assert sorted(effort_from_grid(source, 1 / 12)["fishing_hours"]) == pytest.approx([1, 5, 5, 25], abs=0.03)
     assert effort_from_grid(source, 1 / 12)["fishing_hours"].sum() == pytest.approx(36)
