@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect
 from tenacity import retry, stop_after_delay, wait_fixed
 
-from fish_assets.report import SECTIONS, render_report
+from fish_assets.report.page import SECTIONS, render_report
 from tests.helpers import write
 
 

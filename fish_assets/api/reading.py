@@ -14,16 +14,16 @@ from fish_assets.errors import UserError
 from fish_assets.periods import today
 from fish_assets.project import parse_settings
 from fish_assets.project.base import Source, TableSource, suggest
-from fish_assets.project.fish import FishSource
 from fish_assets.project.grounds import CatchSource, LatticeSettings, OceanSource
 from fish_assets.project.tracks import Effort, Ports, TrackSource
 from fish_assets.sources.effort import by_cell, merge_effort, read_effort
-from fish_assets.sources.fish import fish_tables, read_fish
 from fish_assets.sources.ocean import read_ocean
 from fish_assets.sources.ocean_fields import FIELDS
 from fish_assets.sources.reading import Reading
 from fish_assets.sources.registers import read_ports, read_vessels
 from fish_assets.sources.tracks import read_tracks
+from fish_assets.weight.reader import fish_tables, read_fish
+from fish_assets.weight.settings import FishSource
 
 
 def _catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl.DataFrame]:

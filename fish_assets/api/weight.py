@@ -7,14 +7,14 @@ import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
-from fish_assets.project.fish import DIMENSIONS, FishSource
-from fish_assets.sources.fish import FISH_TYPES, faults_of, fish_tables, parse_fish, read_fish
 from fish_assets.sources.reading import Reading
 from fish_assets.sources.table import Table
 from fish_assets.store import store_for
 from fish_assets.store.records import WHOLE
+from fish_assets.weight.reader import FISH_TYPES, faults_of, fish_tables, parse_fish, read_fish
 from fish_assets.weight.saved import load_model
 from fish_assets.weight.served import Served
+from fish_assets.weight.settings import DIMENSIONS, FishSource
 from fish_assets.weight.stock import mean_weight, screened
 
 

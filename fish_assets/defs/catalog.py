@@ -6,13 +6,12 @@ from typing import Any, Literal
 
 import dagster as dg
 
-from fish_assets.defs import effort_trials, gear, weight
+from fish_assets.defs import effort_trials, gear
 from fish_assets.defs.daily import first_day
 from fish_assets.defs.declare import Asset, Grain, with_upstream
 from fish_assets.defs.effort import effort_maps, effort_rasters
 from fish_assets.defs.effort_forecast import effort_forecast
 from fish_assets.defs.effort_results import effort_results, effort_unmasked
-from fish_assets.defs.fish import fish_months
 from fish_assets.defs.gear_results import gear_results
 from fish_assets.defs.grounds_results import grounds_results, grounds_unmasked
 from fish_assets.defs.habitat import habitat_results, habitat_unmasked
@@ -27,6 +26,8 @@ from fish_assets.grounds.forecasters import BASELINES
 from fish_assets.grounds.nowcasts import NOWCASTS
 from fish_assets.project import Project
 from fish_assets.project.base import suggest
+from fish_assets.weight.assets import models as weight
+from fish_assets.weight.assets.fish import fish_months
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,8 @@ def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
 def gear_results(step: Step) -> Output:
     """Scores, each vessel's and voyage's gear, and the mismatch list with its page."""
     from fish_assets.gear.scoring import confusion_table, score_predictions
-    from fish_assets.report import render_page
     from fish_assets.report.gear import as_png, mismatch_page
+    from fish_assets.report.page import render_page
 
     project, tests = step.project, [one for one in (gear_holdout, *image_models) if step.picked(one)]
     cards = [read_card(step.folder(one)) for one in tests]

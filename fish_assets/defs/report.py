@@ -32,7 +32,7 @@ def report_asset(sections: Mapping[str, Asset]) -> Asset:
     )
     def report(step: Step) -> Output:
         """One offline page with an overview, and the results of every system that has run."""
-        from fish_assets.report import render_report
+        from fish_assets.report.page import render_report
 
         records = {name: step.scope.records(own)[WHOLE] for name, own in sections.items() if step.picked(own)}
         recipes = {

@@ -48,7 +48,7 @@ def _rules(step: Step, ledger: pl.DataFrame) -> pl.DataFrame:
 )
 def voyages_results(step: Step) -> Output:
     """The voyages, the cleaning ledger and the test of fishing, as the files that a user takes away."""
-    from fish_assets.report import render_page
+    from fish_assets.report.page import render_page
     from fish_assets.report.voyages import voyage_sample
     from fish_assets.voyages.classifier import score_table
     from fish_assets.voyages.trips import summarise, write_geojson

@@ -9,9 +9,9 @@ from pydantic import Field, ValidationError, model_validator
 from fish_assets.errors import UserError
 from fish_assets.project.automation import Automation
 from fish_assets.project.base import Settings, TableSource, TimeZone, suggest
-from fish_assets.project.fish import FishSource, Weight
 from fish_assets.project.grounds import CatchSource, Grounds, Habitat, OceanSources
 from fish_assets.project.tracks import Effort, Gear, Ports, TrackSource
+from fish_assets.weight.settings import FishSource, Weight
 
 if TYPE_CHECKING:
     import polars as pl

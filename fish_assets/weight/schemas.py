@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from fish_assets.project.fish import DIMENSIONS
 from fish_assets.quality.schema import Column, Schema
+from fish_assets.weight.settings import DIMENSIONS
 
 MONTHS_BACK = 12
 """How far back a pen's last sample may lie, for it to count as stocked and for its growth to be worked out."""

@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 
 from fish_assets.errors import UserError
-from fish_assets.project.fish import FishSource
-from fish_assets.sources.fish import read_fish
-from fish_assets.sources.fish_copies import merge_fish
 from fish_assets.sources.reading import Reading
+from fish_assets.weight.copies import merge_fish
+from fish_assets.weight.reader import read_fish
+from fish_assets.weight.settings import FishSource
 from tests.helpers import write
 
 

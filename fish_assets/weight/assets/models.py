@@ -7,16 +7,6 @@ import numpy as np
 import polars as pl
 
 from fish_assets.defs.declare import Asset, Output, asset, every
-from fish_assets.defs.fish import (
-    MIN_WEIGHED,
-    clean_fish,
-    fish_months,
-    fitted_inputs,
-    has_weight,
-    raw_fish,
-    undated_fish,
-    weight_settings,
-)
 from fish_assets.defs.models import CARD, card_settings, is_asked_for, model_card, read_card
 from fish_assets.defs.promotion import Losses, promoted
 from fish_assets.defs.results import csv_files
@@ -28,6 +18,16 @@ from fish_assets.project import Project
 from fish_assets.project.base import suggest
 from fish_assets.quality.schema import SCORES, Rule
 from fish_assets.weight import schemas
+from fish_assets.weight.assets.fish import (
+    MIN_WEIGHED,
+    clean_fish,
+    fish_months,
+    fitted_inputs,
+    has_weight,
+    raw_fish,
+    undated_fish,
+    weight_settings,
+)
 from fish_assets.weight.comparison import BASELINES, MODELS, Fitted, Task
 from fish_assets.weight.scoring import predict_unseen, score_predictions
 from fish_assets.weight.shapes import Inputs

@@ -9,14 +9,14 @@ from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_bundles, source
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.project import Project
-from fish_assets.project.fish import DIMENSIONS, Weight
 from fish_assets.quality.schema import Rule
-from fish_assets.sources.fish import MEASURES, read_fish
-from fish_assets.sources.fish_copies import merge_fish
 from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.store.records import WHOLE
 from fish_assets.weight import schemas
+from fish_assets.weight.copies import merge_fish
+from fish_assets.weight.reader import MEASURES, read_fish
+from fish_assets.weight.settings import DIMENSIONS, Weight
 
 UNDATED = "undated"
 MIN_WEIGHED, MAX_WEIGHED = 15, 50_000

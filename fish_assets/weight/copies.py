@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from fish_assets.sources.fish import FISH_TYPES, MEASURES, SAMPLE
 from fish_assets.sources.overlap import ordered_origins, with_origins
-from fish_assets.sources.pens import one_spelling
+from fish_assets.weight.pens import one_spelling
+from fish_assets.weight.reader import FISH_TYPES, MEASURES, SAMPLE
 
 MIN_MATCHES, MAX_CHANCE = 5, 0.1
 RUN_OF_ROWS = 4
