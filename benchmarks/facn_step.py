@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fish_assets.grounds.cpue import class_index
+from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.cubes import Codes
 from fish_assets.learning.device import activate
 from fish_assets.store import Store

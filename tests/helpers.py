@@ -10,12 +10,12 @@ import xarray as xr
 
 from fish_assets.catch.merging import each_set_once, to_cells
 from fish_assets.catch.reader import read_catch
+from fish_assets.catch.settings import CatchSource
 from fish_assets.defs.runner import run
 from fish_assets.defs.scope import Request
 from fish_assets.effort.history import History
 from fish_assets.periods import shift, span
 from fish_assets.project import load_project
-from fish_assets.project.grounds import CatchSource
 from fish_assets.sources.reading import Reading
 from fish_assets.sources.tracks import FIX_TYPES
 from fish_assets.store import store_for

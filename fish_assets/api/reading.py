@@ -10,15 +10,17 @@ import polars as pl
 from fish_assets.catch.merging import each_set_once, to_cells
 from fish_assets.catch.months import by_month, unfinished_months, without_strays
 from fish_assets.catch.reader import read_catch
+from fish_assets.catch.settings import CatchSource
 from fish_assets.errors import UserError
+from fish_assets.habitat.settings import LatticeSettings
+from fish_assets.ocean.fields import FIELDS
+from fish_assets.ocean.reader import read_ocean
+from fish_assets.ocean.settings import OceanSource
 from fish_assets.periods import today
 from fish_assets.project import parse_settings
 from fish_assets.project.base import Source, TableSource, suggest
-from fish_assets.project.grounds import CatchSource, LatticeSettings, OceanSource
 from fish_assets.project.tracks import Effort, Ports, TrackSource
 from fish_assets.sources.effort import by_cell, merge_effort, read_effort
-from fish_assets.sources.ocean import read_ocean
-from fish_assets.sources.ocean_fields import FIELDS
 from fish_assets.sources.reading import Reading
 from fish_assets.sources.registers import read_ports, read_vessels
 from fish_assets.sources.tracks import read_tracks

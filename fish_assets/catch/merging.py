@@ -7,9 +7,9 @@ import polars as pl
 
 from fish_assets.catch.schemas import ANY_SPECIES, CATCH, SETS
 from fish_assets.catch.sets import MAX_HOOKS_A_SET, SLOT, WHO, sum_or_null
+from fish_assets.catch.settings import CatchSource
 from fish_assets.errors import UserError
 from fish_assets.geo.box import cell_centre
-from fish_assets.project.grounds import CatchSource
 from fish_assets.sources.overlap import Origin, Verdict, ordered_origins, settle, with_origins
 from fish_assets.sources.reading import Reading
 

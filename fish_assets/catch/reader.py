@@ -11,10 +11,10 @@ import polars as pl
 
 from fish_assets.catch import sets
 from fish_assets.catch.schemas import ANY_SPECIES, LINE_TYPES
+from fish_assets.catch.settings import CatchSource
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.periods import EARLIEST_ZONE, today
-from fish_assets.project.grounds import CatchSource
 from fish_assets.sources.numbers import tidy
 from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading, unusable
 from fish_assets.sources.table import LAT, LON, Field, Table, open_tables

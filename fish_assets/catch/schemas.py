@@ -57,3 +57,19 @@ CATCH = Schema(
     ),
     key=("month", "lat", "lon", "species"),
 )
+CELL_MONTH = ("month", "lat", "lon")
+CPUE = Schema(
+    (
+        MONTH,
+        LAT,
+        LON,
+        HOOKS,
+        FISH,
+        TONNES,
+        Column("cpue", pl.Float64, "Fish per 1,000 hooks; blank where not counted.", low=0, nullable=True),
+        Column("share", pl.Float64, "The species' share of all fish counted in the cell.", 0, 1, nullable=True),
+        VESSELS,
+        PUBLISHED,
+    ),
+    key=CELL_MONTH,
+)

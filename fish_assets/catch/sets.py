@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fish_assets.project.grounds import CatchSource
+from fish_assets.catch.settings import CatchSource
 from fish_assets.sources.reading import ROW, Reading
 
 MAX_HOOKS_A_SET = 10_000

@@ -30,11 +30,11 @@ from fish_assets.errors import MissesArea, UserError
 from fish_assets.frames import read_table
 from fish_assets.geo.grid import Corners, Grid
 from fish_assets.geo.regrid import sample_centres
-from fish_assets.grounds.ocean_cells import point_means
+from fish_assets.ocean.cells import point_means
+from fish_assets.ocean.reader import SUFFIXES, is_typical, read_ocean
+from fish_assets.ocean.settings import OceanSource
 from fish_assets.project import Project
-from fish_assets.project.grounds import OceanSource
 from fish_assets.quality.schema import Rule
-from fish_assets.sources.ocean import SUFFIXES, is_typical, read_ocean
 from fish_assets.sources.reading import Reading
 from fish_assets.store import CUBE, TABLE
 from fish_assets.store.ingest import Feed, one_by_one

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from fish_assets.catch.masking import CatchMask
+from fish_assets.catch.rates import catch_rates
+from fish_assets.catch.schemas import CELL_MONTH
 from fish_assets.defs.declare import Output, asset, every, same
 from fish_assets.defs.monthly import (
     catch_months,
@@ -18,14 +20,12 @@ from fish_assets.defs.monthly import (
 from fish_assets.defs.results import FILES, csv_files, title_of, title_settings
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
-from fish_assets.grounds.cpue import catch_rates
-from fish_assets.grounds.ocean_cells import on_cells
-from fish_assets.grounds.schemas import CELL_MONTH
 from fish_assets.habitat import schemas
 from fish_assets.habitat.bands import CATCH, fit_bands
+from fish_assets.habitat.settings import Habitat
+from fish_assets.ocean.cells import on_cells
 from fish_assets.periods import shift, span
 from fish_assets.project import Project
-from fish_assets.project.grounds import Habitat
 from fish_assets.quality.schema import Rule
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import polars as pl
 from fish_assets.defs.ingest import FEEDS
 from fish_assets.defs.scope import Scope
 from fish_assets.frames import read_table
-from fish_assets.sources.ocean_fields import FIELDS
+from fish_assets.ocean.fields import FIELDS
 from fish_assets.store import PIECES, TABLE
 from fish_assets.store.records import WHOLE
 

@@ -4,21 +4,21 @@ from collections.abc import Callable
 
 import polars as pl
 
+from fish_assets.catch.assets import catch_sets, sets_of_month
 from fish_assets.catch.merging import to_cells
-from fish_assets.catch.schemas import CATCH
-from fish_assets.defs.catch import catch_sets, sets_of_month
+from fish_assets.catch.rates import catch_rates
+from fish_assets.catch.schemas import CATCH, CPUE
 from fish_assets.defs.declare import Output, asset, parts, same
 from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
-from fish_assets.grounds import schemas
-from fish_assets.grounds.cpue import catch_rates
-from fish_assets.grounds.ocean_cells import choose_parts, monthly_mean, on_cells, part_of
+from fish_assets.ocean import reader as ocean
+from fish_assets.ocean.cells import choose_parts, monthly_mean, on_cells, part_of
+from fish_assets.ocean.schemas import OCEAN_CELLS, OCEAN_POINTS
 from fish_assets.periods import span, today
 from fish_assets.project import Project
-from fish_assets.sources import ocean
 from fish_assets.store.ingest import Feed, one_by_one
 
 # Where the partitions start until a first ingest shows where the data does.
@@ -129,7 +129,7 @@ def raw_catch(step: Step) -> Output:
 
 @asset(
     "catch",
-    schemas.CPUE,
+    CPUE,
     grain="month",
     keys=for_grounds(catch_months),
     needs=[same(raw_catch)],
@@ -154,7 +154,7 @@ def explain_missing_catch(scope: Scope, box: Box, otherwise: str) -> UserError:
 
 @asset(
     "ocean",
-    schemas.OCEAN_POINTS,
+    OCEAN_POINTS,
     grain="month",
     keys=ocean_months,
     when=ocean_files.when,
@@ -173,7 +173,7 @@ def raw_ocean(step: Step) -> Output:
 
 @asset(
     "ocean",
-    schemas.OCEAN_CELLS,
+    OCEAN_CELLS,
     grain="month",
     keys=for_grounds(ocean_months),
     when=ocean_files.when,

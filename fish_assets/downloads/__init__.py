@@ -10,9 +10,9 @@ from fish_assets.downloads.catch import fetch_file
 from fish_assets.downloads.folder import Folder
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
+from fish_assets.ocean.settings import MONTHLY_FIELDS
 from fish_assets.progress import console
 from fish_assets.project import Project
-from fish_assets.project.grounds import MONTHLY_FIELDS
 
 
 def _area(project: Project, kind: str) -> Box:

@@ -10,9 +10,9 @@ from fish_assets.downloads.folder import Folder, stamps_in
 from fish_assets.downloads.http import Refused, retrying
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box, wrap_longitude
+from fish_assets.ocean.settings import OceanSource
 from fish_assets.periods import today
 from fish_assets.progress import console
-from fish_assets.project.grounds import OceanSource
 from fish_assets.store.hashing import fingerprint
 
 LOGIN = ("COPERNICUSMARINE_SERVICE_USERNAME", "COPERNICUSMARINE_SERVICE_PASSWORD")

@@ -11,9 +11,9 @@ from fish_assets.downloads.folder import Folder, stamps_in
 from fish_assets.downloads.http import Refused, download, with_secrets
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
+from fish_assets.ocean.fields import choose_variable
+from fish_assets.ocean.settings import OceanSource
 from fish_assets.progress import console
-from fish_assets.project.grounds import OceanSource
-from fish_assets.sources.ocean_fields import choose_variable
 from fish_assets.sources.reading import Reading
 from fish_assets.store.hashing import fingerprint
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fish_assets.errors import NotEnoughData
-from fish_assets.grounds.cpue import class_index
+from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.forecasters import BASELINES, FORECASTERS, State
 from fish_assets.grounds.history import SCALING_MONTHS, History
 from fish_assets.grounds.schemas import CLASSES, PROBABILITIES

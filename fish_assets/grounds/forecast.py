@@ -13,7 +13,7 @@ from fish_assets.geo.box import wrap_longitude
 from fish_assets.geo.coast import is_land
 from fish_assets.geo.grid import Grid
 from fish_assets.grounds.backtest import LEADS, VALIDATION_MONTHS, fit, served_model, validate
-from fish_assets.grounds.cpue import class_index
+from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.forecasters import FORECASTERS, State
 from fish_assets.grounds.history import History
 from fish_assets.grounds.schemas import CLASSES, FORECAST, PROBABILITIES

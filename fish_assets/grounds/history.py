@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fish_assets.geo.grid import Grid
-from fish_assets.grounds.cpue import class_index
+from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.kalman import Filtered, run_filter
 from fish_assets.periods import span
 

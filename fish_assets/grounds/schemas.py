@@ -2,30 +2,13 @@
 
 import polars as pl
 
-from fish_assets.catch.schemas import FISH, HOOKS, PUBLISHED, TONNES, VESSELS
-from fish_assets.project.grounds import MONTHLY_FIELDS
+from fish_assets.catch.schemas import CELL_MONTH, CPUE, PUBLISHED, VESSELS
+from fish_assets.ocean.schemas import _OCEAN_COLUMNS
 from fish_assets.quality.schema import LAT, LON, MONTH, Column, Schema
-from fish_assets.sources.ocean_fields import FIELDS
 
 CLASSES = ("low", "medium", "high")
 PROBABILITIES = [f"p_{name}" for name in CLASSES]
-CELL_MONTH = ("month", "lat", "lon")
 
-CPUE = Schema(
-    (
-        MONTH,
-        LAT,
-        LON,
-        HOOKS,
-        FISH,
-        TONNES,
-        Column("cpue", pl.Float64, "Fish per 1,000 hooks; blank where not counted.", low=0, nullable=True),
-        Column("share", pl.Float64, "The species' share of all fish counted in the cell.", 0, 1, nullable=True),
-        VESSELS,
-        PUBLISHED,
-    ),
-    key=CELL_MONTH,
-)
 TERCILES = Schema(
     (
         *(column for column in CPUE.columns if column not in (VESSELS, PUBLISHED)),
@@ -34,32 +17,6 @@ TERCILES = Schema(
     ),
     key=CELL_MONTH,
 )
-OCEAN_POINTS = Schema(
-    (
-        MONTH,
-        Column("field", pl.String, "Which ocean field.", choices=MONTHLY_FIELDS),
-        LAT,
-        LON,
-        Column("value", pl.Float32, "The month's mean; blank on land and under cloud.", nullable=True),
-        Column("climatology", pl.Boolean, "Whether a climatology stands in for the month."),
-    ),
-)
-_OCEAN_COLUMNS = tuple(
-    column
-    for kind, field in FIELDS.items()
-    if kind in MONTHLY_FIELDS
-    for column in (
-        Column(kind, pl.Float32, f"{field.description.capitalize()}, {field.unit}.", *field.valid, nullable=True),
-        Column(
-            f"{kind}_filled",
-            pl.String,
-            "What stands in for it, if anything.",
-            nullable=True,
-            choices=("sea_mean", "climatology"),
-        ),
-    )
-)
-OCEAN_CELLS = Schema((MONTH, LAT, LON, *_OCEAN_COLUMNS), key=CELL_MONTH)
 SAMPLES = Schema((*TERCILES.columns, *_OCEAN_COLUMNS), key=CELL_MONTH)
 
 INPUT_RANGES = Schema(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fish_assets.grounds.cpue import class_index
+from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.schemas import CLASSES, PROBABILITIES
 from fish_assets.learning import metrics
 from fish_assets.quality.schema import SCORES

@@ -8,7 +8,7 @@ import polars as pl
 
 from fish_assets.errors import NotEnoughData
 from fish_assets.geo.box import wrap_longitude
-from fish_assets.sources.ocean_fields import FIELDS
+from fish_assets.ocean.fields import FIELDS
 
 CATCH = "catch"
 MAX_CUT_PLACES = 1000

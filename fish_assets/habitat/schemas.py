@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from fish_assets.catch.schemas import HOOKS, PUBLISHED, VESSELS
-from fish_assets.grounds.schemas import CELL_MONTH, OCEAN_CELLS
+from fish_assets.catch.schemas import CELL_MONTH, HOOKS, PUBLISHED, VESSELS
+from fish_assets.ocean.schemas import OCEAN_CELLS
 from fish_assets.quality.schema import LAT, LON, MONTH, Column, Schema
 
 SAMPLES = Schema(

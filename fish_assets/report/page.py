@@ -9,7 +9,8 @@ import jinja2
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from fish_assets.report import effort, effort_forecast, gear, grounds, habitat, voyages
+from fish_assets.grounds import report as grounds
+from fish_assets.report import effort, effort_forecast, gear, habitat, voyages
 from fish_assets.weight import report as weight
 
 SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {

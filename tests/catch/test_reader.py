@@ -3,9 +3,9 @@ import zipfile
 import pandas as pd
 import pytest
 
+from fish_assets.catch.rates import catch_rates
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
-from fish_assets.grounds.cpue import catch_rates
 from tests.helpers import catch_of, write
 
 WCPFC = """"YY","MM","LAT5","LON5","HHOOKS","ALB_C","ALB_N"

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support
 
-from fish_assets.grounds.cpue import catch_rates, class_index, classify_month
+from fish_assets.catch.rates import catch_rates
+from fish_assets.grounds.classes import class_index, classify_month
 from fish_assets.grounds.forecasters import as_prediction
 from fish_assets.grounds.schemas import CLASSES
 from fish_assets.grounds.scores import score_predictions

@@ -7,7 +7,7 @@ from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
 from fish_assets.grounds import forecasters, kalman
 from fish_assets.grounds.backtest import backtest, served_model, validate
-from fish_assets.grounds.cpue import classify_month
+from fish_assets.grounds.classes import classify_month
 from fish_assets.grounds.forecast import fit_served_model, has_sea, issue_forecast
 from fish_assets.grounds.history import History
 from fish_assets.grounds.schemas import PROBABILITIES

@@ -5,9 +5,9 @@ import xarray as xr
 
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
-from fish_assets.grounds.ocean_cells import choose_parts, monthly_mean, part_of
-from fish_assets.project.grounds import OceanSource
-from fish_assets.sources.ocean import is_typical, read_ocean
+from fish_assets.ocean.cells import choose_parts, monthly_mean, part_of
+from fish_assets.ocean.reader import is_typical, read_ocean
+from fish_assets.ocean.settings import OceanSource
 from fish_assets.sources.reading import Reading
 from tests.helpers import sst_field, write
 

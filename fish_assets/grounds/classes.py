@@ -1,28 +1,13 @@
-"""Catch rates, and their classes within a month."""
+"""The classes of catch rates within a month."""
 
 import numpy as np
 import pandas as pd
 import polars as pl
 
-from fish_assets.geo.box import Box
-from fish_assets.grounds.schemas import CELL_MONTH, CLASSES
+from fish_assets.grounds.schemas import CLASSES
 
 CUT_PERCENTILES = (33.3, 66.7)
 MIN_CELLS = 3
-
-
-def catch_rates(catch: pl.DataFrame, species: str, box: Box) -> pl.DataFrame:
-    """Fish per 1,000 hooks in each fished cell and month of the box. Uncounted hooks stay out of the rate."""
-    fish = pl.col("catch_n")
-    share = fish / fish.sum().over(CELL_MONTH)
-    return (
-        catch.lazy()
-        .filter(box.holds(pl.col("lat"), pl.col("lon")))
-        .with_columns(cpue=1000 * fish / pl.col("hooks_counted"), share=share.fill_nan(0))
-        .filter(species=species)
-        .drop("species", "hooks_counted")
-        .collect()
-    )
 
 
 def classify_month(rates: pl.DataFrame, keep_zeros: bool = True) -> pl.DataFrame:

@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from fish_assets.defs.declare import Asset, Output, asset, every
-from fish_assets.defs.ground_samples import (
+from fish_assets.defs.models import CARD, card_settings, is_asked_for, model_card
+from fish_assets.defs.monthly import cpue, ocean_months, ocean_on_cells, study_grid
+from fish_assets.defs.promotion import Losses, later_half, promoted
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.errors import NotEnoughData, UserError
+from fish_assets.grounds import schemas
+from fish_assets.grounds.assets.samples import (
     classed_months,
     ground_samples,
     holdout,
@@ -17,14 +23,8 @@ from fish_assets.defs.ground_samples import (
     settings_of,
     training_and_holdout_months,
 )
-from fish_assets.defs.models import CARD, card_settings, is_asked_for, model_card
-from fish_assets.defs.monthly import cpue, ocean_months, ocean_on_cells, study_grid
-from fish_assets.defs.promotion import Losses, later_half, promoted
-from fish_assets.defs.scope import Scope, Step
-from fish_assets.errors import NotEnoughData, UserError
-from fish_assets.grounds import schemas
 from fish_assets.grounds.backtest import LEADS, backtest
-from fish_assets.grounds.cpue import class_index
+from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.cubes import Codes, scaled_inputs
 from fish_assets.grounds.forecast import ServedModel, fit_served_model, held_out_scores, issue_forecast
 from fish_assets.grounds.forecasters import as_prediction

@@ -13,9 +13,9 @@ import xarray as xr
 
 from fish_assets.errors import UserError
 from fish_assets.geo.netcdf import is_cut_short
-from fish_assets.project.grounds import OceanSource
+from fish_assets.ocean.fields import FIELDS, choose_variable
+from fish_assets.ocean.settings import OceanSource
 from fish_assets.sources.files import is_zarr
-from fish_assets.sources.ocean_fields import FIELDS, choose_variable
 from fish_assets.sources.reading import Reading
 
 # A file with calendar months and no year is stamped in this one.

@@ -2,16 +2,17 @@
 
 from typing import Any
 
+from fish_assets.catch.schemas import CELL_MONTH
 from fish_assets.defs.declare import Output, asset, every, same
 from fish_assets.defs.monthly import catch_months, cpue, explain_missing_catch, for_grounds, ocean_on_cells, study_area
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
 from fish_assets.grounds import schemas
-from fish_assets.grounds.cpue import MIN_CELLS, classify_month
+from fish_assets.grounds.classes import MIN_CELLS, classify_month
 from fish_assets.grounds.cubes import Codes, input_ranges
+from fish_assets.grounds.settings import Grounds
 from fish_assets.periods import shift
 from fish_assets.project import Project
-from fish_assets.project.grounds import Grounds
 from fish_assets.quality.schema import Rule
 
 
@@ -54,7 +55,7 @@ def cpue_terciles(step: Step) -> Output:
 )
 def ground_samples(step: Step) -> Output:
     """Each classed cell with the ocean at its centre."""
-    samples = step.polars(cpue_terciles).join(step.polars(ocean_on_cells), schemas.CELL_MONTH, "left")
+    samples = step.polars(cpue_terciles).join(step.polars(ocean_on_cells), CELL_MONTH, "left")
     return Output(samples.sort("lat", "lon"))
 
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
-from fish_assets.grounds.cpue import class_index
+from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.schemas import CLASSES
 from fish_assets.periods import shift
 from fish_assets.report import maps

@@ -9,11 +9,11 @@ import polars as pl
 
 from fish_assets.errors import MissesArea, UserError
 from fish_assets.geo.box import Box, wrap_longitude
-from fish_assets.project.grounds import OceanSource
+from fish_assets.ocean.fields import choose_variable, to_canonical
+from fish_assets.ocean.grids import CLIMATOLOGY_YEAR, open_field
+from fish_assets.ocean.settings import OceanSource
 from fish_assets.sources.files import content_suffix, reporting_damage
 from fish_assets.sources.formats import TABLE_SUFFIXES
-from fish_assets.sources.ocean_fields import choose_variable, to_canonical
-from fish_assets.sources.ocean_grids import CLIMATOLOGY_YEAR, open_field
 from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading
 from fish_assets.sources.table import LAT, LON, Field, Table, open_tables
 from fish_assets.sources.times import in_utc

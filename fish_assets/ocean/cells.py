@@ -8,9 +8,9 @@ import polars as pl
 from fish_assets.frames import as_text
 from fish_assets.geo.grid import Grid
 from fish_assets.geo.regrid import sample_centres
-from fish_assets.grounds.schemas import OCEAN_POINTS
+from fish_assets.ocean.schemas import OCEAN_POINTS
+from fish_assets.ocean.settings import MONTHLY_FIELDS
 from fish_assets.periods import shift
-from fish_assets.project.grounds import MONTHLY_FIELDS
 
 CLIMATOLOGY_YEARS = 10
 MAX_YEARS_BACK = 60

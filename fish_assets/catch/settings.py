@@ -1,0 +1,22 @@
+"""The settings of [catch]."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from fish_assets.project.base import Overlap
+from fish_assets.project.downloads import Downloadable, FileDownload
+
+
+class CatchSource(Downloadable):
+    download: FileDownload | None = None
+    species: Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)] = "ALB"
+    """The species to analyse: an FAO code, or the name that a plain table uses."""
+    cell_degrees: float = Field(5, ge=0.25, le=30)
+    """The size of the cells that catch is summed over."""
+    repeated_rows: Literal["sets", "parts"] | None = None
+    """What rows of the same time, place, hooks and species are. Default: what the table shows."""
+    overlap: Overlap | None = None
+    """What a table does to an earlier one with the same time and place. Default: what the tables show."""
+    min_vessels: int = Field(3, ge=1)
+    """Shared results hide a logbook's cell and month with fewer boats."""

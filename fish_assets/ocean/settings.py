@@ -1,0 +1,33 @@
+"""The settings of [ocean.*]."""
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from fish_assets.project.base import Settings
+from fish_assets.project.downloads import Downloadable, OceanDownload
+
+MONTHLY_FIELDS = ("sst", "chl", "ssh", "sss")
+
+
+class OceanSource(Downloadable):
+    download: OceanDownload | None = None
+    variable: str | None = None
+    """The variable to read, where a file holds several that fit."""
+    units: str | None = None
+    """The variable's units, where the file has none or wrong ones."""
+    climatology: bool = False
+    """Take the files as a typical year, which stands for every year."""
+    delay_months: int = Field(0, ge=0, le=60)
+    """Months after a month's end until its value is known."""
+
+
+class OceanSources(Settings):
+    sst: OceanSource | None = None
+    chl: OceanSource | None = None
+    ssh: OceanSource | None = None
+    sss: OceanSource | None = None
+    wind: OceanSource | None = None
+
+    def given(self, kinds: Iterable[str] = MONTHLY_FIELDS) -> dict[str, OceanSource]:
+        return {kind: source for kind in kinds if (source := getattr(self, kind))}
