@@ -10,11 +10,11 @@ from fish_assets.catch.assets import catch_sets
 from fish_assets.defs.daily import clean_tracks, track_files
 from fish_assets.defs.declare import Asset
 from fish_assets.defs.effort import effort_cells, effort_maps
-from fish_assets.defs.habitat import habitat_samples
 from fish_assets.defs.input_summary import describe_inputs
 from fish_assets.defs.monthly import cpue, raw_catch
 from fish_assets.defs.scope import Scope
 from fish_assets.grounds.assets.samples import cpue_terciles
+from fish_assets.habitat.assets import habitat_samples
 from fish_assets.weight.assets.fish import fish_files, raw_fish, undated_fish
 from fish_assets.weight.assets.models import weight_results
 

@@ -13,7 +13,6 @@ from fish_assets.defs.effort import effort_maps, effort_rasters
 from fish_assets.defs.effort_forecast import effort_forecast
 from fish_assets.defs.effort_results import effort_results, effort_unmasked
 from fish_assets.defs.gear_results import gear_results
-from fish_assets.defs.habitat import habitat_results, habitat_unmasked
 from fish_assets.defs.mirror import to_dagster
 from fish_assets.defs.monthly import first_month
 from fish_assets.defs.report import report_asset
@@ -24,6 +23,7 @@ from fish_assets.errors import UserError
 from fish_assets.grounds.assets.results import grounds_results, grounds_unmasked
 from fish_assets.grounds.forecasters import BASELINES
 from fish_assets.grounds.nowcasts import NOWCASTS
+from fish_assets.habitat.assets import habitat_results, habitat_unmasked
 from fish_assets.project import Project
 from fish_assets.project.base import suggest
 from fish_assets.weight.assets import models as weight

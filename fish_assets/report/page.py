@@ -10,7 +10,8 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from fish_assets.grounds import report as grounds
-from fish_assets.report import effort, effort_forecast, gear, habitat, voyages
+from fish_assets.habitat import report as habitat
+from fish_assets.report import effort, effort_forecast, gear, voyages
 from fish_assets.weight import report as weight
 
 SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {
