@@ -11,7 +11,6 @@ from pathlib import Path
 import dagster as dg
 import polars as pl
 
-from fish_assets.defs.daily import effort_files
 from fish_assets.defs.effort import effort_cells
 from fish_assets.defs.instance import open_instance
 from fish_assets.defs.runner import materialize
@@ -20,6 +19,7 @@ from fish_assets.periods import span
 from fish_assets.project import load_project
 from fish_assets.store import Store
 from fish_assets.store.records import WHOLE
+from fish_assets.tracks.assets import effort_files
 
 DAYS = span("2021-01-01", "2022-12-31")
 PROJECT = (

@@ -9,7 +9,7 @@ import polars as pl
 import xarray as xr
 
 from fish_assets.periods import shift, span
-from fish_assets.simulate.fleet import simulate_fleet
+from fish_assets.tracks.simulate import simulate_fleet
 from fish_assets.weight.simulate import simulate_fish
 
 SIZES = {"small": 1, "usual": 6, "tenfold": 60}

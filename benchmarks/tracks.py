@@ -13,9 +13,9 @@ from statistics import median
 import polars as pl
 
 from benchmarks.timing import Timed, timed
-from fish_assets.project.tracks import TrackSource
 from fish_assets.sources.reading import Reading
-from fish_assets.sources.tracks import read_tracks
+from fish_assets.tracks.reader import read_tracks
+from fish_assets.tracks.settings import TrackSource
 
 PROJECT = '[tracks]\nfiles = ["{}"]\n[effort]\nbox = {{ west = 116, east = 123, south = 22, north = 28 }}\n'
 FLOOR = """
@@ -75,7 +75,8 @@ def scale(source: str, name: str, copies: str) -> None:
 def peer(source: str) -> None:
     import movingpandas
 
-    from fish_assets.voyages import cleaning, trips
+    from fish_assets.tracks import cleaning
+    from fish_assets.voyages import trips
     from fish_assets.voyages.ports import Harbours
 
     fixes = real_fixes(source).head(200_000).with_columns(speed_kn=pl.lit(None, pl.Float32))

@@ -17,8 +17,8 @@ from fish_assets.effort.history import History
 from fish_assets.periods import shift, span
 from fish_assets.project import load_project
 from fish_assets.sources.reading import Reading
-from fish_assets.sources.tracks import FIX_TYPES
 from fish_assets.store import store_for
+from fish_assets.tracks.reader import FIX_TYPES
 
 SHARED = Path(__file__).parents[2] / "shared"
 

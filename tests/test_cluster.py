@@ -10,10 +10,10 @@ import pytest
 from cluster.local import BUCKET, missing_programs, services
 from fish_assets.defs.runner import run
 from fish_assets.project import load_project
-from fish_assets.simulate.fleet import write_fleet
 from fish_assets.store import Store
 from fish_assets.store.lineage import trace, verify
 from fish_assets.store.shelves import Bucket
+from fish_assets.tracks.simulate import write_fleet
 from tests.helpers import write
 
 pytestmark = pytest.mark.skipif(bool(missing_programs()), reason="the services' programs are not installed")

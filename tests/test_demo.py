@@ -15,8 +15,8 @@ from fish_assets.grounds.simulate import CLEAR_WATER_CHL, PREFERRED_SST
 from fish_assets.habitat.context import read_cxt
 from fish_assets.habitat.lattice import build_lattice
 from fish_assets.report.page import render_report
-from fish_assets.simulate.fleet import GEARS, MISDECLARED, NO_FEED_DAY, PORTS, UNDECLARED, simulate_fleet
 from fish_assets.store.records import WHOLE
+from fish_assets.tracks.simulate import GEARS, MISDECLARED, NO_FEED_DAY, PORTS, UNDECLARED, simulate_fleet
 from fish_assets.weight.simulate import MISTYPED_ROWS, simulate_farm, simulate_fish
 
 

@@ -12,9 +12,9 @@ from fish_assets.progress import console
 from fish_assets.project import load_project
 from fish_assets.sources.files import find_files
 from fish_assets.sources.reading import Reading
-from fish_assets.sources.tracks import SUFFIXES, read_tracks
 from fish_assets.store import PIECES, store_for
 from fish_assets.store.records import WHOLE
+from fish_assets.tracks.reader import SUFFIXES, read_tracks
 from fish_assets.voyages.ports import Harbours
 
 

@@ -11,6 +11,7 @@ from fish_assets.catch.merging import each_set_once, to_cells
 from fish_assets.catch.months import by_month, unfinished_months, without_strays
 from fish_assets.catch.reader import read_catch
 from fish_assets.catch.settings import CatchSource
+from fish_assets.effort.settings import Effort
 from fish_assets.errors import UserError
 from fish_assets.habitat.settings import LatticeSettings
 from fish_assets.ocean.fields import FIELDS
@@ -19,11 +20,11 @@ from fish_assets.ocean.settings import OceanSource
 from fish_assets.periods import today
 from fish_assets.project import parse_settings
 from fish_assets.project.base import Source, TableSource, suggest
-from fish_assets.project.tracks import Effort, Ports, TrackSource
 from fish_assets.sources.effort import by_cell, merge_effort, read_effort
 from fish_assets.sources.reading import Reading
-from fish_assets.sources.registers import read_ports, read_vessels
-from fish_assets.sources.tracks import read_tracks
+from fish_assets.tracks.reader import read_tracks
+from fish_assets.tracks.registers import read_ports, read_vessels
+from fish_assets.tracks.settings import Ports, TrackSource
 from fish_assets.weight.reader import fish_tables, read_fish
 from fish_assets.weight.settings import FishSource
 
@@ -42,7 +43,7 @@ def _ocean(kind: str, path: Path, reading: Reading, source: OceanSource) -> Iter
 
 
 def _tracks(path: Path, reading: Reading, source: TrackSource) -> Iterator[pl.DataFrame]:
-    from fish_assets.voyages import cleaning
+    from fish_assets.tracks import cleaning
 
     if batches := list(read_tracks([path], reading, source)):
         merged = cleaning.merge_duplicates(pl.concat(batches))

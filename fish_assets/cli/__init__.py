@@ -200,7 +200,7 @@ def classify(
     """Tell the gear of the vessels in new files, with the project's served model."""
     from fish_assets.cli.outputs import refuse_overwriting, save
     from fish_assets.sources.files import find_files
-    from fish_assets.sources.tracks import SUFFIXES
+    from fish_assets.tracks.reader import SUFFIXES
 
     refuse_overwriting(out, find_files([pattern.absolute() for pattern in tracks], SUFFIXES))
     save(table := fish_assets.classify(project, tracks, store=store), out)

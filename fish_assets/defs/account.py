@@ -7,7 +7,6 @@ from typing import NamedTuple
 import polars as pl
 
 from fish_assets.catch.assets import catch_sets
-from fish_assets.defs.daily import clean_tracks, track_files
 from fish_assets.defs.declare import Asset
 from fish_assets.defs.effort import effort_cells, effort_maps
 from fish_assets.defs.input_summary import describe_inputs
@@ -15,6 +14,7 @@ from fish_assets.defs.monthly import cpue, raw_catch
 from fish_assets.defs.scope import Scope
 from fish_assets.grounds.assets.samples import cpue_terciles
 from fish_assets.habitat.assets import habitat_samples
+from fish_assets.tracks.assets import clean_tracks, track_files
 from fish_assets.weight.assets.fish import fish_files, raw_fish, undated_fish
 from fish_assets.weight.assets.models import weight_results
 

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import dagster as dg
 
 from fish_assets.defs import effort_trials, gear
-from fish_assets.defs.daily import first_day
 from fish_assets.defs.declare import Asset, Grain, with_upstream
 from fish_assets.defs.effort import effort_maps, effort_rasters
 from fish_assets.defs.effort_forecast import effort_forecast
@@ -18,7 +17,6 @@ from fish_assets.defs.monthly import first_month
 from fish_assets.defs.report import report_asset
 from fish_assets.defs.resources import ComputeResource
 from fish_assets.defs.scope import Scope
-from fish_assets.defs.voyages_results import voyages_results
 from fish_assets.errors import UserError
 from fish_assets.grounds.assets.results import grounds_results, grounds_unmasked
 from fish_assets.grounds.forecasters import BASELINES
@@ -26,6 +24,8 @@ from fish_assets.grounds.nowcasts import NOWCASTS
 from fish_assets.habitat.assets import habitat_results, habitat_unmasked
 from fish_assets.project import Project
 from fish_assets.project.base import suggest
+from fish_assets.tracks.assets import first_day
+from fish_assets.voyages.assets.results import voyages_results
 from fish_assets.weight.assets import models as weight
 from fish_assets.weight.assets.fish import fish_months
 

@@ -5,21 +5,21 @@ from typing import Any
 
 import polars as pl
 
-from fish_assets.defs.activity import COVERAGE, coverage_of, feed_days, vessel_cell_hours
-from fish_assets.defs.daily import daily_asset, effort_files, has_tracks
 from fish_assets.defs.declare import Output, asset, every, parts, same
 from fish_assets.defs.gear import guessed_gears, vessel_gear
 from fish_assets.defs.ingest import read_bundles, source_files_of
 from fish_assets.defs.results import title_of
 from fish_assets.defs.scope import Scope, Step
+from fish_assets.effort.settings import Effort
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.geo.grid import Grid
 from fish_assets.project import Project
-from fish_assets.project.tracks import Effort
 from fish_assets.sharing import Masking
 from fish_assets.sources.effort import merge_effort
-from fish_assets.sources.gears import UNKNOWN
+from fish_assets.tracks.assets import daily_asset, effort_files, has_tracks
+from fish_assets.tracks.gears import UNKNOWN
 from fish_assets.voyages import rasters, schemas
+from fish_assets.voyages.assets.activity import COVERAGE, coverage_of, feed_days, vessel_cell_hours
 from fish_assets.voyages.netcdf import write_effort_netcdf
 
 MAX_RASTER_VALUES = 50_000_000

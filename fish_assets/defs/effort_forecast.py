@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.daily import daily_asset
 from fish_assets.defs.declare import Output, every
 from fish_assets.defs.effort import effort_rasters, effort_settings, fleet_gears, grid_settings, has_rasters
 from fish_assets.defs.effort_inputs import calendar_of, history_needs, history_of, history_settings, whole_days
@@ -21,6 +20,7 @@ from fish_assets.effort.served import CANDIDATES, Served
 from fish_assets.errors import UserError
 from fish_assets.periods import shift, span, steps_between, today
 from fish_assets.quality.schema import Rule
+from fish_assets.tracks.assets import daily_asset
 
 TRAINING_DAYS = 730
 JUDGED_DAYS = 7

@@ -9,8 +9,6 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
-from fish_assets.defs.activity import cells_per_degree, fix_activity
-from fish_assets.defs.daily import bounds_of, daily_asset, days, has_tracks
 from fish_assets.defs.declare import Asset, Need, Output, every, parts, same
 from fish_assets.defs.effort import (
     effort_grid,
@@ -38,6 +36,8 @@ from fish_assets.quality.schema import Rule
 from fish_assets.sources.reading import Reading
 from fish_assets.store import CUBE, TABLE
 from fish_assets.store.ingest import Feed, one_by_one
+from fish_assets.tracks.assets import bounds_of, daily_asset, days, has_tracks
+from fish_assets.voyages.assets.activity import cells_per_degree, fix_activity
 from fish_assets.voyages.rasters import planes_of
 from fish_assets.voyages.schemas import WHOLE_DAY
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.daily import daily_asset
 from fish_assets.defs.declare import Asset, Output, asset, every, parts
 from fish_assets.defs.gear_samples import (
     ALL_HABITS,
@@ -26,13 +25,14 @@ from fish_assets.defs.gear_samples import (
 from fish_assets.defs.models import CARD, card_settings, checkpoint_of, is_asked_for, model_card
 from fish_assets.defs.promotion import Losses, later_half, promoted
 from fish_assets.defs.scope import Scope, Step
-from fish_assets.defs.voyages import voyages
 from fish_assets.errors import NotEnoughData
 from fish_assets.frames import read_table
 from fish_assets.gear import schemas
 from fish_assets.gear.image_models import IMAGE_MODELS
-from fish_assets.sources.gears import UNKNOWN
 from fish_assets.store.hashing import content_hash
+from fish_assets.tracks.assets import daily_asset
+from fish_assets.tracks.gears import UNKNOWN
+from fish_assets.voyages.assets.trips import voyages
 
 PROBABILITIES, BY_DAY = "probabilities.parquet", "by_day.parquet"
 MODEL_NAMES = (*IMAGE_MODELS, "no_position", "majority")

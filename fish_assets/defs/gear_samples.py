@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 import xarray as xr
 
-from fish_assets.defs.daily import PORT_LIST, bounds_of, clean_tracks, daily_asset, tracks_and
 from fish_assets.defs.declare import Output, every, parts, same
-from fish_assets.defs.harbours import with_port_state
 from fish_assets.defs.scope import Scope, Step
-from fish_assets.defs.voyages import voyages, with_days
 from fish_assets.errors import NotEnoughData
 from fish_assets.gear import schemas
+from fish_assets.gear.settings import Gear
 from fish_assets.periods import day_bounds, shift, span
 from fish_assets.project import Project
-from fish_assets.project.tracks import Gear
 from fish_assets.store import TABLE
+from fish_assets.tracks.assets import PORT_LIST, bounds_of, clean_tracks, daily_asset, tracks_and
+from fish_assets.voyages.assets.harbours import with_port_state
+from fish_assets.voyages.assets.trips import voyages, with_days
 
 if TYPE_CHECKING:
     from fish_assets.gear.samples import Samples
@@ -65,7 +65,7 @@ def days_sailed(scope: Scope, day: str) -> list[str]:
 def track_habits(step: Step) -> Output:
     """How and where each stretch of the day was spent, as hours that add up to voyages and vessels."""
     from fish_assets.gear import habits
-    from fish_assets.voyages.fixes import during
+    from fish_assets.tracks.fixes import during
 
     fixes = with_port_state(step, habits.MARGIN_HOURS)
     hours, places = habits.describe_stretches(fixes, fixes.select(during(bounds_of(step))).to_series().to_numpy())

@@ -3,7 +3,7 @@
 import polars as pl
 
 from fish_assets.geo.box import cell_centre, wrap_longitude
-from fish_assets.sources.gears import with_guesses
+from fish_assets.tracks.gears import with_guesses
 
 LAYERS = ("fishing_late", "fishing_last", "at_sea", "heading_for", "in_port")
 _HOUR = 3_600_000

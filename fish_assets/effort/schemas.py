@@ -5,7 +5,7 @@ import polars as pl
 from fish_assets.effort.evening import LAYERS
 from fish_assets.effort.ocean import FLAGS
 from fish_assets.quality.schema import LAT, LON, Column, Schema
-from fish_assets.voyages.schemas import DATE
+from fish_assets.tracks.schemas import DATE
 
 _GEAR = Column("gear", pl.String, "The gear.")
 _LEAD = Column("lead", pl.Int64, "Days ahead; 1 is the day of issue.", 1, 7)

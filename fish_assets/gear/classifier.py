@@ -17,7 +17,7 @@ from fish_assets.frames import read_table
 from fish_assets.gear import places
 from fish_assets.gear.samples import MIN_SEA_HOURS, Samples
 from fish_assets.learning.trees import boost, from_json, to_json
-from fish_assets.sources.gears import UNKNOWN
+from fish_assets.tracks.gears import UNKNOWN
 
 View = Literal["movement", "no_position", "with_position"]
 """What a model sees: movement at sea alone; also its context; also absolute position."""

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, distances_km
+from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, speeds_of, track_of
 from fish_assets.voyages import movement
-from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, speeds_of, track_of
 from fish_assets.voyages.ports import nearest_shore
 from fish_assets.voyages.trips import stretch_starts
 

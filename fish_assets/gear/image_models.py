@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fish_assets.project.tracks import Gear
+from fish_assets.gear.settings import Gear
 
 
 class Learner(NamedTuple):

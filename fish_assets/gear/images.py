@@ -5,7 +5,7 @@ import polars as pl
 
 from fish_assets.geo.distance import KM_PER_DEGREE, degrees_east
 from fish_assets.kernels import kernel
-from fish_assets.voyages.fixes import HOUR
+from fish_assets.tracks.fixes import HOUR
 
 # The paper's figures are Matplotlib's default scatter plots of 432 x 288 pixels, resized to a square.
 _WIDTH, _HEIGHT, _DOT_RADIUS = 432, 288, 3.5

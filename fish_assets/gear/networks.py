@@ -8,9 +8,9 @@ from keras import layers
 
 from fish_assets.errors import UserError
 from fish_assets.gear.image_models import IMAGE_MODELS
+from fish_assets.gear.settings import Gear
 from fish_assets.learning.training import Batches, Schedule, train
 from fish_assets.progress import track
-from fish_assets.project.tracks import Gear
 
 BATCH_SIZE = 32
 VGG_REPOSITORY = "timm/vgg16.tv_in1k"

@@ -3,7 +3,7 @@
 import polars as pl
 
 from fish_assets.quality.schema import Column, Schema
-from fish_assets.voyages.schemas import GEAR, VESSEL
+from fish_assets.tracks.schemas import GEAR, VESSEL
 
 HABITS = Schema(
     (

@@ -12,8 +12,9 @@ from fish_assets.gear import habits, places
 from fish_assets.gear.classifier import GearModel, View, fit_calibrated, labels_of, verdicts
 from fish_assets.gear.samples import Samples, make_samples
 from fish_assets.gear.scoring import gear_shares, overall_scores
-from fish_assets.sources.gears import UNKNOWN
-from fish_assets.voyages import cleaning, ports
+from fish_assets.tracks import cleaning
+from fish_assets.tracks.gears import UNKNOWN
+from fish_assets.voyages import ports
 from fish_assets.voyages.schemas import VOYAGES
 
 CANDIDATES: tuple[View, ...] = ("no_position", "with_position")

@@ -83,7 +83,9 @@ def draw_hasse(
                 ),
             }
         top += height + ROW_GAP
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("fish_assets.habitat"), autoescape=True, trim_blocks=True)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("fish_assets.habitat"), autoescape=True, trim_blocks=True
+    )
     return templates.get_template("hasse.svg").render(
         title=f"{title}, {bands['band'][band]} catch: {bands['text'][band]}",
         total=int((lattice.intents[:, band] & (lattice.sizes > 0)).sum()),

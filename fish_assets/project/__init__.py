@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from pydantic import Field, ValidationError, model_validator
 
 from fish_assets.catch.settings import CatchSource
+from fish_assets.effort.settings import Effort
 from fish_assets.errors import UserError
+from fish_assets.gear.settings import Gear
 from fish_assets.grounds.settings import Grounds
 from fish_assets.habitat.settings import Habitat
 from fish_assets.ocean.settings import OceanSources
 from fish_assets.project.automation import Automation
 from fish_assets.project.base import Settings, TableSource, TimeZone, suggest
-from fish_assets.project.tracks import Effort, Gear, Ports, TrackSource
+from fish_assets.tracks.settings import Ports, TrackSource
 from fish_assets.weight.settings import FishSource, Weight
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from plotly.offline import get_plotlyjs
 
 from fish_assets.grounds import report as grounds
 from fish_assets.habitat import report as habitat
-from fish_assets.report import effort, effort_forecast, gear, voyages
+from fish_assets.report import effort, effort_forecast, gear
+from fish_assets.voyages import report as voyages
 from fish_assets.weight import report as weight
 
 SECTIONS: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {

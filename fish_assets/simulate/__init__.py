@@ -16,7 +16,7 @@ timezone = "Asia/Shanghai"
 def write_demo(folder: Path, seed: int = 0) -> Path:
     """Write the inputs and the project file, unless they are there already, and return the project file."""
     from fish_assets.grounds.simulate import write_longline
-    from fish_assets.simulate.fleet import write_fleet
+    from fish_assets.tracks.simulate import write_fleet
     from fish_assets.weight.simulate import write_farm
 
     file = folder.absolute() / PROJECT_FILE

@@ -10,10 +10,10 @@ from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.periods import EARLIEST_ZONE, today
 from fish_assets.project.base import Overlap, TableSource
-from fish_assets.sources.gears import GEAR, UNKNOWN, canonical_gears, gear_in_name
 from fish_assets.sources.overlap import ordered_origins, settle, with_origins
 from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading, unusable
 from fish_assets.sources.table import LAT, LON, Field, Table, header_key, open_tables
+from fish_assets.tracks.gears import GEAR, UNKNOWN, canonical_gears, gear_in_name
 
 FIELDS = (
     Field("date", "time_range day time 日期"),

@@ -7,8 +7,8 @@ import polars as pl
 from scipy.special import ndtr
 
 from fish_assets.frames import factorize
+from fish_assets.tracks.fixes import BREAK_HOURS, Track, speeds_of, track_of
 from fish_assets.voyages import movement
-from fish_assets.voyages.fixes import BREAK_HOURS, Track, speeds_of, track_of
 
 SPEED_STEP_KN, SPEED_BINS = 0.25, 64
 STRAIGHTNESS_CUTS = (0.7, 0.97)

@@ -8,8 +8,8 @@ import polars as pl
 
 from fish_assets.learning.metrics import as_scores, confusion, per_class_scores
 from fish_assets.learning.trees import from_json, to_json
+from fish_assets.tracks.fixes import HOUR, speeds_of, track_of
 from fish_assets.voyages import movement
-from fish_assets.voyages.fixes import HOUR, speeds_of, track_of
 
 WINDOW_MINUTES = (3, 12, 32, 65, 150)
 NEARBY_FIXES = (-3, -2, -1, 1, 2, 3)

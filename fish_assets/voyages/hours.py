@@ -9,8 +9,8 @@ from fish_assets.frames import factorize
 from fish_assets.geo.box import cell_index, wrap_longitude
 from fish_assets.geo.distance import degrees_east
 from fish_assets.kernels import kernel
-from fish_assets.voyages.cleaning import reachable
-from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, during, follows, track_of
+from fish_assets.tracks.cleaning import reachable
+from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, Track, during, follows, track_of
 
 MARGIN_HOURS, MARGIN_ROWS = BREAK_HOURS, 4
 FEED_SLOT = HOUR // 6

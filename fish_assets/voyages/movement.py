@@ -4,7 +4,7 @@ import numpy as np
 
 from fish_assets.geo.distance import km_between
 from fish_assets.kernels import kernel
-from fish_assets.voyages.fixes import HOUR, Track, follows
+from fish_assets.tracks.fixes import HOUR, Track, follows
 
 ADJACENT_HOURS = 2.5
 """A window always takes in the fix before and the fix after, if they are this near."""

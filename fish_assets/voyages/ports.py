@@ -11,7 +11,7 @@ from fish_assets.geo.box import cell_centre
 from fish_assets.geo.coast import is_land, shorelines
 from fish_assets.geo.distance import in_space, km_between
 from fish_assets.kernels import kernel
-from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, follows, speeds_of, track_of
+from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, Track, follows, speeds_of, track_of
 
 PORT_CELL_DEGREES = 0.1
 NAMING_REACH_KM = 30

@@ -9,7 +9,7 @@ import xarray as xr
 from fish_assets.geo.box import cell_index, wrap_longitude
 from fish_assets.geo.grid import Grid
 from fish_assets.sharing import Masking
-from fish_assets.sources.gears import with_guesses
+from fish_assets.tracks.gears import with_guesses
 
 CELL = ["gear", "lat", "lon"]
 _FISHING_IDS = pl.col("vessel_id").filter(pl.col("fishing_hours") > 0)

@@ -11,8 +11,8 @@ import shapely
 from fish_assets.geo.box import split_at_antimeridian, wrap_longitude
 from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, distances_km
 from fish_assets.sharing import Masking
-from fish_assets.voyages.cleaning import POSITION_ERROR_KM
-from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, speeds_of, track_of, vessel_and_time
+from fish_assets.tracks.cleaning import POSITION_ERROR_KM
+from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, Track, speeds_of, track_of, vessel_and_time
 from fish_assets.voyages.ports import HARBOUR_RADIUS_KM, Harbours
 from fish_assets.voyages.schemas import STRETCHES, VOYAGES
 

@@ -23,10 +23,10 @@ from fish_assets.defs.runner import materialize, run
 from fish_assets.defs.scope import Request, Scope
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
-from fish_assets.simulate.fleet import write_fleet
 from fish_assets.store import store_for
 from fish_assets.store.lineage import trace
 from fish_assets.store.records import WHOLE
+from fish_assets.tracks.simulate import write_fleet
 from tests.helpers import plain_catch, write
 
 

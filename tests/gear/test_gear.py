@@ -11,7 +11,8 @@ from fish_assets.gear import classifier, habits, mismatches, scoring
 from fish_assets.gear.samples import make_samples
 from fish_assets.gear.served import Served, choose
 from fish_assets.store.formats import write_payload
-from fish_assets.voyages import cleaning, ports
+from fish_assets.tracks import cleaning
+from fish_assets.voyages import ports
 from fish_assets.voyages.schemas import VOYAGES
 from tests.helpers import fixes
 

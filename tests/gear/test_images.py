@@ -8,8 +8,8 @@ from scipy.signal import correlate2d
 
 from fish_assets.errors import UserError
 from fish_assets.gear import images
+from fish_assets.gear.settings import Gear
 from fish_assets.learning.device import activate
-from fish_assets.project.tracks import Gear
 from tests.helpers import fixes
 
 

@@ -7,12 +7,12 @@ import pytest
 import fish_assets
 from fish_assets.errors import UserError
 from fish_assets.project.base import TableSource
-from fish_assets.project.tracks import TrackSource
 from fish_assets.sources.effort import by_cell, merge_effort, read_effort
 from fish_assets.sources.reading import NO_FIX, Reading
-from fish_assets.sources.registers import read_vessels
-from fish_assets.sources.tracks import read_tracks
-from fish_assets.voyages.cleaning import merge_duplicates, with_gear
+from fish_assets.tracks.cleaning import merge_duplicates, with_gear
+from fish_assets.tracks.reader import read_tracks
+from fish_assets.tracks.registers import read_vessels
+from fish_assets.tracks.settings import TrackSource
 from tests.helpers import fixes, write
 
 BEIDOU = "渔船ID,lat,lon,速度,方向,time,type\n20001,25.172,119.131,0.05,360,1012 23:55:19,围网\n"

@@ -1,8 +1,8 @@
 import polars as pl
 
 from fish_assets.periods import shift
-from fish_assets.voyages.aliases import as_one, companions, find_aliases, names_on
-from fish_assets.voyages.cleaning import merge_duplicates
+from fish_assets.tracks.aliases import as_one, companions, find_aliases, names_on
+from fish_assets.tracks.cleaning import merge_duplicates
 from fish_assets.voyages.coverage import with_fleet_losses
 from tests.helpers import OPEN_SEA, fixes, sail
 

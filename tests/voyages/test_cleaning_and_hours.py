@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from fish_assets.geo.distance import km_between
 from fish_assets.periods import day_bounds
 from fish_assets.sharing import Masking
-from fish_assets.voyages import cleaning, hours
-from fish_assets.voyages.fixes import HOUR, during, with_margins
+from fish_assets.tracks import cleaning
+from fish_assets.tracks.fixes import HOUR, during, with_margins
+from fish_assets.voyages import hours
 from fish_assets.voyages.rasters import effort_from_grid, effort_from_vessels, for_sharing
 from tests.helpers import fixes, sail
 

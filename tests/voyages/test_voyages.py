@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 from fish_assets.periods import day_bounds
-from fish_assets.voyages import bands, classifier, cleaning, ports, trips
-from fish_assets.voyages.fixes import during, with_margins
+from fish_assets.tracks import cleaning
+from fish_assets.tracks.fixes import during, with_margins
+from fish_assets.voyages import bands, classifier, ports, trips
 from tests.helpers import OPEN_SEA, XIAMEN, fixes, sail
 
 BERTH, HEADLAND, FAR_BERTH = XIAMEN, (24.26, 118.14), (23.75, 117.52)

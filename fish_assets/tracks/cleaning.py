@@ -5,8 +5,8 @@ import polars as pl
 
 from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, km_between
 from fish_assets.kernels import inner, kernel
-from fish_assets.sources.gears import UNKNOWN
-from fish_assets.voyages.fixes import HOUR, Track, follows, in_order, track_of, vessel_and_time
+from fish_assets.tracks.fixes import HOUR, Track, follows, in_order, track_of, vessel_and_time
+from fish_assets.tracks.gears import UNKNOWN
 
 NEIGHBOURS = 3
 """On each side, within NEIGHBOUR_HOURS, these judge a fix."""

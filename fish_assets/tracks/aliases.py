@@ -10,8 +10,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from fish_assets.frames import factorize
 from fish_assets.geo.distance import KM_PER_DEGREE, KM_PER_NAUTICAL_MILE, degrees_east, distances_km, km_between
 from fish_assets.kernels import inner, kernel
-from fish_assets.voyages.fixes import BREAK_HOURS, HOUR, Track, follows, in_order, track_of
-from fish_assets.voyages.schemas import ALIASES, COMPANIONS
+from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, Track, follows, in_order, track_of
+from fish_assets.tracks.schemas import ALIASES, COMPANIONS
 
 SAME_BOAT_KM = 0.1
 CLOCK_ERROR = HOUR // 80

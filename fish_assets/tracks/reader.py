@@ -10,14 +10,14 @@ import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
-from fish_assets.project.tracks import TrackSource
 from fish_assets.sources.formats import TABLE_SUFFIXES
-from fish_assets.sources.gears import CANONICAL, GEAR, canonical_gears
-from fish_assets.sources.nmea import NMEA_SUFFIXES, is_nmea, read_nmea
 from fish_assets.sources.numbers import BLANKS, tidy
 from fish_assets.sources.reading import NO_FIX, PLACE, POSITION_FAULTS, Reading
 from fish_assets.sources.table import LAT, LON, Field, Table, header_key, open_tables, pooled
 from fish_assets.sources.times import YEARLESS, in_utc
+from fish_assets.tracks.gears import CANONICAL, GEAR, canonical_gears
+from fish_assets.tracks.nmea import NMEA_SUFFIXES, is_nmea, read_nmea
+from fish_assets.tracks.settings import TrackSource
 
 SUFFIXES = (*TABLE_SUFFIXES, *NMEA_SUFFIXES)
 EARLIEST = datetime(1980, 1, 7, tzinfo=UTC)  # a receiver without a fix reports 1970, or GPS's first day

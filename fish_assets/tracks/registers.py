@@ -7,11 +7,11 @@ import polars as pl
 
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.project.base import TableSource
-from fish_assets.sources.gears import GEAR, canonical_gears
 from fish_assets.sources.numbers import tidy
 from fish_assets.sources.reading import PLACE, POSITION_FAULTS, Reading
 from fish_assets.sources.table import LAT, LON, Field, open_tables
-from fish_assets.sources.tracks import VESSEL, vessel_ids
+from fish_assets.tracks.gears import GEAR, canonical_gears
+from fish_assets.tracks.reader import VESSEL, vessel_ids
 
 _PORT_FIELDS = (Field("name", "port port_name main_port_name label harbour harbor 港口 港名 名称"), LAT, LON)
 _VESSEL_FIELDS = (

@@ -2,7 +2,11 @@
 
 import polars as pl
 
-from fish_assets.defs.daily import (
+from fish_assets.defs.declare import Output, asset, every, same
+from fish_assets.defs.ingest import source_files_of
+from fish_assets.defs.scope import Step
+from fish_assets.store.hashing import content_hash
+from fish_assets.tracks.assets import (
     PORT_LIST,
     clean_tracks,
     daily_asset,
@@ -11,12 +15,8 @@ from fish_assets.defs.daily import (
     track_settings,
     tracks_and,
 )
-from fish_assets.defs.declare import Output, asset, every, same
-from fish_assets.defs.harbours import harbours, with_port_state
-from fish_assets.defs.ingest import source_files_of
-from fish_assets.defs.scope import Step
-from fish_assets.store.hashing import content_hash
 from fish_assets.voyages import schemas
+from fish_assets.voyages.assets.harbours import harbours, with_port_state
 
 
 @daily_asset(

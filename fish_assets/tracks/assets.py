@@ -18,18 +18,18 @@ from fish_assets.frames import as_text, read_table
 from fish_assets.periods import day_bounds, span, steps_between, today
 from fish_assets.project import Project
 from fish_assets.project.base import TableSource
-from fish_assets.project.tracks import TrackSource
 from fish_assets.quality.schema import Rule
-from fish_assets.sources import tracks
 from fish_assets.sources.effort import read_effort
 from fish_assets.sources.formats import TABLE_SUFFIXES
-from fish_assets.sources.registers import read_ports, read_vessels
 from fish_assets.store import TABLE
 from fish_assets.store.hashing import fingerprint
 from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.store.records import WHOLE
 from fish_assets.threads import THREADS
-from fish_assets.voyages import schemas
+from fish_assets.tracks import reader as tracks
+from fish_assets.tracks import schemas
+from fish_assets.tracks.registers import read_ports, read_vessels
+from fish_assets.tracks.settings import TrackSource
 
 # Where the partitions start until a first ingest shows where the data does.
 FALLBACK_START = "2012-01-01"
@@ -137,7 +137,7 @@ def bounds_of(step: Step) -> tuple[int, int]:
 
 def around(step: Step, upstream: Asset, hours: float, rows: int | None = None, day: str | None = None) -> pl.DataFrame:
     """A day's fixes with their margins. Consecutive days share their neighbours, so the last few are kept."""
-    from fish_assets.voyages.fixes import with_margins
+    from fish_assets.tracks.fixes import with_margins
 
     day = day or step.key
     read = step.scope.once((upstream, "reader"), lambda: lru_cache(THREADS + 2)(read_table))
@@ -154,8 +154,8 @@ def around(step: Step, upstream: Asset, hours: float, rows: int | None = None, d
 )
 def raw_tracks(step: Step) -> Output:
     """The day's fixes from all files, in order of vessel and time, with duplicates merged."""
-    from fish_assets.voyages.aliases import TOGETHER, companions
-    from fish_assets.voyages.cleaning import merge_duplicates
+    from fish_assets.tracks.aliases import TOGETHER, companions
+    from fish_assets.tracks.cleaning import merge_duplicates
 
     if not step.picked(track_files):
         return Output(schemas.RAW_FIXES.dtypes.to_frame())
@@ -173,7 +173,7 @@ def _days_if_any_ids_met(scope: Scope, _: str) -> list[str]:
 @asset("tracks", schemas.ALIASES, when=has_tracks, may_be_empty=True, needs=[every(raw_tracks, _days_if_any_ids_met)])
 def vessel_aliases(step: Step) -> Output:
     """Ids that travel as one, such as a boat's AIS and VMS ids."""
-    from fish_assets.voyages.aliases import find_aliases, names_on
+    from fish_assets.tracks.aliases import find_aliases, names_on
 
     if not step.picked(raw_tracks):
         return Output(schemas.ALIASES.dtypes.to_frame())
@@ -186,7 +186,7 @@ def vessel_aliases(step: Step) -> Output:
 
 
 def _second_ids(step: Step) -> dict[str, str]:
-    from fish_assets.voyages.aliases import names_on
+    from fish_assets.tracks.aliases import names_on
 
     if not step.picked(vessel_aliases):
         return {}
@@ -211,8 +211,8 @@ def _second_ids(step: Step) -> dict[str, str]:
 )
 def clean_tracks(step: Step) -> Output:
     """Fixes without conflicts and jumps, each with a speed, a course and a gear, and the ledger of what went."""
-    from fish_assets.voyages import aliases, cleaning
-    from fish_assets.voyages.fixes import during
+    from fish_assets.tracks import aliases, cleaning
+    from fish_assets.tracks.fixes import during
 
     merged = around(step, raw_tracks, cleaning.MARGIN_HOURS, cleaning.MARGIN_ROWS)
     names = _second_ids(step)

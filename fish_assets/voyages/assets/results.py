@@ -6,25 +6,25 @@ from functools import partial
 
 import polars as pl
 
-from fish_assets.defs.activity import feed_days, fishing_model
-from fish_assets.defs.daily import (
+from fish_assets.defs.declare import Output, asset, every
+from fish_assets.defs.effort import effort_settings
+from fish_assets.defs.results import csv_files, title_settings
+from fish_assets.defs.scope import Step
+from fish_assets.sharing import Masking
+from fish_assets.tracks.assets import (
     clean_tracks,
     has_tracks,
     track_files,
     vessel_aliases,
 )
-from fish_assets.defs.declare import Output, asset, every
-from fish_assets.defs.effort import effort_settings
-from fish_assets.defs.results import csv_files, title_settings
-from fish_assets.defs.scope import Step
-from fish_assets.defs.voyages import voyages
-from fish_assets.sharing import Masking
 from fish_assets.voyages import schemas
+from fish_assets.voyages.assets.activity import feed_days, fishing_model
+from fish_assets.voyages.assets.trips import voyages
 
 
 def _rules(step: Step, ledger: pl.DataFrame) -> pl.DataFrame:
     """The reader's rules and then the cleaning rules, each with what it removed and what was left."""
-    from fish_assets.voyages.cleaning import RULES
+    from fish_assets.tracks.cleaning import RULES
 
     removed: Counter[str] = Counter()
     for reasons in step.polars(track_files)["reasons"]:
@@ -49,8 +49,8 @@ def _rules(step: Step, ledger: pl.DataFrame) -> pl.DataFrame:
 def voyages_results(step: Step) -> Output:
     """The voyages, the cleaning ledger and the test of fishing, as the files that a user takes away."""
     from fish_assets.report.page import render_page
-    from fish_assets.report.voyages import voyage_sample
     from fish_assets.voyages.classifier import score_table
+    from fish_assets.voyages.report import voyage_sample
     from fish_assets.voyages.trips import summarise, write_geojson
 
     project, table, tested = step.project, step.polars(voyages), step.polars(fishing_model)

@@ -3,7 +3,19 @@
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.daily import (
+from fish_assets.defs.declare import Output, asset, every, parts, same
+from fish_assets.defs.gear import guessed_gears, vessel_gear
+from fish_assets.defs.models import CARD, card_settings, model_card, read_card
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.effort.settings import Effort
+from fish_assets.errors import NotEnoughData
+from fish_assets.frames import read_table
+from fish_assets.periods import day_bounds, shift, span
+from fish_assets.quality.schema import Rule
+from fish_assets.store import TABLE
+from fish_assets.store.hashing import fingerprint
+from fish_assets.store.records import WHOLE
+from fish_assets.tracks.assets import (
     PORT_LIST,
     around,
     bounds_of,
@@ -13,21 +25,9 @@ from fish_assets.defs.daily import (
     track_settings,
     tracks_and,
 )
-from fish_assets.defs.declare import Output, asset, every, parts, same
-from fish_assets.defs.gear import guessed_gears, vessel_gear
-from fish_assets.defs.harbours import with_port_state
-from fish_assets.defs.models import CARD, card_settings, model_card, read_card
-from fish_assets.defs.scope import Scope, Step
-from fish_assets.errors import NotEnoughData
-from fish_assets.frames import read_table
-from fish_assets.periods import day_bounds, shift, span
-from fish_assets.project.tracks import Effort
-from fish_assets.quality.schema import Rule
-from fish_assets.sources.gears import with_guesses
-from fish_assets.store import TABLE
-from fish_assets.store.hashing import fingerprint
-from fish_assets.store.records import WHOLE
+from fish_assets.tracks.gears import with_guesses
 from fish_assets.voyages import schemas
+from fish_assets.voyages.assets.harbours import with_port_state
 from fish_assets.voyages.coverage import with_fleet_losses
 
 TREES, COVERAGE = "fishing.xgboost.json", "coverage.parquet"
@@ -81,8 +81,8 @@ def _around_labelled_days(scope: Scope, key: str) -> list[str]:
 )
 def fishing_model(step: Step) -> Output:
     """A classifier of fishing, if fixes are labelled, and its test. It serves the gears for which it wins."""
+    from fish_assets.tracks.fixes import during
     from fish_assets.voyages import classifier
-    from fish_assets.voyages.fixes import during
 
     examples, labelled_days = [], step.picked(speed_bands)
     for day in labelled_days:
@@ -114,8 +114,8 @@ def fishing_model(step: Step) -> Output:
 )
 def fix_activity(step: Step) -> Output:
     """Each fix as in port or at sea, and as fishing or not."""
+    from fish_assets.tracks.fixes import during
     from fish_assets.voyages import classifier
-    from fish_assets.voyages.fixes import during
 
     fixes, model = with_port_state(step, classifier.MARGIN_HOURS), step.folder(fishing_model)
     # A vessel that declared no gear fishes as its predicted gear does.
@@ -148,8 +148,8 @@ def cells_per_degree(scope: Scope) -> dict[str, int]:
 )
 def vessel_cell_hours(step: Step) -> Output:
     """Each vessel's hours present and fishing in each cell, and how complete the day's feed was."""
+    from fish_assets.tracks.fixes import during
     from fish_assets.voyages import hours
-    from fish_assets.voyages.fixes import during
 
     tracks, bounds = track_settings(step.project), bounds_of(step)
     fixes = around(step, fix_activity, hours.MARGIN_HOURS, hours.MARGIN_ROWS)

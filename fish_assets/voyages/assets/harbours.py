@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fish_assets.defs.daily import (
+from fish_assets.defs.scope import Step
+from fish_assets.periods import day_bounds
+from fish_assets.tracks.assets import (
     around,
     clean_tracks,
     port_files,
     whole_list,
 )
-from fish_assets.defs.scope import Step
-from fish_assets.periods import day_bounds
 
 if TYPE_CHECKING:
     from fish_assets.voyages.ports import Harbours
@@ -26,8 +26,8 @@ def harbours(step: Step) -> "Harbours":
 
 def with_port_state(step: Step, margin_hours: float = 0, day: str | None = None) -> pl.DataFrame:
     """A day's clean fixes, and those within a margin of it, with `in_port`."""
+    from fish_assets.tracks.fixes import during
     from fish_assets.voyages import ports
-    from fish_assets.voyages.fixes import during
 
     fixes = around(step, clean_tracks, ports.MARGIN_HOURS, day=day)
     fixes = fixes.with_columns(in_port=ports.find_in_port(fixes, harbours(step)))

@@ -1,0 +1,50 @@
+"""The settings of [effort]."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from fish_assets.geo.box import Box
+from fish_assets.project.base import Day, Names, Overlap, Settings, TableSource
+
+
+class Period(Settings):
+    start: Day
+    end: Day
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.end < self.start:
+            raise ValueError("end must not come before start")
+        return self
+
+
+class Effort(TableSource):
+    box: Box | None = None
+    """The area of the rasters. Without it, hours stay a sparse table."""
+    cells_per_degree: int = Field(12, ge=1, le=240)
+    source_cell_degrees: float | None = Field(None, gt=0, le=5)
+    """The cell size of gridded `files`. Default: from their coordinates."""
+    overlap: Overlap | None = None
+    """What a gridded file does to an earlier one with the same day and cell. Default: what the files show."""
+    min_vessels: int = Field(3, ge=1)
+    """Shared exports hide a cell and day with fewer boats."""
+    test_from: Day | None = None
+    """The first day of the holdout. Default: about the last fifth of the whole days."""
+    closed: tuple[Period, ...] = ()
+    """Closed seasons, with their first and last days."""
+    holidays: tuple[Day, ...] = ()
+    retrain_every: int = Field(7, ge=1, le=366)
+    """Days between refits of the served model."""
+    models: Names = ("multitask_convlstm",)
+    """Models to train beside `auto` and the baselines, or "all"."""
+    input_days: int = Field(5, ge=1, le=28)
+    """The days that a network sees."""
+    filters: int = Field(8, ge=1, le=256)
+    max_epochs: int = Field(40, ge=1)
+
+    @model_validator(mode="after")
+    def _check_box(self) -> Self:
+        if self.files and not self.box:
+            raise ValueError("gridded files need a box")
+        return self
