@@ -14,10 +14,10 @@ from scipy import sparse
 from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
-from fish_assets.defs.gear import gear_holdout
-from fish_assets.defs.gear_samples import all_voyages, samples_of, training_and_test
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.gear import classifier, images, mismatches
+from fish_assets.gear.assets.models import gear_holdout
+from fish_assets.gear.assets.samples import all_voyages, samples_of, training_and_test
 from fish_assets.gear.samples import Samples
 from fish_assets.gear.scoring import gear_shares
 from fish_assets.geo.distance import distances_km

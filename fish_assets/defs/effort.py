@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from fish_assets.defs.declare import Output, asset, every, parts, same
-from fish_assets.defs.gear import guessed_gears, vessel_gear
 from fish_assets.defs.ingest import read_bundles, source_files_of
 from fish_assets.defs.results import title_of
 from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort.settings import Effort
 from fish_assets.errors import NotEnoughData, UserError
+from fish_assets.gear.assets.models import guessed_gears, vessel_gear
 from fish_assets.geo.grid import Grid
 from fish_assets.project import Project
 from fish_assets.sharing import Masking

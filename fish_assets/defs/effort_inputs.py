@@ -18,7 +18,6 @@ from fish_assets.defs.effort import (
     grid_settings,
     has_rasters,
 )
-from fish_assets.defs.gear import guessed_gears, vessel_gear
 from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
 from fish_assets.defs.models import card_settings
 from fish_assets.defs.scope import Scope, Step
@@ -26,6 +25,7 @@ from fish_assets.effort import evening, ocean, schemas
 from fish_assets.effort.history import Calendar, History
 from fish_assets.errors import MissesArea, UserError
 from fish_assets.frames import read_table
+from fish_assets.gear.assets.models import guessed_gears, vessel_gear
 from fish_assets.geo.grid import Corners, Grid
 from fish_assets.geo.regrid import sample_centres
 from fish_assets.ocean.cells import point_means

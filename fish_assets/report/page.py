@@ -9,9 +9,10 @@ import jinja2
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
+from fish_assets.gear import report as gear
 from fish_assets.grounds import report as grounds
 from fish_assets.habitat import report as habitat
-from fish_assets.report import effort, effort_forecast, gear
+from fish_assets.report import effort, effort_forecast
 from fish_assets.voyages import report as voyages
 from fish_assets.weight import report as weight
 

@@ -6,7 +6,11 @@ import numpy as np
 import polars as pl
 
 from fish_assets.defs.declare import Output, asset, every
-from fish_assets.defs.gear import (
+from fish_assets.defs.models import read_card
+from fish_assets.defs.results import csv_files, title_settings
+from fish_assets.defs.scope import Step
+from fish_assets.frames import read_table
+from fish_assets.gear.assets.models import (
     PROBABILITIES,
     gear_holdout,
     gear_mismatches,
@@ -14,11 +18,7 @@ from fish_assets.defs.gear import (
     image_models,
     vessel_gear,
 )
-from fish_assets.defs.gear_samples import INDEX, has_gear, track_images
-from fish_assets.defs.models import read_card
-from fish_assets.defs.results import csv_files, title_settings
-from fish_assets.defs.scope import Step
-from fish_assets.frames import read_table
+from fish_assets.gear.assets.samples import INDEX, has_gear, track_images
 from fish_assets.quality.schema import SCORES
 
 PICTURED_VESSELS, PICTURES_PER_VESSEL, SAMPLES_PER_GEAR = 50, 4, 6
@@ -43,8 +43,8 @@ def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
 )
 def gear_results(step: Step) -> Output:
     """Scores, each vessel's and voyage's gear, and the mismatch list with its page."""
+    from fish_assets.gear.report import as_png, mismatch_page
     from fish_assets.gear.scoring import confusion_table, score_predictions
-    from fish_assets.report.gear import as_png, mismatch_page
     from fish_assets.report.page import render_page
 
     project, tests = step.project, [one for one in (gear_holdout, *image_models) if step.picked(one)]

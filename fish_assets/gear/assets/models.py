@@ -8,7 +8,13 @@ import numpy as np
 import polars as pl
 
 from fish_assets.defs.declare import Asset, Output, asset, every, parts
-from fish_assets.defs.gear_samples import (
+from fish_assets.defs.models import CARD, card_settings, checkpoint_of, is_asked_for, model_card
+from fish_assets.defs.promotion import Losses, later_half, promoted
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.errors import NotEnoughData
+from fish_assets.frames import read_table
+from fish_assets.gear import schemas
+from fish_assets.gear.assets.samples import (
     ALL_HABITS,
     INDEX,
     days_sailed,
@@ -22,12 +28,6 @@ from fish_assets.defs.gear_samples import (
     track_images,
     training_and_test,
 )
-from fish_assets.defs.models import CARD, card_settings, checkpoint_of, is_asked_for, model_card
-from fish_assets.defs.promotion import Losses, later_half, promoted
-from fish_assets.defs.scope import Scope, Step
-from fish_assets.errors import NotEnoughData
-from fish_assets.frames import read_table
-from fish_assets.gear import schemas
 from fish_assets.gear.image_models import IMAGE_MODELS
 from fish_assets.store.hashing import content_hash
 from fish_assets.tracks.assets import daily_asset
