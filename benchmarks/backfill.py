@@ -11,10 +11,10 @@ from pathlib import Path
 import dagster as dg
 import polars as pl
 
-from fish_assets.defs.effort import effort_cells
 from fish_assets.defs.instance import open_instance
 from fish_assets.defs.runner import materialize
 from fish_assets.defs.scope import Scope
+from fish_assets.effort.assets.rasters import effort_cells
 from fish_assets.periods import span
 from fish_assets.project import load_project
 from fish_assets.store import Store

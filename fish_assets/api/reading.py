@@ -11,6 +11,7 @@ from fish_assets.catch.merging import each_set_once, to_cells
 from fish_assets.catch.months import by_month, unfinished_months, without_strays
 from fish_assets.catch.reader import read_catch
 from fish_assets.catch.settings import CatchSource
+from fish_assets.effort.reader import by_cell, merge_effort, read_effort
 from fish_assets.effort.settings import Effort
 from fish_assets.errors import UserError
 from fish_assets.habitat.settings import LatticeSettings
@@ -20,7 +21,6 @@ from fish_assets.ocean.settings import OceanSource
 from fish_assets.periods import today
 from fish_assets.project import parse_settings
 from fish_assets.project.base import Source, TableSource, suggest
-from fish_assets.sources.effort import by_cell, merge_effort, read_effort
 from fish_assets.sources.reading import Reading
 from fish_assets.tracks.reader import read_tracks
 from fish_assets.tracks.registers import read_ports, read_vessels

@@ -8,10 +8,10 @@ import polars as pl
 
 from fish_assets.catch.assets import catch_sets
 from fish_assets.defs.declare import Asset
-from fish_assets.defs.effort import effort_cells, effort_maps
 from fish_assets.defs.input_summary import describe_inputs
 from fish_assets.defs.monthly import cpue, raw_catch
 from fish_assets.defs.scope import Scope
+from fish_assets.effort.assets.rasters import effort_cells, effort_maps
 from fish_assets.grounds.assets.samples import cpue_terciles
 from fish_assets.habitat.assets import habitat_samples
 from fish_assets.tracks.assets import clean_tracks, track_files

@@ -6,16 +6,16 @@ from typing import Any, Literal
 
 import dagster as dg
 
-from fish_assets.defs import effort_trials
 from fish_assets.defs.declare import Asset, Grain, with_upstream
-from fish_assets.defs.effort import effort_maps, effort_rasters
-from fish_assets.defs.effort_forecast import effort_forecast
-from fish_assets.defs.effort_results import effort_results, effort_unmasked
 from fish_assets.defs.mirror import to_dagster
 from fish_assets.defs.monthly import first_month
 from fish_assets.defs.report import report_asset
 from fish_assets.defs.resources import ComputeResource
 from fish_assets.defs.scope import Scope
+from fish_assets.effort.assets import trials as effort_trials
+from fish_assets.effort.assets.forecast import effort_forecast
+from fish_assets.effort.assets.rasters import effort_maps, effort_rasters
+from fish_assets.effort.assets.results import effort_results, effort_unmasked
 from fish_assets.errors import UserError
 from fish_assets.gear.assets import models as gear
 from fish_assets.gear.assets.results import gear_results

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from fish_assets.effort.history import LEADS, History
+from fish_assets.effort.rasters import CELL
 from fish_assets.effort.schemas import FORECAST
 from fish_assets.effort.served import CANDIDATES, Served
 from fish_assets.geo.coast import is_land
 from fish_assets.geo.grid import Corners, Grid
 from fish_assets.periods import shift
-from fish_assets.voyages.rasters import CELL
 
 DECIMALS = 2
 

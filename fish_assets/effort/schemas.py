@@ -5,7 +5,8 @@ import polars as pl
 from fish_assets.effort.evening import LAYERS
 from fish_assets.effort.ocean import FLAGS
 from fish_assets.quality.schema import LAT, LON, Column, Schema
-from fish_assets.tracks.schemas import DATE
+from fish_assets.tracks.schemas import DATE, GEAR_NAME
+from fish_assets.voyages.schemas import COVERAGE
 
 _GEAR = Column("gear", pl.String, "The gear.")
 _LEAD = Column("lead", pl.Int64, "Days ahead; 1 is the day of issue.", 1, 7)
@@ -89,3 +90,23 @@ VERIFICATION = Schema(
     ),
     key=("issue", "date", "gear"),
 )
+AMOUNTS = (
+    Column("fishing_hours", pl.Float64, "Hours spent fishing.", low=0, nullable=True),
+    Column("presence_hours", pl.Float64, "Hours spent in the cell, in port too.", low=0, nullable=True),
+    Column("vessels", pl.Float64, "Distinct vessel ids.", low=0, nullable=True),
+    Column(
+        "predicted_gear_hours",
+        pl.Float64,
+        "Of the fishing hours, those whose gear was predicted.",
+        low=0,
+        nullable=True,
+    ),
+    Column(
+        "boats_present", pl.Float64, "The most of those ids that were reporting at one moment.", low=0, nullable=True
+    ),
+    Column("boats_fishing", pl.Float64, "Likewise, of the ids that fished there.", low=0, nullable=True),
+)
+EFFORT_CELLS = Schema((DATE, GEAR_NAME, LAT, LON, *AMOUNTS), key=("gear", "lat", "lon"))
+RASTERS = Schema((*AMOUNTS[:4], COVERAGE))
+GEARS = Schema((GEAR_NAME,), key=("gear",))
+FEED_DAYS = Schema((DATE, COVERAGE), key=("date",))

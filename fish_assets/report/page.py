@@ -9,10 +9,11 @@ import jinja2
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
+from fish_assets.effort import forecast_report as effort_forecast
+from fish_assets.effort import report as effort
 from fish_assets.gear import report as gear
 from fish_assets.grounds import report as grounds
 from fish_assets.habitat import report as habitat
-from fish_assets.report import effort, effort_forecast
 from fish_assets.voyages import report as voyages
 from fish_assets.weight import report as weight
 

@@ -13,13 +13,13 @@ import polars as pl
 from fish_assets.defs.declare import Asset, Output, asset, every, parts, same
 from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
 from fish_assets.defs.scope import Scope, Step
+from fish_assets.effort.reader import read_effort
 from fish_assets.errors import UserError
 from fish_assets.frames import as_text, read_table
 from fish_assets.periods import day_bounds, span, steps_between, today
 from fish_assets.project import Project
 from fish_assets.project.base import TableSource
 from fish_assets.quality.schema import Rule
-from fish_assets.sources.effort import read_effort
 from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.store import TABLE
 from fish_assets.store.hashing import fingerprint

@@ -98,29 +98,9 @@ CELL_HOURS = Schema(
         Column("last_fix", UTC_TIME, "Its last.", nullable=True),
     )
 )
-AMOUNTS = (
-    Column("fishing_hours", pl.Float64, "Hours spent fishing.", low=0, nullable=True),
-    Column("presence_hours", pl.Float64, "Hours spent in the cell, in port too.", low=0, nullable=True),
-    Column("vessels", pl.Float64, "Distinct vessel ids.", low=0, nullable=True),
-    Column(
-        "predicted_gear_hours",
-        pl.Float64,
-        "Of the fishing hours, those whose gear was predicted.",
-        low=0,
-        nullable=True,
-    ),
-    Column(
-        "boats_present", pl.Float64, "The most of those ids that were reporting at one moment.", low=0, nullable=True
-    ),
-    Column("boats_fishing", pl.Float64, "Likewise, of the ids that fished there.", low=0, nullable=True),
-)
 COVERAGE = Column(
     "coverage", pl.Float64, "The share of the day in which the feed ran, or of its fleet if most is gone.", 0, 1
 )
-EFFORT_CELLS = Schema((DATE, GEAR_NAME, LAT, LON, *AMOUNTS), key=("gear", "lat", "lon"))
-RASTERS = Schema((*AMOUNTS[:4], COVERAGE))
-GEARS = Schema((GEAR_NAME,), key=("gear",))
-FEED_DAYS = Schema((DATE, COVERAGE), key=("date",))
 FLEET_DAYS = Schema(
     (
         DATE,

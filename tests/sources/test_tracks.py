@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import fish_assets
+from fish_assets.effort.reader import by_cell, merge_effort, read_effort
 from fish_assets.errors import UserError
 from fish_assets.project.base import TableSource
-from fish_assets.sources.effort import by_cell, merge_effort, read_effort
 from fish_assets.sources.reading import NO_FIX, Reading
 from fish_assets.tracks.cleaning import merge_duplicates, with_gear
 from fish_assets.tracks.reader import read_tracks

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fish_assets.effort.rasters import effort_from_grid, effort_from_vessels, for_sharing
 from fish_assets.geo.distance import km_between
 from fish_assets.periods import day_bounds
 from fish_assets.sharing import Masking
 from fish_assets.tracks import cleaning
 from fish_assets.tracks.fixes import HOUR, during, with_margins
 from fish_assets.voyages import hours
-from fish_assets.voyages.rasters import effort_from_grid, effort_from_vessels, for_sharing
 from tests.helpers import fixes, sail
 
 DAYS = [day_bounds(f"2021-03-0{day}", "UTC") for day in (1, 2, 3)]

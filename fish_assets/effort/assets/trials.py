@@ -12,8 +12,11 @@ import polars as pl
 import xarray as xr
 
 from fish_assets.defs.declare import Asset, Need, Output, asset, every
-from fish_assets.defs.effort import effort_settings, has_rasters
-from fish_assets.defs.effort_inputs import (
+from fish_assets.defs.models import CARD, checkpoint_of, is_asked_for, model_card, read_card
+from fish_assets.defs.results import title_of
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.effort import schemas
+from fish_assets.effort.assets.inputs import (
     PAPER_FIELDS,
     evening_boats,
     history_needs,
@@ -22,10 +25,7 @@ from fish_assets.defs.effort_inputs import (
     ocean_daily,
     whole_days,
 )
-from fish_assets.defs.models import CARD, checkpoint_of, is_asked_for, model_card, read_card
-from fish_assets.defs.results import title_of
-from fish_assets.defs.scope import Scope, Step
-from fish_assets.effort import schemas
+from fish_assets.effort.assets.rasters import effort_settings, has_rasters
 from fish_assets.effort.baselines import HistoricalAverage, Persistence
 from fish_assets.effort.classical import Arima, Var
 from fish_assets.effort.history import LEADS, Forecaster, History

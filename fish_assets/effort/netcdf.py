@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
+from fish_assets.effort.rasters import planes_of
 from fish_assets.geo.grid import Grid
 from fish_assets.geo.netcdf import axes_of, writing_maps
-from fish_assets.voyages.rasters import planes_of
 
 _VARIABLES = {
     "fishing_hours": {"long_name": "Time spent fishing", "units": "h", "cell_methods": "time: sum area: sum"},

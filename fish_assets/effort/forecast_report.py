@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
+from fish_assets.effort.report import drawn_grid, summed
 from fish_assets.frames import read_table
 from fish_assets.geo.grid import Grid
 from fish_assets.report import maps
-from fish_assets.report.effort import drawn_grid, summed
 from fish_assets.report.figures import embed, plain
 from fish_assets.report.scores import by_model
 

@@ -10,7 +10,11 @@ import polars as pl
 import xarray as xr
 
 from fish_assets.defs.declare import Asset, Need, Output, every, parts, same
-from fish_assets.defs.effort import (
+from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
+from fish_assets.defs.models import card_settings
+from fish_assets.defs.scope import Scope, Step
+from fish_assets.effort import evening, ocean, schemas
+from fish_assets.effort.assets.rasters import (
     effort_grid,
     effort_rasters,
     effort_settings,
@@ -18,11 +22,8 @@ from fish_assets.defs.effort import (
     grid_settings,
     has_rasters,
 )
-from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
-from fish_assets.defs.models import card_settings
-from fish_assets.defs.scope import Scope, Step
-from fish_assets.effort import evening, ocean, schemas
 from fish_assets.effort.history import Calendar, History
+from fish_assets.effort.rasters import planes_of
 from fish_assets.errors import MissesArea, UserError
 from fish_assets.frames import read_table
 from fish_assets.gear.assets.models import guessed_gears, vessel_gear
@@ -38,7 +39,6 @@ from fish_assets.store import CUBE, TABLE
 from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.tracks.assets import bounds_of, daily_asset, days, has_tracks
 from fish_assets.voyages.assets.activity import cells_per_degree, fix_activity
-from fish_assets.voyages.rasters import planes_of
 from fish_assets.voyages.schemas import WHOLE_DAY
 
 PAPER_FIELDS = ("sst", "sss", "chl")

@@ -9,18 +9,19 @@ from fish_assets.defs.declare import Output, asset, every, parts, same
 from fish_assets.defs.ingest import read_bundles, source_files_of
 from fish_assets.defs.results import title_of
 from fish_assets.defs.scope import Scope, Step
+from fish_assets.effort import rasters, schemas
+from fish_assets.effort.netcdf import write_effort_netcdf
+from fish_assets.effort.reader import merge_effort
 from fish_assets.effort.settings import Effort
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.gear.assets.models import guessed_gears, vessel_gear
 from fish_assets.geo.grid import Grid
 from fish_assets.project import Project
 from fish_assets.sharing import Masking
-from fish_assets.sources.effort import merge_effort
 from fish_assets.tracks.assets import daily_asset, effort_files, has_tracks
 from fish_assets.tracks.gears import UNKNOWN
-from fish_assets.voyages import rasters, schemas
 from fish_assets.voyages.assets.activity import COVERAGE, coverage_of, feed_days, vessel_cell_hours
-from fish_assets.voyages.netcdf import write_effort_netcdf
+from fish_assets.voyages.schemas import CELL_HOURS
 
 MAX_RASTER_VALUES = 50_000_000
 GEARS, BOATS, TOTALS = "gears.parquet", "boats.parquet", "totals.parquet"
@@ -74,7 +75,7 @@ def effort_cells(step: Step) -> Output:
         replaced = sum(map(_hours, tables)) - _hours(rows)
         cells = rasters.effort_from_grid(rows, 1 / settings.cells_per_degree)
     else:
-        rows, guesses, coverage = schemas.CELL_HOURS.dtypes.to_frame(), None, 0.0
+        rows, guesses, coverage = CELL_HOURS.dtypes.to_frame(), None, 0.0
         cells = schemas.EFFORT_CELLS.dtypes.to_frame()
     files = {
         COVERAGE: pl.DataFrame({"date": step.key, "coverage": coverage}),
