@@ -13,8 +13,8 @@ import polars as pl
 
 from fish_assets.defs.instance import open_instance
 from fish_assets.defs.runner import materialize
-from fish_assets.defs.scope import Scope
 from fish_assets.effort.assets.rasters import effort_cells
+from fish_assets.engine.scope import Scope
 from fish_assets.periods import span
 from fish_assets.project import load_project
 from fish_assets.store import Store
@@ -45,7 +45,7 @@ def wall_time(folder: Path, name: str, split: Callable[[list[str]], list[list[st
 
 
 def bare(folder: Path) -> float:
-    from fish_assets.defs.scope import Step
+    from fish_assets.engine.scope import Step
     from fish_assets.store.formats import write_payload
 
     scope, started = Scope(load_project(folder), Store(folder / "range")), time.perf_counter()

@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
-from fish_assets.defs.scope import Scope, Step
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.gear import classifier, images, mismatches
 from fish_assets.gear.assets.models import gear_holdout
 from fish_assets.gear.assets.samples import all_voyages, samples_of, training_and_test

@@ -13,7 +13,7 @@ from statistics import median
 import polars as pl
 
 from benchmarks.timing import Timed, timed
-from fish_assets.sources.reading import Reading
+from fish_assets.tables.reading import Reading
 from fish_assets.tracks.reader import read_tracks
 from fish_assets.tracks.settings import TrackSource
 

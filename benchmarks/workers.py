@@ -15,11 +15,11 @@ import polars as pl
 
 from benchmarks.tracks import write_inputs
 from cluster.local import BUCKET, services
-from fish_assets.defs.declare import with_upstream
 from fish_assets.defs.instance import open_instance
-from fish_assets.defs.planner import plan
 from fish_assets.defs.runner import materialize
-from fish_assets.defs.scope import Scope
+from fish_assets.engine.asset import with_upstream
+from fish_assets.engine.planner import plan
+from fish_assets.engine.scope import Scope
 from fish_assets.project import load_project
 from fish_assets.store import Store
 from fish_assets.tracks.assets import track_files

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fish_assets.defs.catalog import REPORT, SYSTEMS
-from fish_assets.defs.declare import Asset
+from fish_assets.engine.asset import Asset
+from fish_assets.systems import REPORT, SYSTEMS
 
 PAGE = Path(__file__).with_name("tables.md")
 

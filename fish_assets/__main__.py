@@ -1,3 +1,3 @@
-from fish_assets.cli import main
+from fish_assets.cli.main import main
 
 main()

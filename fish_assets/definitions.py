@@ -6,11 +6,13 @@ from pathlib import Path
 import dagster as dg
 
 from fish_assets.defs.automation import automation
-from fish_assets.defs.catalog import assets_for, dagster_asset, resources
-from fish_assets.defs.scope import Scope
+from fish_assets.defs.catalog import dagster_asset, resources
+from fish_assets.engine.scope import Scope
 from fish_assets.errors import UserError
-from fish_assets.project import Project, load_project, project_file
+from fish_assets.project import Project, load_project
+from fish_assets.settings import project_file
 from fish_assets.store import Store, store_for
+from fish_assets.systems import assets_for
 
 PROJECT_VARIABLE, STORE_VARIABLE = "FISH_ASSETS_PROJECT", "FISH_ASSETS_STORE"
 
@@ -40,7 +42,7 @@ def defs() -> dg.Definitions:
     if named := os.environ.get(PROJECT_VARIABLE):
         file = project_file(Path(named))
     else:
-        from fish_assets.simulate import write_demo
+        from fish_assets.demo import write_demo
 
         file = write_demo(Path("demo"))
     return build_definitions(load_project(file), store_for(file, os.environ.get(STORE_VARIABLE)), file)

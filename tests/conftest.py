@@ -6,8 +6,8 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 from fish_assets.defs.runner import run
+from fish_assets.demo import write_demo
 from fish_assets.project import load_project
-from fish_assets.simulate import write_demo
 from fish_assets.store import store_for
 from tests.helpers import SHARED, SmallProject
 

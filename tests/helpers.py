@@ -12,12 +12,12 @@ from fish_assets.catch.merging import each_set_once, to_cells
 from fish_assets.catch.reader import read_catch
 from fish_assets.catch.settings import CatchSource
 from fish_assets.defs.runner import run
-from fish_assets.defs.scope import Request
 from fish_assets.effort.history import History
+from fish_assets.engine.scope import Request
 from fish_assets.periods import shift, span
 from fish_assets.project import load_project
-from fish_assets.sources.reading import Reading
 from fish_assets.store import store_for
+from fish_assets.tables.reading import Reading
 from fish_assets.tracks.reader import FIX_TYPES
 
 SHARED = Path(__file__).parents[2] / "shared"

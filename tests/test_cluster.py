@@ -11,8 +11,8 @@ from cluster.local import BUCKET, missing_programs, services
 from fish_assets.defs.runner import run
 from fish_assets.project import load_project
 from fish_assets.store import Store
+from fish_assets.store.backends import Bucket
 from fish_assets.store.lineage import trace, verify
-from fish_assets.store.shelves import Bucket
 from fish_assets.tracks.simulate import write_fleet
 from tests.helpers import write
 
@@ -77,7 +77,7 @@ def test_two_workers_give_one_machines_hashes_even_if_one_is_killed(cluster, tmp
     monkeypatch.delenv("DAGSTER_HOME")
     run(load_project(write(tmp_path / "fish.toml", PROJECT.format("beidou"))), alone := Store(tmp_path / "store"))
     assert versions(store) == versions(alone) and len(versions(alone)) > 150
-    assert store.shelf.sha256("results/voyages/voyages.csv") == alone.shelf.sha256("results/voyages/voyages.csv")
+    assert store.backend.sha256("results/voyages/voyages.csv") == alone.backend.sha256("results/voyages/voyages.csv")
 
 
 def test_a_bucket_clears_superseded_objects_only_after_a_day_and_its_cache_stays_small(cluster, small, monkeypatch):

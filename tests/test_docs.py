@@ -11,9 +11,9 @@ import pytest
 import typer
 
 from docs import make_tables
-from fish_assets.cli import app
+from fish_assets.cli.main import app
 from fish_assets.project import Project, load_project
-from fish_assets.project.base import Settings
+from fish_assets.settings import Settings
 from tests.helpers import plain_catch, write
 
 DOCS = Path(make_tables.__file__).parent

@@ -13,7 +13,8 @@ import pytest
 
 from fish_assets import cli, progress
 from fish_assets.defs.runner import run
-from fish_assets.downloads import copernicus, fetch_project, http
+from fish_assets.downloads import copernicus, http
+from fish_assets.downloads.fetch import fetch_project
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
 from fish_assets.store import store_for

@@ -10,10 +10,11 @@ from fish_assets.frames import read_table
 from fish_assets.gear.served import Served
 from fish_assets.progress import console
 from fish_assets.project import load_project
-from fish_assets.sources.files import find_files
-from fish_assets.sources.reading import Reading
-from fish_assets.store import PIECES, store_for
+from fish_assets.store import store_for
 from fish_assets.store.records import WHOLE
+from fish_assets.store.store import PIECES
+from fish_assets.tables.files import find_files
+from fish_assets.tables.reading import Reading
 from fish_assets.tracks.reader import SUFFIXES, read_tracks
 from fish_assets.voyages.ports import Harbours
 

@@ -20,8 +20,9 @@ from fish_assets.ocean.reader import read_ocean
 from fish_assets.ocean.settings import OceanSource
 from fish_assets.periods import today
 from fish_assets.project import parse_settings
-from fish_assets.project.base import Source, TableSource, suggest
-from fish_assets.sources.reading import Reading
+from fish_assets.settings import suggest
+from fish_assets.tables.reading import Reading
+from fish_assets.tables.settings import Source, TableSource
 from fish_assets.tracks.reader import read_tracks
 from fish_assets.tracks.registers import read_ports, read_vessels
 from fish_assets.tracks.settings import Ports, TrackSource

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from fish_assets import progress
 from fish_assets.defs import runner
-from fish_assets.defs.catalog import with_models
-from fish_assets.defs.scope import Request
+from fish_assets.engine.scope import Request
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
-from fish_assets.project.base import parse_period
+from fish_assets.settings import parse_period
 from fish_assets.store import store_for
+from fish_assets.systems import with_models
 
 
 def _period(option: str, text: str | None) -> str | None:

@@ -7,10 +7,10 @@ import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
-from fish_assets.sources.reading import Reading
-from fish_assets.sources.table import Table
 from fish_assets.store import store_for
 from fish_assets.store.records import WHOLE
+from fish_assets.tables.reading import Reading
+from fish_assets.tables.table import Table
 from fish_assets.weight.reader import FISH_TYPES, faults_of, fish_tables, parse_fish, read_fish
 from fish_assets.weight.saved import load_model
 from fish_assets.weight.served import Served

@@ -8,20 +8,20 @@ from fish_assets.catch import months
 from fish_assets.catch.merging import each_set_once, hooks_of, hooks_read
 from fish_assets.catch.reader import read_catch
 from fish_assets.catch.schemas import ANY_SPECIES, SETS
-from fish_assets.defs.declare import Output, asset, parts
-from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_files
-from fish_assets.defs.scope import Scope, Step
+from fish_assets.engine.asset import Output, asset, parts
+from fish_assets.engine.ingest import NOT_READ, ingest_asset, read_files
+from fish_assets.engine.manifest import Feed, one_by_one
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import UserError
 from fish_assets.frames import read_table
 from fish_assets.periods import today
 from fish_assets.project import Project
-from fish_assets.project.base import suggest
 from fish_assets.quality.schema import Rule
-from fish_assets.sources.formats import TABLE_SUFFIXES
-from fish_assets.sources.reading import Reading
-from fish_assets.store import TABLE
+from fish_assets.settings import suggest
 from fish_assets.store.hashing import content_hash
-from fish_assets.store.ingest import Feed, one_by_one
+from fish_assets.store.store import TABLE
+from fish_assets.tables.formats.opening import TABLE_SUFFIXES
+from fish_assets.tables.reading import Reading
 
 SOURCES = "sources.parquet"
 

@@ -10,8 +10,8 @@ from fish_assets.catch.sets import MAX_HOOKS_A_SET, SLOT, WHO, sum_or_null
 from fish_assets.catch.settings import CatchSource
 from fish_assets.errors import UserError
 from fish_assets.geo.box import cell_centre
-from fish_assets.sources.overlap import Origin, Verdict, ordered_origins, settle, with_origins
-from fish_assets.sources.reading import Reading
+from fish_assets.tables.overlap import Origin, Verdict, ordered_origins, settle, with_origins
+from fish_assets.tables.reading import Reading
 
 CELL = ("month", "lat", "lon")
 _LAYOUT = ("provider", "naming")

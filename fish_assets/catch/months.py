@@ -7,7 +7,7 @@ import polars as pl
 
 from fish_assets.catch.schemas import ANY_SPECIES
 from fish_assets.periods import shift, steps_between
-from fish_assets.sources.reading import FILE, ROW, Reading
+from fish_assets.tables.reading import FILE, ROW, Reading
 
 STRAY_GAP_MONTHS = 12
 MAX_STRAY_SHARE = 0.1

@@ -15,10 +15,10 @@ from fish_assets.catch.settings import CatchSource
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.periods import EARLIEST_ZONE, today
-from fish_assets.sources.numbers import tidy
-from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading, unusable
-from fish_assets.sources.table import LAT, LON, Field, Table, open_tables
-from fish_assets.sources.times import MONTH_NUMBERS
+from fish_assets.tables.numbers import tidy
+from fish_assets.tables.reading import POSITION_FAULTS, ROW, Reading, unusable
+from fish_assets.tables.table import LAT, LON, Field, Table, open_tables
+from fish_assets.tables.times import MONTH_NUMBERS
 
 COMMISSION_CELL_DEGREES = 5
 EARLIEST_MONTH = "1900-01"

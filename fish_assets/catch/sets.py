@@ -3,7 +3,7 @@
 import polars as pl
 
 from fish_assets.catch.settings import CatchSource
-from fish_assets.sources.reading import ROW, Reading
+from fish_assets.tables.reading import ROW, Reading
 
 MAX_HOOKS_A_SET = 10_000
 """A row with more is a sum over many sets."""

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from fish_assets.project.base import Overlap
-from fish_assets.project.downloads import Downloadable, FileDownload
+from fish_assets.tables.downloads import Downloadable, FileDownload
+from fish_assets.tables.settings import Overlap
 
 
 class CatchSource(Downloadable):

@@ -11,10 +11,10 @@ import polars as pl
 from fish_assets.api.reading import open_file
 from fish_assets.cli.outputs import refuse_overwriting
 from fish_assets.errors import UserError
-from fish_assets.project.base import Source
-from fish_assets.sources.reading import Reading
-from fish_assets.store import replacing
+from fish_assets.store.backends import replacing
 from fish_assets.store.formats import write_csv
+from fish_assets.tables.reading import Reading
+from fish_assets.tables.settings import Source
 
 LISTED_REJECTS = 5
 

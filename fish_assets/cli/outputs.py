@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from fish_assets.errors import UserError
-from fish_assets.store import replacing
+from fish_assets.store.backends import replacing
 from fish_assets.store.formats import write_csv
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from fish_assets.definitions import PROJECT_VARIABLE, STORE_VARIABLE, build_definitions
 from fish_assets.defs.instance import dagster_home, open_instance
 from fish_assets.errors import UserError
-from fish_assets.project import load_project, project_file
+from fish_assets.project import load_project
+from fish_assets.settings import project_file
 from fish_assets.store import store_for
 
 LOOPBACK = "127.0.0.1"

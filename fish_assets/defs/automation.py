@@ -9,19 +9,18 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from fish_assets.defs.catalog import SYSTEMS, assets_for
-from fish_assets.defs.ingest import FEEDS
-from fish_assets.defs.planner import next_work
 from fish_assets.defs.runner import RUN_LOCK, run
-from fish_assets.defs.scope import Request, Scope
+from fish_assets.engine.ingest import FEEDS
+from fish_assets.engine.manifest import stats_of
+from fish_assets.engine.planner import next_work
+from fish_assets.engine.scope import Request, Scope
 from fish_assets.errors import UserError
-from fish_assets.project import Project, load_project
-from fish_assets.project.automation import Automation
-from fish_assets.project.base import is_url
-from fish_assets.sources.files import find_files
+from fish_assets.project import Automation, Project, load_project
+from fish_assets.settings import is_url
 from fish_assets.store import Store, attempts
 from fish_assets.store.hashing import fingerprint
-from fish_assets.store.ingest import stats_of
+from fish_assets.systems import SYSTEMS, assets_for
+from fish_assets.tables.files import find_files
 
 UNATTENDED = Request(unattended=True)
 MAX_SETTLING_SECONDS = 3600
@@ -50,7 +49,7 @@ def still_being_written(project: Project, systems: Sequence[str] = ()) -> Path |
 
 def _bring_up_to_date(project: Project, store: Store, config: Update) -> dict[str, list[str]]:
     """A failed download does not keep the files that are here from being used."""
-    from fish_assets.downloads import fetch_project
+    from fish_assets.downloads.fetch import fetch_project
 
     faults, made = [], {}
     try:

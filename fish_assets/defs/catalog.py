@@ -1,104 +1,19 @@
 """Which assets a project has, and their Dagster definitions."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import dagster as dg
 
-from fish_assets.defs.declare import Asset, Grain, with_upstream
 from fish_assets.defs.mirror import to_dagster
 from fish_assets.defs.monthly import first_month
-from fish_assets.defs.report import report_asset
 from fish_assets.defs.resources import ComputeResource
-from fish_assets.defs.scope import Scope
-from fish_assets.effort.assets import trials as effort_trials
-from fish_assets.effort.assets.forecast import effort_forecast
-from fish_assets.effort.assets.rasters import effort_maps, effort_rasters
-from fish_assets.effort.assets.results import effort_results, effort_unmasked
-from fish_assets.errors import UserError
-from fish_assets.gear.assets import models as gear
-from fish_assets.gear.assets.results import gear_results
-from fish_assets.grounds.assets.results import grounds_results, grounds_unmasked
-from fish_assets.grounds.forecasters import BASELINES
-from fish_assets.grounds.nowcasts import NOWCASTS
-from fish_assets.habitat.assets import habitat_results, habitat_unmasked
+from fish_assets.engine.asset import Asset, Grain
+from fish_assets.engine.scope import Scope
 from fish_assets.project import Project
-from fish_assets.project.base import suggest
 from fish_assets.tracks.assets import first_day
-from fish_assets.voyages.assets.results import voyages_results
-from fish_assets.weight.assets import models as weight
 from fish_assets.weight.assets.fish import fish_months
 
-
-@dataclass(frozen=True)
-class System:
-    ends: Sequence[Asset]
-    """The assets that it ends in. A project has the system when it has the first of them."""
-    sections: Mapping[str, Asset]
-    """Its sections of the report, each with the asset that it shows."""
-    schedule: Literal["daily", "monthly"]
-    models: Collection[str] = ()
-    """What its `models` may name, besides "auto" and "all". `auto` and the baselines run whether named or not."""
-
-    def is_in(self, project: Project) -> bool:
-        return self.ends[0].when(project)
-
-
-SYSTEMS = {
-    "grounds": System(
-        [grounds_results, grounds_unmasked], {"grounds": grounds_results}, "monthly", (*NOWCASTS, *BASELINES)
-    ),
-    "habitat": System([habitat_results, habitat_unmasked], {"habitat": habitat_results}, "monthly"),
-    "voyages": System([voyages_results, effort_maps, effort_rasters], {"voyages": voyages_results}, "daily"),
-    "gear": System([gear_results], {"gear": gear_results}, "daily", gear.MODEL_NAMES),
-    "effort": System(
-        [effort_rasters, effort_maps, effort_forecast, effort_results, effort_unmasked],
-        {"effort": effort_maps, "effort_forecast": effort_results},
-        "daily",
-        effort_trials.TRIALS,
-    ),
-    "weight": System([weight.weight_results], {"weight": weight.weight_results}, "monthly", weight.MODELS),
-}
-REPORT = report_asset({name: own for system in SYSTEMS.values() for name, own in system.sections.items()})
-
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-
-
-def _with_models(project: Project) -> dict[str, Collection[str]]:
-    """The project's tables that have a key `models`, each with what that may name."""
-    return {name: system.models for name, system in SYSTEMS.items() if system.models and getattr(project, name)}
-
-
-def assets_for(project: Project, systems: Sequence[str] = ()) -> list[Asset]:
-    """The assets of the named systems, or of all that the project has, each after its inputs."""
-    for name, known in _with_models(project).items():
-        _refuse_unknown_models(getattr(project, name).models, known)
-    for name in systems:
-        if name not in SYSTEMS:
-            raise UserError(f"There is no system '{name}'. {suggest(name, list(SYSTEMS))}")
-        if not SYSTEMS[name].is_in(project):
-            raise UserError(f"The project does not set up {name}. `fish-assets init` shows the tables it needs.")
-    assets = with_upstream((one for name in systems or SYSTEMS for one in SYSTEMS[name].ends), project)
-    if not assets:
-        raise UserError(f"The project sets up no system. Add a table for one of: {', '.join(SYSTEMS)}.")
-    return [*assets, REPORT]
-
-
-def _refuse_unknown_models(models: Sequence[str], known: Collection[str]) -> None:
-    for name in models:
-        if name not in (choices := list(dict.fromkeys([*known, "auto", "all"]))):
-            raise UserError(f"There is no model '{name}'. {suggest(name, choices)}")
-
-
-def with_models(project: Project, models: Sequence[str]) -> Project:
-    """The project with each system's share of these models, in place of those that its file names."""
-    present = _with_models(project)
-    _refuse_unknown_models(models, [name for known in present.values() for name in known])
-    shares = {system: tuple(name for name in models if name in (*known, "all")) for system, known in present.items()}
-    return project.model_copy(
-        update={system: getattr(project, system).model_copy(update={"models": own}) for system, own in shares.items()}
-    )
 
 
 def partitions(grain: Grain, scope: Scope) -> dg.PartitionsDefinition:

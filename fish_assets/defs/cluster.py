@@ -12,16 +12,17 @@ from dagster._core.launcher import CheckRunHealthResult, WorkerStatus
 from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tags import DAGSTER_CELERY_QUEUE_TAG, DAGSTER_CELERY_TASK_ID_TAG
 
-from fish_assets.defs.catalog import QUIET, assets_for, range_tags, resources, with_upstream_described
-from fish_assets.defs.declare import Asset
+from fish_assets.defs.catalog import QUIET, range_tags, resources, with_upstream_described
 from fish_assets.defs.mirror import TRAINING_POOL, partitions_per_run
-from fish_assets.defs.scope import Request, Scope
+from fish_assets.engine.asset import Asset
+from fish_assets.engine.scope import Request, Scope
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.periods import consecutive_runs, span
 from fish_assets.progress import console
 from fish_assets.project import Project
 from fish_assets.store import Store
 from fish_assets.store.attempts import WHOLE_RUN
+from fish_assets.systems import assets_for
 
 TRAINING_QUEUE, CONTROL_QUEUE = "gpu", "control"
 ATTEMPTS = 3

@@ -10,9 +10,9 @@ from pathlib import Path
 import dagster as dg
 
 from fish_assets.errors import UserError
-from fish_assets.store import Store, replacing
+from fish_assets.store import Store
+from fish_assets.store.backends import CACHE_VARIABLE, cache_folder, replacing
 from fish_assets.store.hashing import fingerprint
-from fish_assets.store.shelves import CACHE_VARIABLE, cache_folder
 
 _PACKAGE = Path(__file__).parents[1]
 

@@ -18,15 +18,16 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData,
 )
 
-from fish_assets.defs.build import Built, build
-from fish_assets.defs.declare import Asset, Need
 from fish_assets.defs.resources import ComputeResource
-from fish_assets.defs.scope import Scope
+from fish_assets.engine.asset import Asset, Need
+from fish_assets.engine.build import Built, build
+from fish_assets.engine.scope import Scope
 from fish_assets.errors import UserError
-from fish_assets.project.base import is_url
-from fish_assets.store import Store, object_folder
+from fish_assets.settings import is_url
+from fish_assets.store import Store
 from fish_assets.store.attempts import attempting
 from fish_assets.store.records import WHOLE, Record
+from fish_assets.store.store import object_folder
 
 TRAINING_POOL, CLUSTER_PARTITIONS = "training", 16
 BLOCKING_CHECK, WARNING_CHECK = "valid", "plausible"
@@ -180,6 +181,6 @@ def _metadata(one: Built, asset: Asset, store: Store) -> dict[str, Any]:
         "dagster/row_count": int(record.measures["rows"]),
         **{name: int(value) if value.is_integer() and name != "seconds" else value for name, value in own.items()},
         **({"notes": "\n".join(record.notes)} if record.notes else {}),
-        "path": dg.MetadataValue.path(store.shelf.address(object_folder(record.asset, record.object_name))),
+        "path": dg.MetadataValue.path(store.backend.address(object_folder(record.asset, record.object_name))),
         "preview": dg.MetadataValue.md(_markdown(one.preview)),
     }

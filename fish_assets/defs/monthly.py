@@ -8,9 +8,10 @@ from fish_assets.catch.assets import catch_sets, sets_of_month
 from fish_assets.catch.merging import to_cells
 from fish_assets.catch.rates import catch_rates
 from fish_assets.catch.schemas import CATCH, CPUE
-from fish_assets.defs.declare import Output, asset, parts, same
-from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
-from fish_assets.defs.scope import Scope, Step
+from fish_assets.engine.asset import Output, asset, parts, same
+from fish_assets.engine.ingest import NOT_READ, ingest_asset, read_part, source_files_of
+from fish_assets.engine.manifest import Feed, one_by_one
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
@@ -19,7 +20,6 @@ from fish_assets.ocean.cells import choose_parts, monthly_mean, on_cells, part_o
 from fish_assets.ocean.schemas import OCEAN_CELLS, OCEAN_POINTS
 from fish_assets.periods import span, today
 from fish_assets.project import Project
-from fish_assets.store.ingest import Feed, one_by_one
 
 # Where the partitions start until a first ingest shows where the data does.
 FALLBACK_START = "1950-01"

@@ -13,19 +13,20 @@ from functools import cache
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from fish_assets.defs.account import account
-from fish_assets.defs.catalog import QUIET, assets_for, range_tags, resources, with_upstream_described
-from fish_assets.defs.declare import Asset
+from fish_assets.defs.catalog import QUIET, range_tags, resources, with_upstream_described
 from fish_assets.defs.instance import open_instance
-from fish_assets.defs.planner import plan, withdrawn
-from fish_assets.defs.scope import Request, Scope
+from fish_assets.engine.asset import Asset
+from fish_assets.engine.planner import plan, withdrawn
+from fish_assets.engine.scope import Request, Scope
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.learning.device import activate
 from fish_assets.periods import consecutive_runs
 from fish_assets.progress import console
 from fish_assets.project import Project
+from fish_assets.report.account import account
 from fish_assets.store import Store, attempts
 from fish_assets.store.hashing import fingerprint
+from fish_assets.systems import assets_for
 
 RUN_LOCK = "run.lock"
 _LEAST_FREE_BYTES = 2**20

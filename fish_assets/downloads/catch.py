@@ -9,10 +9,10 @@ from urllib.parse import urljoin, urlsplit
 from fish_assets.downloads.folder import Folder
 from fish_assets.downloads.http import download, with_secrets
 from fish_assets.errors import UserError
-from fish_assets.project.downloads import FileDownload
-from fish_assets.sources.files import content_suffix
-from fish_assets.sources.formats import TABLE_SUFFIXES
 from fish_assets.store.hashing import fingerprint
+from fish_assets.tables.downloads import FileDownload
+from fish_assets.tables.files import content_suffix
+from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 

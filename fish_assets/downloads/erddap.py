@@ -14,8 +14,8 @@ from fish_assets.geo.box import Box
 from fish_assets.ocean.fields import choose_variable
 from fish_assets.ocean.settings import OceanSource
 from fish_assets.progress import console
-from fish_assets.sources.reading import Reading
 from fish_assets.store.hashing import fingerprint
+from fish_assets.tables.reading import Reading
 
 Span = tuple[float, float]
 

@@ -12,7 +12,7 @@ import xarray as xr
 
 from fish_assets.errors import UserError
 from fish_assets.geo.netcdf import is_cut_short
-from fish_assets.store import replacing
+from fish_assets.store.backends import replacing
 
 
 class Folder:

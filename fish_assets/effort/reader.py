@@ -9,10 +9,10 @@ import polars as pl
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.periods import EARLIEST_ZONE, today
-from fish_assets.project.base import Overlap, TableSource
-from fish_assets.sources.overlap import ordered_origins, settle, with_origins
-from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading, unusable
-from fish_assets.sources.table import LAT, LON, Field, Table, header_key, open_tables
+from fish_assets.tables.overlap import ordered_origins, settle, with_origins
+from fish_assets.tables.reading import POSITION_FAULTS, ROW, Reading, unusable
+from fish_assets.tables.settings import Overlap, TableSource
+from fish_assets.tables.table import LAT, LON, Field, Table, header_key, open_tables
 from fish_assets.tracks.gears import GEAR, UNKNOWN, canonical_gears, gear_in_name
 
 FIELDS = (

@@ -5,7 +5,8 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from fish_assets.geo.box import Box
-from fish_assets.project.base import Day, Names, Overlap, Settings, TableSource
+from fish_assets.settings import Day, Names, Settings
+from fish_assets.tables.settings import Overlap, TableSource
 
 
 class Period(Settings):

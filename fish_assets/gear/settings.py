@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from fish_assets.project.base import Day, Names, Paths, Settings
+from fish_assets.settings import Day, Names, Paths, Settings
 
 
 class Gear(Settings):

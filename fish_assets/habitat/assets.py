@@ -7,7 +7,6 @@ import polars as pl
 from fish_assets.catch.masking import CatchMask
 from fish_assets.catch.rates import catch_rates
 from fish_assets.catch.schemas import CELL_MONTH
-from fish_assets.defs.declare import Output, asset, every, same
 from fish_assets.defs.monthly import (
     catch_months,
     explain_missing_catch,
@@ -17,8 +16,8 @@ from fish_assets.defs.monthly import (
     raw_catch,
     raw_ocean,
 )
-from fish_assets.defs.results import FILES, csv_files, title_of, title_settings
-from fish_assets.defs.scope import Scope, Step
+from fish_assets.engine.asset import Output, asset, every, same
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
 from fish_assets.habitat import schemas
 from fish_assets.habitat.bands import CATCH, fit_bands
@@ -27,6 +26,7 @@ from fish_assets.ocean.cells import on_cells
 from fish_assets.periods import shift, span
 from fish_assets.project import Project
 from fish_assets.quality.schema import Rule
+from fish_assets.report.exports import FILES, csv_files, title_of, title_settings
 
 if TYPE_CHECKING:
     from fish_assets.habitat.lattice import Lattice

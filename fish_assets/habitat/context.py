@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from fish_assets.errors import UserError
-from fish_assets.sources.files import refuse_past
-from fish_assets.sources.formats.text import encoding_of
+from fish_assets.tables.files import refuse_past
+from fish_assets.tables.formats.text import encoding_of
 
 MAX_BYTES = 2**28
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from fish_assets.geo.box import Box
-from fish_assets.project.base import Month, Names, Settings
+from fish_assets.settings import Month, Names, Settings
 
 
 class LatticeSettings(Settings):

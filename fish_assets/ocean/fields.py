@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fish_assets.sources.reading import Reading
+from fish_assets.tables.reading import Reading
 
 KELVIN = 273.15
 

@@ -15,8 +15,8 @@ from fish_assets.errors import UserError
 from fish_assets.geo.netcdf import is_cut_short
 from fish_assets.ocean.fields import FIELDS, choose_variable
 from fish_assets.ocean.settings import OceanSource
-from fish_assets.sources.files import is_zarr
-from fish_assets.sources.reading import Reading
+from fish_assets.tables.files import is_zarr
+from fish_assets.tables.reading import Reading
 
 # A file with calendar months and no year is stamped in this one.
 CLIMATOLOGY_YEAR = 1900

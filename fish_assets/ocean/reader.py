@@ -12,11 +12,11 @@ from fish_assets.geo.box import Box, wrap_longitude
 from fish_assets.ocean.fields import choose_variable, to_canonical
 from fish_assets.ocean.grids import CLIMATOLOGY_YEAR, open_field
 from fish_assets.ocean.settings import OceanSource
-from fish_assets.sources.files import content_suffix, reporting_damage
-from fish_assets.sources.formats import TABLE_SUFFIXES
-from fish_assets.sources.reading import POSITION_FAULTS, ROW, Reading
-from fish_assets.sources.table import LAT, LON, Field, Table, open_tables
-from fish_assets.sources.times import in_utc
+from fish_assets.tables.files import content_suffix, reporting_damage
+from fish_assets.tables.formats.opening import TABLE_SUFFIXES
+from fish_assets.tables.reading import POSITION_FAULTS, ROW, Reading
+from fish_assets.tables.table import LAT, LON, Field, Table, open_tables
+from fish_assets.tables.times import in_utc
 
 SUFFIXES = (".nc", ".nc4", ".cdf", ".zarr", *TABLE_SUFFIXES)
 POINTS_PER_BATCH = 4_000_000

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from pydantic import Field
 
-from fish_assets.project.base import Settings
-from fish_assets.project.downloads import Downloadable, OceanDownload
+from fish_assets.settings import Settings
+from fish_assets.tables.downloads import Downloadable, OceanDownload
 
 MONTHLY_FIELDS = ("sst", "chl", "ssh", "sss")
 

@@ -9,6 +9,9 @@ import polars as pl
 import xarray as xr
 from pandas.util import hash_array
 
+from fish_assets.settings import is_url
+from fish_assets.tables.buckets import url_sha256
+
 _NULL = np.iinfo(np.int64).min
 
 
@@ -58,3 +61,8 @@ def file_sha256(path: Path) -> str:
         return hashlib.sha256(listing.encode()).hexdigest()
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def source_sha256(file: str) -> str | None:
+    """None if it is gone."""
+    return url_sha256(file) if is_url(file) else file_sha256(Path(file)) if Path(file).exists() else None

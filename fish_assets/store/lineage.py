@@ -6,10 +6,11 @@ from functools import cache
 from pathlib import Path
 
 from fish_assets.errors import UserError
-from fish_assets.project.base import suggest
-from fish_assets.store import Store, object_folder
-from fish_assets.store.ingest import source_sha256
+from fish_assets.settings import suggest
+from fish_assets.store import Store
+from fish_assets.store.hashing import source_sha256
 from fish_assets.store.records import WHOLE, Record
+from fish_assets.store.store import object_folder
 
 Name = tuple[str, str]
 """An asset, and one of its objects."""
@@ -98,14 +99,14 @@ def verify(store: Store, lineage: Lineage) -> Iterator[tuple[str, str]]:
         )
         if not store.holds(record):
             if is_current:
-                yield "lost", store.shelf.address(folder)
+                yield "lost", store.backend.address(folder)
         elif not record.files:
-            yield "unhashed", store.shelf.address(folder)
+            yield "unhashed", store.backend.address(folder)
         else:
             stored |= {(f"{folder}/{name}", sha256) for name, sha256 in record.files.items()}
             if is_current and not place:
                 stored |= {(f"results/{export}", record.files[Path(export).name]) for export in record.exports}
     found = [(path, sha256, source_sha256(path)) for path, sha256 in sorted(sources)]
-    found += [(store.shelf.address(name), sha256, store.shelf.sha256(name)) for name, sha256 in sorted(stored)]
+    found += [(store.backend.address(name), sha256, store.backend.sha256(name)) for name, sha256 in sorted(stored)]
     yield from dict.fromkeys(("changed" if now else "lost", path) for path, then, now in found if now != then)
     yield from (("lost", f"the record of {asset} {name}") for asset, name in sorted(lineage.unrecorded))

@@ -10,21 +10,21 @@ from typing import Any
 
 import polars as pl
 
-from fish_assets.defs.declare import Asset, Output, asset, every, parts, same
-from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
-from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort.reader import read_effort
+from fish_assets.engine.asset import Asset, Output, asset, every, parts, same
+from fish_assets.engine.ingest import NOT_READ, ingest_asset, read_part, source_files_of
+from fish_assets.engine.manifest import Feed, one_by_one
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import UserError
 from fish_assets.frames import as_text, read_table
 from fish_assets.periods import day_bounds, span, steps_between, today
 from fish_assets.project import Project
-from fish_assets.project.base import TableSource
 from fish_assets.quality.schema import Rule
-from fish_assets.sources.formats import TABLE_SUFFIXES
-from fish_assets.store import TABLE
 from fish_assets.store.hashing import fingerprint
-from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.store.records import WHOLE
+from fish_assets.store.store import TABLE
+from fish_assets.tables.formats.opening import TABLE_SUFFIXES
+from fish_assets.tables.settings import TableSource
 from fish_assets.threads import THREADS
 from fish_assets.tracks import reader as tracks
 from fish_assets.tracks import schemas

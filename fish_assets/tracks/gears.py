@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import polars as pl
 
-from fish_assets.sources.numbers import BLANKS
-from fish_assets.sources.table import Field, header_key
+from fish_assets.tables.numbers import BLANKS
+from fish_assets.tables.table import Field, header_key
 
 UNKNOWN = "unknown"
 GEAR = Field("gear", "gear_type geartype gear_code vessel_class 作业方式 作业类型 渔具")

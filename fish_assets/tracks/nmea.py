@@ -12,10 +12,10 @@ from typing import Any
 import polars as pl
 
 from fish_assets.errors import UserError
-from fish_assets.sources import times
-from fish_assets.sources.files import Member, content_suffix, members, reporting_damage
-from fish_assets.sources.formats.text import encoding_of
-from fish_assets.sources.reading import ROW, Reading
+from fish_assets.tables import times
+from fish_assets.tables.files import Member, content_suffix, members, reporting_damage
+from fish_assets.tables.formats.text import encoding_of
+from fish_assets.tables.reading import ROW, Reading
 from fish_assets.tracks.settings import TrackSource
 
 NMEA_SUFFIXES = (".nm4", ".nmea", ".ais", ".log")

@@ -10,11 +10,11 @@ import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
-from fish_assets.sources.formats import TABLE_SUFFIXES
-from fish_assets.sources.numbers import BLANKS, tidy
-from fish_assets.sources.reading import NO_FIX, PLACE, POSITION_FAULTS, Reading
-from fish_assets.sources.table import LAT, LON, Field, Table, header_key, open_tables, pooled
-from fish_assets.sources.times import YEARLESS, in_utc
+from fish_assets.tables.formats.opening import TABLE_SUFFIXES
+from fish_assets.tables.numbers import BLANKS, tidy
+from fish_assets.tables.reading import NO_FIX, PLACE, POSITION_FAULTS, Reading
+from fish_assets.tables.table import LAT, LON, Field, Table, header_key, open_tables, pooled
+from fish_assets.tables.times import YEARLESS, in_utc
 from fish_assets.tracks.gears import CANONICAL, GEAR, canonical_gears
 from fish_assets.tracks.nmea import NMEA_SUFFIXES, is_nmea, read_nmea
 from fish_assets.tracks.settings import TrackSource

@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from fish_assets.geo.box import wrap_longitude
-from fish_assets.project.base import TableSource
-from fish_assets.sources.numbers import tidy
-from fish_assets.sources.reading import PLACE, POSITION_FAULTS, Reading
-from fish_assets.sources.table import LAT, LON, Field, open_tables
+from fish_assets.tables.numbers import tidy
+from fish_assets.tables.reading import PLACE, POSITION_FAULTS, Reading
+from fish_assets.tables.settings import TableSource
+from fish_assets.tables.table import LAT, LON, Field, open_tables
 from fish_assets.tracks.gears import GEAR, canonical_gears
 from fish_assets.tracks.reader import VESSEL, vessel_ids
 

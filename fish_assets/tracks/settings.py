@@ -4,7 +4,8 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fish_assets.project.base import MAX_STREAMED_BYTES, Day, Names, TableSource, TimeZone
+from fish_assets.settings import Day, Names, TimeZone
+from fish_assets.tables.settings import MAX_STREAMED_BYTES, TableSource
 
 
 class TrackSource(TableSource):

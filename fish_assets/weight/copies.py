@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from fish_assets.sources.overlap import ordered_origins, with_origins
+from fish_assets.tables.overlap import ordered_origins, with_origins
 from fish_assets.weight.pens import one_spelling
 from fish_assets.weight.reader import FISH_TYPES, MEASURES, SAMPLE
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import polars as pl
 
 from fish_assets.errors import UserError
-from fish_assets.sources.files import content_suffix
-from fish_assets.sources.formats import TABLE_SUFFIXES
-from fish_assets.sources.numbers import tidy
-from fish_assets.sources.reading import ROW, Reading
-from fish_assets.sources.table import Field, Table, open_tables
+from fish_assets.tables.files import content_suffix
+from fish_assets.tables.formats.opening import TABLE_SUFFIXES
+from fish_assets.tables.numbers import tidy
+from fish_assets.tables.reading import ROW, Reading
+from fish_assets.tables.table import Field, Table, open_tables
 from fish_assets.weight.pens import pen_in_names
 from fish_assets.weight.settings import CENTIMETRES, DIMENSIONS, GRAMS, FishSource
 

@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from fish_assets.project.base import Month, Names, Settings, TableSource, suggest
+from fish_assets.settings import Month, Names, Settings, suggest
+from fish_assets.tables.settings import TableSource
 
 DIMENSIONS = ("length", "width", "height", "girth")
 CENTIMETRES = {"cm": 1.0, "mm": 0.1, "m": 100.0, "in": 2.54, "厘米": 1.0, "毫米": 0.1}

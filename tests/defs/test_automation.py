@@ -15,11 +15,11 @@ import pytest
 
 from fish_assets.definitions import PROJECT_VARIABLE, build_definitions
 from fish_assets.defs.automation import UNATTENDED
-from fish_assets.defs.declare import with_upstream
 from fish_assets.defs.instance import dagster_home, open_instance
-from fish_assets.defs.planner import plan
 from fish_assets.defs.runner import materialize, run
-from fish_assets.defs.scope import Request, Scope
+from fish_assets.engine.asset import with_upstream
+from fish_assets.engine.planner import plan
+from fish_assets.engine.scope import Request, Scope
 from fish_assets.errors import UserError
 from fish_assets.gear.assets.models import gear_model
 from fish_assets.project import load_project

@@ -11,10 +11,10 @@ import yaml
 from fish_assets.definitions import build_definitions
 from fish_assets.defs import monthly
 from fish_assets.defs.catalog import dagster_asset, resources
-from fish_assets.defs.declare import Output
 from fish_assets.defs.instance import dagster_home, open_instance
 from fish_assets.defs.runner import _owner
-from fish_assets.defs.scope import Scope
+from fish_assets.engine.asset import Output
+from fish_assets.engine.scope import Scope
 from fish_assets.project import load_project
 from fish_assets.store import Store
 from tests.helpers import plain_catch

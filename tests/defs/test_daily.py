@@ -10,8 +10,9 @@ import xarray as xr
 
 from fish_assets.definitions import build_definitions
 from fish_assets.defs.runner import run
+from fish_assets.engine import manifest as ingest
 from fish_assets.project import load_project
-from fish_assets.store import ingest, store_for
+from fish_assets.store import store_for
 from fish_assets.store.formats import write_csv
 from tests.helpers import OPEN_SEA, XIAMEN, fixes, sail, write
 

@@ -8,8 +8,8 @@ import pytest
 import xarray as xr
 
 from fish_assets.defs.runner import run
-from fish_assets.defs.scope import Request
 from fish_assets.effort.forecast import as_cells
+from fish_assets.engine.scope import Request
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
 from fish_assets.project import load_project

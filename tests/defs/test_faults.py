@@ -14,7 +14,7 @@ import pytest
 
 from fish_assets.defs.instance import open_instance
 from fish_assets.defs.runner import run
-from fish_assets.defs.scope import Request
+from fish_assets.engine.scope import Request
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
 from fish_assets.store import Store, attempts

@@ -4,7 +4,7 @@ import shutil
 
 from typer.testing import CliRunner
 
-from fish_assets.cli import app
+from fish_assets.cli.main import app
 from tests.helpers import plain_catch
 
 

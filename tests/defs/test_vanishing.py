@@ -11,8 +11,8 @@ from fish_assets.defs.instance import open_instance
 from fish_assets.downloads.folder import stamps_in
 from fish_assets.errors import UserError
 from fish_assets.store import Store
+from fish_assets.store.backends import CACHE_VARIABLE
 from fish_assets.store.records import WHOLE
-from fish_assets.store.shelves import CACHE_VARIABLE
 from tests.helpers import fixes, plain_catch, sail, sst_field, write
 
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from fish_assets.errors import UserError
-from fish_assets.sources.reading import Reading
+from fish_assets.tables.reading import Reading
 from fish_assets.weight.copies import merge_fish
 from fish_assets.weight.reader import read_fish
 from fish_assets.weight.settings import FishSource

@@ -8,7 +8,7 @@ from fish_assets.geo.box import Box
 from fish_assets.ocean.cells import choose_parts, monthly_mean, part_of
 from fish_assets.ocean.reader import is_typical, read_ocean
 from fish_assets.ocean.settings import OceanSource
-from fish_assets.sources.reading import Reading
+from fish_assets.tables.reading import Reading
 from tests.helpers import sst_field, write
 
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fish_assets.errors import UserError
-from fish_assets.sources import numbers, times
-from fish_assets.sources.files import find_files
-from fish_assets.sources.formats import text as text_format
+from fish_assets.tables import numbers, times
+from fish_assets.tables.files import find_files
+from fish_assets.tables.formats import text as text_format
 from tests.helpers import catch_of, write
 
 CLEAN = "date,lat,lon,hooks,catch_n,catch_t\n2021-03-14,-2.5,162.5,1500,30,0.5\n2021-04-02,-7.5,-177.5,2000,10,1.25\n"

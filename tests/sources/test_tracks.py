@@ -7,8 +7,8 @@ import pytest
 import fish_assets
 from fish_assets.effort.reader import by_cell, merge_effort, read_effort
 from fish_assets.errors import UserError
-from fish_assets.project.base import TableSource
-from fish_assets.sources.reading import NO_FIX, Reading
+from fish_assets.tables.reading import NO_FIX, Reading
+from fish_assets.tables.settings import TableSource
 from fish_assets.tracks.cleaning import merge_duplicates, with_gear
 from fish_assets.tracks.reader import read_tracks
 from fish_assets.tracks.registers import read_vessels

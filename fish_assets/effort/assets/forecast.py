@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.declare import Output, every
-from fish_assets.defs.models import CARD, model_card
-from fish_assets.defs.promotion import Losses, later_half, promoted
-from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort import schemas
 from fish_assets.effort.assets.inputs import calendar_of, history_needs, history_of, history_settings, whole_days
 from fish_assets.effort.assets.rasters import effort_rasters, effort_settings, fleet_gears, grid_settings, has_rasters
 from fish_assets.effort.assets.trials import AUTO_INPUTS
 from fish_assets.effort.history import LEADS, WINDOW_DAYS, History
 from fish_assets.effort.served import CANDIDATES, Served
+from fish_assets.engine.asset import Output, every
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import UserError
+from fish_assets.learning.cards import CARD, model_card
+from fish_assets.learning.promotion import Losses, later_half, promoted
 from fish_assets.periods import shift, span, steps_between, today
 from fish_assets.quality.schema import Rule
 from fish_assets.tracks.assets import daily_asset

@@ -9,10 +9,6 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
-from fish_assets.defs.declare import Asset, Need, Output, every, parts, same
-from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_part, source_files_of
-from fish_assets.defs.models import card_settings
-from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort import evening, ocean, schemas
 from fish_assets.effort.assets.rasters import (
     effort_grid,
@@ -24,19 +20,23 @@ from fish_assets.effort.assets.rasters import (
 )
 from fish_assets.effort.history import Calendar, History
 from fish_assets.effort.rasters import planes_of
+from fish_assets.engine.asset import Asset, Need, Output, every, parts, same
+from fish_assets.engine.ingest import NOT_READ, ingest_asset, read_part, source_files_of
+from fish_assets.engine.manifest import Feed, one_by_one
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import MissesArea, UserError
 from fish_assets.frames import read_table
 from fish_assets.gear.assets.models import guessed_gears, vessel_gear
 from fish_assets.geo.grid import Corners, Grid
 from fish_assets.geo.regrid import sample_centres
+from fish_assets.learning.cards import card_settings
 from fish_assets.ocean.cells import point_means
 from fish_assets.ocean.reader import SUFFIXES, is_typical, read_ocean
 from fish_assets.ocean.settings import OceanSource
 from fish_assets.project import Project
 from fish_assets.quality.schema import Rule
-from fish_assets.sources.reading import Reading
-from fish_assets.store import CUBE, TABLE
-from fish_assets.store.ingest import Feed, one_by_one
+from fish_assets.store.store import CUBE, TABLE
+from fish_assets.tables.reading import Reading
 from fish_assets.tracks.assets import bounds_of, daily_asset, days, has_tracks
 from fish_assets.voyages.assets.activity import cells_per_degree, fix_activity
 from fish_assets.voyages.schemas import WHOLE_DAY

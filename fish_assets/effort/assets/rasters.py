@@ -5,18 +5,18 @@ from typing import Any
 
 import polars as pl
 
-from fish_assets.defs.declare import Output, asset, every, parts, same
-from fish_assets.defs.ingest import read_bundles, source_files_of
-from fish_assets.defs.results import title_of
-from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort import rasters, schemas
 from fish_assets.effort.netcdf import write_effort_netcdf
 from fish_assets.effort.reader import merge_effort
 from fish_assets.effort.settings import Effort
+from fish_assets.engine.asset import Output, asset, every, parts, same
+from fish_assets.engine.ingest import read_bundles, source_files_of
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.gear.assets.models import guessed_gears, vessel_gear
 from fish_assets.geo.grid import Grid
 from fish_assets.project import Project
+from fish_assets.report.exports import title_of
 from fish_assets.sharing import Masking
 from fish_assets.tracks.assets import daily_asset, effort_files, has_tracks
 from fish_assets.tracks.gears import UNKNOWN

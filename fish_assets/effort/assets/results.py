@@ -9,9 +9,6 @@ from typing import Any
 import polars as pl
 import xarray as xr
 
-from fish_assets.defs.declare import Output, asset, every
-from fish_assets.defs.results import FILES, csv_files, title_of
-from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort.assets.forecast import effort_forecast, effort_verification, issue_days
 from fish_assets.effort.assets.inputs import whole_days
 from fish_assets.effort.assets.rasters import (
@@ -28,9 +25,12 @@ from fish_assets.effort.assets.trials import PREDICTIONS, TRIALS
 from fish_assets.effort.history import LEADS
 from fish_assets.effort.rasters import CELL, for_sharing, planes_of
 from fish_assets.effort.scoring import score_errors
+from fish_assets.engine.asset import Output, asset, every
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.geo.netcdf import axes_of, in_hours, writing_maps
 from fish_assets.periods import shift, span
 from fish_assets.quality.schema import SCORES
+from fish_assets.report.exports import FILES, csv_files, title_of
 from fish_assets.sharing import Masking
 from fish_assets.store.records import WHOLE
 

@@ -11,10 +11,6 @@ from typing import Any
 import polars as pl
 import xarray as xr
 
-from fish_assets.defs.declare import Asset, Need, Output, asset, every
-from fish_assets.defs.models import CARD, checkpoint_of, is_asked_for, model_card, read_card
-from fish_assets.defs.results import title_of
-from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort import schemas
 from fish_assets.effort.assets.inputs import (
     PAPER_FIELDS,
@@ -31,11 +27,15 @@ from fish_assets.effort.classical import Arima, Var
 from fish_assets.effort.history import LEADS, Forecaster, History
 from fish_assets.effort.scoring import default_test_from, error_sums, trials
 from fish_assets.effort.served import MIN_DAYS, Served
+from fish_assets.engine.asset import Asset, Need, Output, asset, every
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
 from fish_assets.geo.netcdf import axes_of, in_hours, writing_maps
+from fish_assets.learning.cards import CARD, checkpoint_of, is_asked_for, model_card, read_card
 from fish_assets.periods import shift
 from fish_assets.project import Project
 from fish_assets.quality.schema import Rule
+from fish_assets.report.exports import title_of
 from fish_assets.store.records import WHOLE
 
 PREDICTIONS = "test_predictions.nc"

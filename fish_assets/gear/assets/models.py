@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.declare import Asset, Output, asset, every, parts
-from fish_assets.defs.models import CARD, card_settings, checkpoint_of, is_asked_for, model_card
-from fish_assets.defs.promotion import Losses, later_half, promoted
-from fish_assets.defs.scope import Scope, Step
+from fish_assets.engine.asset import Asset, Output, asset, every, parts
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
 from fish_assets.frames import read_table
 from fish_assets.gear import schemas
@@ -29,6 +27,8 @@ from fish_assets.gear.assets.samples import (
     training_and_test,
 )
 from fish_assets.gear.image_models import IMAGE_MODELS
+from fish_assets.learning.cards import CARD, card_settings, checkpoint_of, is_asked_for, model_card
+from fish_assets.learning.promotion import Losses, later_half, promoted
 from fish_assets.store.hashing import content_hash
 from fish_assets.tracks.assets import daily_asset
 from fish_assets.tracks.gears import UNKNOWN

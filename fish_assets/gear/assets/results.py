@@ -5,10 +5,8 @@ import json
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.declare import Output, asset, every
-from fish_assets.defs.models import read_card
-from fish_assets.defs.results import csv_files, title_settings
-from fish_assets.defs.scope import Step
+from fish_assets.engine.asset import Output, asset, every
+from fish_assets.engine.scope import Step
 from fish_assets.frames import read_table
 from fish_assets.gear.assets.models import (
     PROBABILITIES,
@@ -19,7 +17,9 @@ from fish_assets.gear.assets.models import (
     vessel_gear,
 )
 from fish_assets.gear.assets.samples import INDEX, has_gear, track_images
+from fish_assets.learning.cards import read_card
 from fish_assets.quality.schema import SCORES
+from fish_assets.report.exports import csv_files, title_settings
 
 PICTURED_VESSELS, PICTURES_PER_VESSEL, SAMPLES_PER_GEAR = 50, 4, 6
 

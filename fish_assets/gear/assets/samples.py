@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 import xarray as xr
 
-from fish_assets.defs.declare import Output, every, parts, same
-from fish_assets.defs.scope import Scope, Step
+from fish_assets.engine.asset import Output, every, parts, same
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
 from fish_assets.gear import schemas
 from fish_assets.gear.settings import Gear
 from fish_assets.periods import day_bounds, shift, span
 from fish_assets.project import Project
-from fish_assets.store import TABLE
+from fish_assets.store.store import TABLE
 from fish_assets.tracks.assets import PORT_LIST, bounds_of, clean_tracks, daily_asset, tracks_and
 from fish_assets.voyages.assets.harbours import with_port_state
 from fish_assets.voyages.assets.trips import voyages, with_days

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fish_assets.defs.declare import Asset, Output, asset, every
-from fish_assets.defs.models import CARD, card_settings, is_asked_for, model_card
 from fish_assets.defs.monthly import cpue, ocean_months, ocean_on_cells, study_grid
-from fish_assets.defs.promotion import Losses, later_half, promoted
-from fish_assets.defs.scope import Scope, Step
+from fish_assets.engine.asset import Asset, Output, asset, every
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.grounds import schemas
 from fish_assets.grounds.assets.samples import (
@@ -30,10 +28,12 @@ from fish_assets.grounds.forecast import ServedModel, fit_served_model, held_out
 from fish_assets.grounds.forecasters import as_prediction
 from fish_assets.grounds.history import History
 from fish_assets.grounds.nowcasts import NOWCASTS, Task
+from fish_assets.learning.cards import CARD, card_settings, is_asked_for, model_card
+from fish_assets.learning.promotion import Losses, later_half, promoted
 from fish_assets.periods import shift, steps_between, today
 from fish_assets.project import Project
 from fish_assets.quality.schema import Rule
-from fish_assets.store import TABLE
+from fish_assets.store.store import TABLE
 
 
 def _ocean_delays(project: Project) -> dict[str, int]:

@@ -6,14 +6,14 @@ import pandas as pd
 import polars as pl
 
 from fish_assets.catch.masking import CatchMask
-from fish_assets.defs.declare import Output, asset, every
 from fish_assets.defs.monthly import cpue, study_grid
-from fish_assets.defs.results import FILES, csv_files, title_of
-from fish_assets.defs.scope import Step
+from fish_assets.engine.asset import Output, asset, every
+from fish_assets.engine.scope import Step
 from fish_assets.grounds.assets.models import forecast_settings, ground_backtest, ground_forecast, issue_month, nowcasts
 from fish_assets.grounds.forecast import forecast_as_cf
 from fish_assets.grounds.scores import score_predictions
 from fish_assets.quality.schema import SCORES
+from fish_assets.report.exports import FILES, csv_files, title_of
 
 _OF_A_LEAD = ("issue", "lead", "month", "model", "catch_age_months", "skill_accuracy", "climatology_accuracy")
 _RESULTS: dict[str, Any] = {

@@ -3,9 +3,9 @@
 from typing import Any
 
 from fish_assets.catch.schemas import CELL_MONTH
-from fish_assets.defs.declare import Output, asset, every, same
 from fish_assets.defs.monthly import catch_months, cpue, explain_missing_catch, for_grounds, ocean_on_cells, study_area
-from fish_assets.defs.scope import Scope, Step
+from fish_assets.engine.asset import Output, asset, every, same
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
 from fish_assets.grounds import schemas
 from fish_assets.grounds.classes import MIN_CELLS, classify_month

@@ -3,18 +3,18 @@
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.declare import Output, asset, every, parts, same
-from fish_assets.defs.models import CARD, card_settings, model_card, read_card
-from fish_assets.defs.scope import Scope, Step
 from fish_assets.effort.settings import Effort
+from fish_assets.engine.asset import Output, asset, every, parts, same
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import NotEnoughData
 from fish_assets.frames import read_table
 from fish_assets.gear.assets.models import guessed_gears, vessel_gear
+from fish_assets.learning.cards import CARD, card_settings, model_card, read_card
 from fish_assets.periods import day_bounds, shift, span
 from fish_assets.quality.schema import Rule
-from fish_assets.store import TABLE
 from fish_assets.store.hashing import fingerprint
 from fish_assets.store.records import WHOLE
+from fish_assets.store.store import TABLE
 from fish_assets.tracks.assets import (
     PORT_LIST,
     around,

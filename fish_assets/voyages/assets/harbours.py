@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fish_assets.defs.scope import Step
+from fish_assets.engine.scope import Step
 from fish_assets.periods import day_bounds
 from fish_assets.tracks.assets import (
     around,

@@ -6,10 +6,10 @@ from functools import partial
 
 import polars as pl
 
-from fish_assets.defs.declare import Output, asset, every
-from fish_assets.defs.results import csv_files, title_settings
-from fish_assets.defs.scope import Step
 from fish_assets.effort.assets.rasters import effort_settings
+from fish_assets.engine.asset import Output, asset, every
+from fish_assets.engine.scope import Step
+from fish_assets.report.exports import csv_files, title_settings
 from fish_assets.sharing import Masking
 from fish_assets.tracks.assets import (
     clean_tracks,

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from fish_assets.defs.declare import Output, asset, every, same
-from fish_assets.defs.ingest import source_files_of
-from fish_assets.defs.scope import Step
+from fish_assets.engine.asset import Output, asset, every, same
+from fish_assets.engine.ingest import source_files_of
+from fish_assets.engine.scope import Step
 from fish_assets.store.hashing import content_hash
 from fish_assets.tracks.assets import (
     PORT_LIST,

@@ -4,15 +4,15 @@ from typing import Any
 
 import polars as pl
 
-from fish_assets.defs.declare import Output, asset, every, parts
-from fish_assets.defs.ingest import NOT_READ, ingest_asset, read_bundles, source_files_of
-from fish_assets.defs.scope import Scope, Step
+from fish_assets.engine.asset import Output, asset, every, parts
+from fish_assets.engine.ingest import NOT_READ, ingest_asset, read_bundles, source_files_of
+from fish_assets.engine.manifest import Feed, one_by_one
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.project import Project
 from fish_assets.quality.schema import Rule
-from fish_assets.sources.formats import TABLE_SUFFIXES
-from fish_assets.store.ingest import Feed, one_by_one
 from fish_assets.store.records import WHOLE
+from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.weight import schemas
 from fish_assets.weight.copies import merge_fish
 from fish_assets.weight.reader import MEASURES, read_fish

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from fish_assets.defs.declare import Asset, Output, asset, every
-from fish_assets.defs.models import CARD, card_settings, is_asked_for, model_card, read_card
-from fish_assets.defs.promotion import Losses, promoted
-from fish_assets.defs.results import csv_files
-from fish_assets.defs.scope import Scope, Step
+from fish_assets.engine.asset import Asset, Output, asset, every
+from fish_assets.engine.scope import Scope, Step
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.frames import read_table
+from fish_assets.learning.cards import CARD, card_settings, is_asked_for, model_card, read_card
+from fish_assets.learning.promotion import Losses, promoted
 from fish_assets.periods import shift, span
 from fish_assets.project import Project
-from fish_assets.project.base import suggest
 from fish_assets.quality.schema import SCORES, Rule
+from fish_assets.report.exports import csv_files
+from fish_assets.settings import suggest
 from fish_assets.weight import schemas
 from fish_assets.weight.assets.fish import (
     MIN_WEIGHED,

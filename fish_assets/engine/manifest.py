@@ -1,0 +1,219 @@
+"""Ingest once: split each new or changed source file by period, and list the pieces in a manifest."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from os import stat_result
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from fish_assets.frames import read_table
+from fish_assets.progress import track
+from fish_assets.settings import is_url
+from fish_assets.store import Store
+from fish_assets.store.hashing import fingerprint, row_digest, source_sha256
+from fish_assets.store.records import SourceFile
+from fish_assets.store.store import PIECES, TABLE
+from fish_assets.tables.buckets import list_urls, on_this_machine, url_exists
+from fish_assets.tables.files import find_files
+from fish_assets.tables.reading import REJECTS_SCHEMA, Reading
+from fish_assets.tables.settings import Source
+from fish_assets.threads import read_ahead
+
+MEMBERS, REJECTS = "members.parquet", "rejects.parquet"
+# Fewer small files than this are read one by one, so that each is judged and traced on its own.
+MIN_BUNDLE_FILES = 100
+SMALL_FILE_BYTES, BUNDLE_BYTES = 2**20, 2**25
+ROWS_PER_SPLIT = 2_000_000
+_PIECES_SCHEMA = pl.Schema(
+    {"bundle": pl.String, "part": pl.String, "piece": pl.String, "rows": pl.Int64, "digest": pl.UInt64}
+)
+_REJECTS_SCHEMA = pl.Schema([("bundle", pl.String), *REJECTS_SCHEMA.items()])
+
+Reader = Callable[[Sequence[Path], Reading], Iterator[pl.DataFrame]]
+
+
+@dataclass(frozen=True)
+class Feed:
+    """One source of a project: its files, their reader, and the part that each row belongs to."""
+
+    table: str
+    source: Source
+    suffixes: tuple[str, ...]
+    read: Reader
+    part: pl.Expr
+    settings: dict[str, Any]
+    """All that the rows depend on, besides the files."""
+    ordered: bool = True
+    """Whether a later file overrules an earlier one. If not, small files can be read in bundles."""
+    reads_folder: bool = False
+    """Whether the name of a file's folder can change its rows."""
+
+    def name_of(self, file: SourceFile) -> str:
+        return "/".join(Path(file.path).parts[-1 - self.reads_folder :])
+
+
+def one_by_one(read: Callable[..., Iterator[pl.DataFrame]], **options: Any) -> Reader:
+    return lambda paths, reading: (rows for path in paths for rows in read(path, reading, **options))
+
+
+class Manifest(NamedTuple):
+    """A bundle is the files that were read together, which is mostly one. Bundles are in the order listed."""
+
+    bundles: pl.DataFrame
+    members: pl.DataFrame
+    pieces: pl.DataFrame
+    rejects: pl.DataFrame
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        return cls(*(read_table(folder / name) for name in (TABLE, MEMBERS, PIECES, REJECTS)))
+
+    def part_versions(self, ordered: bool) -> dict[str, str]:
+        """A version per part, which does not depend on the order of a file's rows."""
+        totals: dict[str, dict[str, int]] = {}
+        for bundle, part, digest in self.pieces.select("bundle", "part", "digest").iter_rows():
+            sums, group = totals.setdefault(part, {}), bundle if ordered else ""
+            sums[group] = (sums.get(group, 0) + digest) % 2**64
+        return {part: fingerprint(list(sums.values())) for part, sums in sorted(totals.items())}
+
+
+def stats_of(path: Path) -> list[stat_result]:
+    return [file.stat() for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+
+
+def stamp_of(path: Path) -> str:
+    # Change time too, since copying tools restore the modification time.
+    return fingerprint([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats_of(path)])
+
+
+def _stamps(feed: Feed) -> dict[str, tuple[str, int]]:
+    """Each file's stamp, which changes when it does, and its size."""
+    found: dict[str, tuple[str, int]] = {}
+    for pattern in feed.source.files:
+        if is_url(pattern):
+            found |= {url: (info["ETag"], info["size"]) for url, info in list_urls(str(pattern), feed.suffixes).items()}
+        else:
+            found |= {
+                str(path.resolve()): (stamp_of(path), path.stat().st_size)
+                for path in find_files([pattern], feed.suffixes)
+            }
+    return found
+
+
+def source_exists(file: str) -> bool:
+    return url_exists(file) if is_url(file) else Path(file).exists()
+
+
+def hash_files(feed: Feed, store: Store) -> list[SourceFile]:
+    """The feed's files with their SHA-256. A file that the system says is untouched is not read again."""
+    cache_file, stamps = f"cache/{feed.table}.json", _stamps(feed)
+    cache = json.loads(store.backend.read_all([cache_file])[0] or "{}")
+    hashes = {
+        name: cache[name] if name in cache and cache[name][0] == stamp else [stamp, source_sha256(name)]
+        for name, (stamp, _) in stamps.items()
+    }
+    if hashes != cache:
+        store.backend.write(cache_file, json.dumps(hashes))
+    return [SourceFile(path=path, sha256=sha256, size=stamps[path][1]) for path, (_, sha256) in hashes.items()]
+
+
+def ingest(
+    feeds: Sequence[tuple[Feed, list[SourceFile]]], previous: Manifest | None, store: Store, asset: str
+) -> Manifest:
+    """The manifest of these files, with their pieces in the store. What `previous` lists is not read again."""
+    members = [
+        # A member is a file's name and bytes under given settings, wherever the file now lies.
+        {"member": fingerprint([feed.table, feed.settings, feed.name_of(file), file.sha256]), "source": feed.table}
+        | file.model_dump()
+        for feed, files in feeds
+        for file in files
+    ]
+    paths, sizes = {row["member"]: row["path"] for row in members}, {row["member"]: int(row["size"]) for row in members}
+    present = set(store.pieces(asset))
+    bundle_of = _reusable(previous, set(paths), present) if previous else {}
+    kept = pl.col("bundle").is_in(list(set(bundle_of.values())))
+    accounts = previous.bundles.filter(kept).drop("source", "path", "files").to_dicts() if previous else []
+    pieces = [previous.pieces.filter(kept) if previous else _PIECES_SCHEMA.to_frame()]
+    rejects = [previous.rejects.filter(kept) if previous else _REJECTS_SCHEMA.to_frame()]
+
+    work = []
+    for feed, _ in feeds:
+        new = dict.fromkeys(row["member"] for row in members if row["source"] == feed.table)
+        work += [(feed, group) for group in _bundles({one: sizes[one] for one in new if one not in bundle_of}, feed)]
+    for feed, group in track(work, "reading files"):
+        bundle, reading = fingerprint(group), Reading(feed.table)
+        bundle_of |= dict.fromkeys(group, bundle)
+        with on_this_machine([paths[member] for member in group]) as local:
+            for rows in track(read_ahead(_gathered(feed.read(local, reading))), f"{local[0].name}, batches"):
+                pieces.append(_write_pieces(rows, feed.part, bundle, present, partial(store.add_piece, asset)))
+        rejects.append(reading.rejects.with_columns(bundle=pl.lit(bundle)).select(*_REJECTS_SCHEMA))
+        accounts.append(
+            {
+                "accepted": reading.accepted,
+                "rejected": reading.rejected.total(),
+                "faulty": reading.faulty,
+                "skipped": reading.skipped.total(),
+                "reasons": json.dumps(dict(reading.rejected.most_common()), ensure_ascii=False),
+                "reading": "; ".join(reading.notes[:50]),
+                "bundle": bundle,
+            }
+        )
+
+    listed = pl.DataFrame(members).drop("size").with_columns(bundle=pl.col("member").replace_strict(bundle_of))
+    order = listed.unique("bundle", maintain_order=True, keep="last").select("bundle", "source", "path")
+
+    def in_order(table: pl.DataFrame) -> pl.DataFrame:
+        return order.select("bundle").join(table, "bundle", maintain_order="left_right")
+
+    counts = listed.group_by("bundle").len("files")
+    bundles = order.join(counts, "bundle").join(pl.DataFrame(accounts), "bundle")
+    return Manifest(in_order(bundles), listed, in_order(pl.concat(pieces)), in_order(pl.concat(rejects)))
+
+
+def _reusable(previous: Manifest, listed: set[str], present: set[str]) -> dict[str, str]:
+    """The bundle of each member, for bundles whose members are all still listed and whose pieces all exist."""
+    broken = set(previous.pieces.remove(pl.col("piece").is_in(list(present)))["bundle"])
+    pairs = previous.members.select("member", "bundle").rows()
+    broken |= {bundle for member, bundle in pairs if member not in listed}
+    return {member: bundle for member, bundle in pairs if bundle not in broken}
+
+
+def _bundles(sizes: dict[str, int], feed: Feed) -> Iterator[list[str]]:
+    small = {member: size for member, size in sizes.items() if size < SMALL_FILE_BYTES}
+    if feed.ordered or len(small) < MIN_BUNDLE_FILES:
+        small = {}
+    yield from ([member] for member in sizes if member not in small)
+    count = sum(small.values()) // BUNDLE_BYTES + 1
+    names = list(small)
+    yield from filter(None, (names[n * len(names) // count : (n + 1) * len(names) // count] for n in range(count)))
+
+
+def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Larger batches, since a file that is not sorted by time puts a piece of each batch in every period."""
+    held: list[pl.DataFrame] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(one.height for one in held) >= ROWS_PER_SPLIT:
+            yield pl.concat(held)
+            held = []
+    if held:
+        yield pl.concat(held)
+
+
+def _write_pieces(
+    rows: pl.DataFrame, part: pl.Expr, bundle: str, present: set[str], add: Callable[[str, pl.DataFrame], None]
+) -> pl.DataFrame:
+    def write(name: tuple, piece: pl.DataFrame) -> tuple:
+        digest = row_digest(piece)
+        file = f"{fingerprint([piece.columns, piece.height, digest])}.parquet"
+        if file not in present:
+            add(file, piece)
+            present.add(file)
+        return bundle, str(name[0]), file, piece.height, digest
+
+    parts = rows.with_columns(_part=part).partition_by("_part", as_dict=True, include_key=False)
+    return pl.DataFrame(list(map(write, parts, parts.values())), _PIECES_SCHEMA, orient="row")

@@ -1,0 +1,133 @@
+"""The account of a run: how much of each source's rows, hooks, fixes, hours or fish reached the results, and where
+the rest went. It is made from the records' measures, and names no file and no vessel."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from fish_assets.catch.assets import catch_sets
+from fish_assets.defs.monthly import cpue, raw_catch
+from fish_assets.effort.assets.rasters import effort_cells, effort_maps
+from fish_assets.engine.asset import Asset
+from fish_assets.engine.scope import Scope
+from fish_assets.grounds.assets.samples import cpue_terciles
+from fish_assets.habitat.assets import habitat_samples
+from fish_assets.report.inputs import describe_inputs
+from fish_assets.tracks.assets import clean_tracks, track_files
+from fish_assets.weight.assets.fish import fish_files, raw_fish, undated_fish
+from fish_assets.weight.assets.models import weight_results
+
+READ, USED = "read", "reached the results"
+_NOT_MADE = "before the start, or not run yet"
+
+
+class Entry(NamedTuple):
+    source: str
+    unit: str
+    read: float
+    went: dict[str, float]
+    """Where the rest went."""
+
+    @property
+    def used(self) -> float:
+        return self.read - sum(self.went.values())
+
+    @property
+    def outcome(self) -> str:
+        return "were taken" if self.unit in ("rows", "values") else USED
+
+    def __str__(self) -> str:
+        rest = "".join(f"\n    {amount:,.0f} {where}" for where, amount in self.went.items())
+        return f"  {self.source}: {self.used:,.0f} of {self.read:,.0f} {self.unit} {self.outcome}{rest}"
+
+
+def _total(scope: Scope, asset: Asset, measure: str) -> float:
+    return sum(record.measures.get(measure, 0) for record in scope.records(asset).values())
+
+
+def _chain(source: str, unit: str, read: float, left: dict[str, float]) -> Entry:
+    """From what is `left` after each step, named by what that step takes away."""
+    went, before = {}, read
+    for where, amount in left.items():
+        went[where], before = before - min(amount, before), min(amount, before)
+    return Entry(source, unit, read, went)
+
+
+def _hooks(scope: Scope) -> Entry:
+    left = {
+        "are the same sets in another table": _total(scope, catch_sets, "hooks_once"),
+        "have a stray date": _total(scope, catch_sets, "hooks_dated"),
+        "are in an unfinished month": _total(scope, catch_sets, "hooks"),
+        f"are {_NOT_MADE}": _total(scope, raw_catch, "hooks"),
+    }
+    if scope.project.grounds:
+        left["are outside the box"] = _total(scope, cpue, "hooks")
+        left["are in cells whose fish were not counted"] = _total(scope, cpue, "hooks_with_a_rate")
+        left["are in cells without a class"] = _total(scope, cpue_terciles, "hooks")
+    else:
+        left["are outside the box"] = _total(scope, habitat_samples, "hooks")
+    return _chain("catch", "hooks", _total(scope, catch_sets, "hooks_read"), left)
+
+
+def _fixes(scope: Scope) -> Entry:
+    taken = _total(scope, track_files, "accepted_rows")
+    words = {"duplicate": "duplicates", "second_id": "of a boat's second id", "conflict": "conflicts", "jump": "jumps"}
+    went = {f"are {_NOT_MADE}": max(taken - _total(scope, clean_tracks, "fixes_in"), 0)}
+    went |= {f"are {word}": _total(scope, clean_tracks, rule) for rule, word in words.items()}
+    return Entry("tracks", "fixes", taken, went)
+
+
+def _hours(scope: Scope) -> Entry:
+    """Gears of too few boats are left out, or their hours could be had by subtraction."""
+    hours, replaced = _total(scope, effort_maps, "hours"), _total(scope, effort_cells, "replaced_hours")
+    left = {
+        "are the same fishing in another file": hours,
+        "are outside the box": _total(scope, effort_maps, "hours_in_box"),
+        "are hidden, in cells with too few boats": _total(scope, effort_maps, "hours_shown"),
+    }
+    source = "effort, without gears of too few boats" if _total(scope, effort_maps, "hidden_gears") else "effort"
+    return _chain(source, "fishing hours", hours + replaced, left)
+
+
+def _fish(scope: Scope) -> Entry:
+    taken = _total(scope, fish_files, "accepted_rows")
+    copies = sum(_total(scope, asset, "copied_fish") for asset in (raw_fish, undated_fish))
+    once = sum(_total(scope, asset, "rows") for asset in (raw_fish, undated_fish))
+    left = {
+        "are copies of a sample in another file": taken - copies,
+        "are not run yet": once,
+        "have an impossible size": once - _total(scope, weight_results, "implausible_fish"),
+        "lack a measurement that the model needs": _total(scope, weight_results, "fish_in_pens"),
+    }
+    return _chain("fish measurements", "fish", taken, left)
+
+
+def _entries(scope: Scope) -> Iterator[Entry]:
+    for row in describe_inputs(scope):
+        went = {"were set aside as bad": row["rejected"], "hold nothing new": row["skipped"]}
+        yield Entry(row["title"], row["unit"], row["accepted"] + sum(went.values()), went)
+    for end, entry in ((catch_sets, _hooks), (clean_tracks, _fixes), (effort_maps, _hours), (weight_results, _fish)):
+        if any(record.recipe.code_version == end.code_version for record in scope.records(end).values()):
+            yield entry(scope)
+
+
+def account(scope: Scope) -> list[Entry]:
+    entries = (
+        entry._replace(
+            read=round(entry.read), went={where: round(lost) for where, lost in entry.went.items() if round(lost)}
+        )
+        for entry in _entries(scope)
+    )
+    return sorted(entries, key=lambda entry: entry.source)
+
+
+def as_table(entries: list[Entry]) -> pl.DataFrame:
+    rows = [
+        (entry.source, entry.unit, *line)
+        for entry in entries
+        for line in ((READ, entry.read), *entry.went.items(), (entry.outcome, entry.used))
+    ]
+    return pl.DataFrame(
+        rows, {"source": pl.String, "unit": pl.String, "what": pl.String, "amount": pl.Int64}, orient="row"
+    )

@@ -1,0 +1,43 @@
+"""The report's account of the inputs. It names no file, since BeiDou's are named after their vessels."""
+
+import json
+from collections import Counter
+from operator import itemgetter
+from typing import Any
+
+import polars as pl
+
+from fish_assets.engine.ingest import FEEDS
+from fish_assets.engine.scope import Scope
+from fish_assets.frames import read_table
+from fish_assets.ocean.fields import FIELDS
+from fish_assets.store.records import WHOLE
+from fish_assets.store.store import PIECES, TABLE
+
+_TITLES = {"vessels": "vessel register", "effort": "gridded effort", "fish": "fish measurements"}
+_TITLES |= {f"ocean.{kind}": field.description for kind, field in FIELDS.items()}
+
+
+def _describe(source: str, bundles: pl.DataFrame, pieces: pl.DataFrame) -> dict[str, Any]:
+    parts = pieces.join(bundles, "bundle", "semi")["part"]
+    periods, reasons = parts.str.extract(r"(\d{4}-\d\d(?:-\d\d)?)$"), Counter[str]()
+    for counts in bundles["reasons"]:
+        reasons.update(json.loads(counts))
+    return bundles.select("files", "accepted", "rejected", "skipped").sum().row(0, named=True) | {
+        "title": _TITLES.get(source, source),
+        "unit": "values" if source.startswith("ocean") else "rows",
+        "first": periods.min(),
+        "last": periods.max(),
+        "is_typical": parts.str.contains("typical").any(),
+        "reasons": [reason for reason, _ in reasons.most_common(2)],
+    }
+
+
+def describe_inputs(scope: Scope) -> list[dict[str, Any]]:
+    """A row for each source that has been read."""
+    rows = []
+    for record in filter(None, (scope.records(ingest).get(WHOLE) for ingest in FEEDS)):
+        bundles, pieces = (read_table(scope.store.file(record, name)) for name in (TABLE, PIECES))
+        rows += [_describe(str(source), own, pieces) for (source,), own in bundles.group_by("source")]
+    # The monthly and the daily systems each cut their own area from an ocean file. The larger cut stands for it.
+    return list({row["title"]: row for row in sorted(rows, key=itemgetter("title", "accepted"))}.values())

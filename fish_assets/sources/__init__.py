@@ -1,1 +1,0 @@
-"""Files in, canonical tables out. Each reader yields the rows it accepts, and tells a `Reading` the rest."""

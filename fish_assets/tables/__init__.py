@@ -1,0 +1,1 @@
+"""Any table: its files, formats, numbers and times."""

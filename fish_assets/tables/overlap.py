@@ -1,0 +1,213 @@
+"""What two tables are to each other when both speak of the same time and place.
+
+They may hold different fishing, the same fishing twice, or different parts of its catch. The verdict is reached
+on all that they share, since one slot can agree or differ by chance.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+
+import polars as pl
+
+from fish_assets.tables.reading import Reading
+from fish_assets.tables.settings import Overlap
+
+_REVISED = re.compile(
+    r"(?<![a-z])(rev(ised|ision)?|corr(ected|ections?)?|amended|updated?|fixed|final)(?![a-z])|修订|修正|更正",
+    re.IGNORECASE,
+)
+_VERSION = re.compile(r"[\W_]+(?:v|version ?)(\d+)(?=\.\w+$)", re.IGNORECASE)
+
+
+class Verdict(StrEnum):
+    DIFFERENT = "hold different fishing, and are added"
+    PARTS = "list different catch of the same sets, whose effort counts once"
+    REPEATS = "hold the same fishing, and the second stands"
+    CORRECTS = "disagree on the same fishing, and the second stands"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A table, or all the tables of one layout."""
+
+    name: str
+    file: int
+    subject: str = ""
+    """What its name says that it holds, such as a gear. Tables of different subjects never replace each other."""
+
+    def revises(self, other: "Origin") -> bool:
+        if _REVISED.search(self.name):
+            return True
+        return bool(_VERSION.search(self.name)) and _VERSION.sub("", self.name) == _VERSION.sub("", other.name)
+
+
+def ordered_origins(files: Sequence[pl.DataFrame], subject: Callable[[str], str] = lambda _: "") -> list[Origin]:
+    """Each `table` as listed, but with "log_corrected.csv" after "log_old.csv" and "log_v10.csv" after "log_v2.csv"."""
+
+    def rank(origin: Origin) -> tuple[bool, int]:
+        version = _VERSION.search(origin.name)
+        return bool(_REVISED.search(origin.name)), int(version[1]) if version else 0
+
+    tables = ((name, file) for file, rows in enumerate(files) for name in rows["table"].unique(maintain_order=True))
+    return sorted((Origin(name, file, subject(name)) for name, file in tables), key=rank)
+
+
+def with_origins(files: Sequence[pl.DataFrame], origins: Sequence[Origin]) -> pl.DataFrame:
+    """All rows, each with the place of its `file` and of its `origin`."""
+    places: dict[int, dict[str, int]] = defaultdict(dict)
+    for place, origin in enumerate(origins):
+        places[origin.file][origin.name] = place
+    return pl.concat(
+        rows.with_columns(file=file, origin=pl.col("table").replace_strict(places[file], return_dtype=pl.Int32))
+        for file, rows in enumerate(files)
+    )
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Counts over the slots that two tables share."""
+
+    shared: int
+    telling: int
+    """Those with something in them. Two empty sets agree by chance."""
+    agreeing: int
+    same_effort: int
+    same_catch: int
+    lines: int
+    lines_in_both: int
+    identified: bool
+    """Whether the slots name who fished, so that they cannot be two vessels'."""
+    published: bool
+
+    @property
+    def agrees(self) -> bool:
+        return 2 * self.agreeing >= self.telling > 0
+
+    @property
+    def is_complementary(self) -> bool:
+        # Fish of one set can have the same length by chance.
+        allowed = self.lines / 2 if self.identified else 1
+        return self.lines > 0 and self.lines_in_both < allowed and 2 * self.same_effort > self.shared
+
+
+def _verdict(
+    found: Evidence, earlier: Origin, later: Origin, could_share: int, by_set: bool, overlap: Overlap | None
+) -> Verdict | None:
+    """None where the tables cannot tell."""
+    same_file = earlier.file == later.file
+    if found.published:
+        return Verdict.CORRECTS
+    if earlier.subject and later.subject and earlier.subject != later.subject:
+        return Verdict.DIFFERENT
+    if later.revises(earlier) and not found.is_complementary:
+        return Verdict.REPEATS if found.agrees else Verdict.CORRECTS
+    if found.identified:
+        if found.is_complementary:
+            return Verdict.PARTS
+        if found.agrees or not found.telling:
+            return Verdict.REPEATS
+        if not same_file or overlap == "replace":
+            return Verdict.CORRECTS
+        return Verdict.PARTS if overlap else None
+    if found.is_complementary and 2 * found.shared >= could_share:
+        return Verdict.PARTS
+    if overlap:
+        return Verdict.DIFFERENT if overlap == "add" else Verdict.REPEATS
+    if by_set and 2 * found.shared < could_share:
+        return Verdict.DIFFERENT
+    if found.agrees:
+        return Verdict.REPEATS
+    if same_file or (by_set and 2 * max(found.same_effort, found.same_catch) < found.shared):
+        return Verdict.DIFFERENT
+    return None
+
+
+def _evidence(earlier: pl.DataFrame, later: pl.DataFrame) -> dict[int, Evidence]:
+    def common(name: str) -> pl.Expr:
+        return pl.col(name).list.set_intersection(f"{name}_right").list.len()
+
+    def fewer(name: str) -> pl.Expr:
+        return pl.min_horizontal(pl.col(name, f"{name}_right").list.len())
+
+    by_fish = (fewer("fish") > 0) & (common("kinds") > 0)
+    same_effort = pl.col("effort").is_close(pl.col("effort_right"), rel_tol=1e-3)
+    same_catch = (common("totals") == fewer("totals")) & ((fewer("totals") > 0) | ~pl.col("has_catch"))
+    same_catch &= ~by_fish | (2 * common("fish") > fewer("fish"))
+    telling = pl.col("telling") | pl.col("telling_right")
+    pairs = earlier.join(later, "slot").with_columns(has_catch=pl.col("kinds", "kinds_right").list.len().pipe(_any))
+    counts = pairs.group_by("origin").agg(
+        shared=pl.len(),
+        telling=telling.sum(),
+        agreeing=(telling & same_effort & same_catch).sum(),
+        same_effort=same_effort.sum(),
+        same_catch=same_catch.sum(),
+        lines=pl.when(by_fish).then(fewer("fish")).otherwise(fewer("kinds")).sum(),
+        lines_in_both=pl.when(by_fish).then(common("fish")).otherwise(common("kinds")).sum(),
+        identified=pl.col("identified").mean() > 0.5,
+        published=(pl.col("published") | pl.col("published_right")).any(),
+    )
+    return {row.pop("origin"): Evidence(**row) for row in counts.sort("origin").to_dicts()}
+
+
+def _any(lengths: pl.Expr) -> pl.Expr:
+    return pl.any_horizontal(lengths > 0)
+
+
+def settle(
+    slots: pl.DataFrame,
+    on_days: pl.DataFrame | None,
+    origins: Sequence[Origin],
+    overlap: Overlap | None,
+    reading: Reading,
+) -> pl.DataFrame:
+    """`slots` with their `verdict` against a later table, and the `owner` whose effort they share.
+
+    A slot is a time, place and whoever is named. `slots` has a row for each `origin` and contested `slot`:
+
+    unit                  what a corrected slot may have moved within, such as its vessel's day
+    effort, telling       its hooks or hours, and whether it holds anything
+    kinds, totals, fish   hashes of what was caught, of that with its amount, and of single fish
+    identified, published see `Evidence`
+
+    `on_days` has the `slots` of each `origin` on each `day`, for tables that list single sets.
+    """
+
+    @cache
+    def days_of(origin: int) -> dict[object, int]:
+        return {} if on_days is None else dict(on_days.filter(origin=origin).select("day", "slots").iter_rows())
+
+    slots = slots.with_columns(owner="origin", verdict=pl.lit(None, pl.String))
+    standing, fallen = slots.clear(), []
+    for (place,), later in sorted(slots.partition_by("origin", as_dict=True).items()):
+        for before, found in _evidence(standing, later).items():
+            first, second = days_of(before), days_of(place)
+            could_share = sum(min(first[day], second[day]) for day in first.keys() & second.keys())
+            verdict = _verdict(found, origins[before], origins[place], could_share, could_share > 0, overlap)
+            pair = f"{origins[before].name} and {origins[place].name}"
+            if verdict is None:
+                raise reading.ask_for(
+                    'overlap = "add" if they hold different fishing, or "replace" if the second is a revision,',
+                    f"{pair} give different figures for the same time and place ({found.shared:,} in all)",
+                )
+            if verdict != Verdict.DIFFERENT and not found.published:
+                reading.note(f"{pair} {verdict} ({found.shared:,} shared)")
+            if verdict == Verdict.PARTS:
+                owners = standing.filter(origin=before).select("slot", "owner")
+                later = later.update(owners, on="slot")
+            elif verdict != Verdict.DIFFERENT:
+                gone = (pl.col("origin") == before) & _covered_by(later, standing.filter(origin=before))
+                fallen.append(standing.filter(gone).with_columns(verdict=pl.lit(verdict.name)))
+                standing = standing.remove(gone)
+        standing = pl.concat([standing, later])
+    return pl.concat([standing, *fallen]).select("origin", "slot", "owner", "verdict")
+
+
+def _covered_by(later: pl.DataFrame, earlier: pl.DataFrame) -> pl.Expr:
+    """The same slot, or a unit that `later` has with as many slots: a set whose position or hour was corrected."""
+    counts = earlier.group_by("unit").len().join(later.group_by("unit").len(), "unit")
+    whole = counts.filter(pl.col("len_right") >= pl.col("len"))["unit"]
+    return pl.col("slot").is_in(later["slot"].implode()) | pl.col("unit").is_in(whole.implode())
