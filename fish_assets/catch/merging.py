@@ -10,7 +10,7 @@ from fish_assets.catch.sets import MAX_HOOKS_A_SET, SLOT, WHO, sum_or_null
 from fish_assets.catch.settings import CatchSource
 from fish_assets.errors import UserError
 from fish_assets.geo.box import cell_centre
-from fish_assets.tables.overlap import Origin, Verdict, ordered_origins, settle, with_origins
+from fish_assets.tables.overlap import Origin, Verdict, ordered_origins, settle, with_origins, without_old_editions
 from fish_assets.tables.reading import Reading
 
 CELL = ("month", "lat", "lon")
@@ -23,7 +23,10 @@ _IATTC_PART = re.compile(r"(num|mt)(?![a-z])")
 def each_set_once(files: Sequence[pl.DataFrame], source: CatchSource, reading: Reading) -> tuple[pl.DataFrame, int]:
     """`SETS` with each row's file, table and row, and the number of slots on which the files disagreed."""
     origins = ordered_origins(files)
-    lines = with_origins(files, origins).with_columns(slot=pl.struct(*_LAYOUT, *SLOT).hash())
+    lines = without_old_editions(with_origins(files, origins), origins, pl.struct("month", "day"))
+    # A vessel's set keeps its id when its position is corrected.
+    place = pl.when(~_IS_IDENTIFIED | pl.col("set").is_null()).then(pl.col("lat", "lon"))
+    lines = lines.with_columns(slot=pl.struct(*_LAYOUT, "month", "day", *WHO, "set", place).hash())
     lines = _with_iattc_pairs_joined(lines, origins).with_columns(published=pl.col("provider") != "plain").rechunk()
     lines, conflicts = _within_layouts(lines, origins, source, reading)
     lines = _across_layouts(lines, origins, source, reading)

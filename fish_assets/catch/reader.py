@@ -54,7 +54,6 @@ _SPECIES_IN_NAMES = {"albacore": "ALB", "bigeye": "BET", "yellowfin": "YFT", "sk
 _SPECIES_IN_NAMES |= {code.lower(): code for code in (*_SPECIES_IN_NAMES.values(), "BFT", "PBF", "SBF", "BUM", "MLS")}
 _RETAINED = r"^(r|ret|retained|kept|landed|保留|留存)$"
 _DISCARDED = re.compile(r"discard|releas|丢弃|释放", re.IGNORECASE)
-_MOST_SET_HOURS_A_DAY = 3
 
 
 def read_catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl.DataFrame]:
@@ -128,13 +127,20 @@ def _own_name(table: Table) -> str:
     return table.name.rsplit("/", 1)[-1]
 
 
+def _spellings(source: CatchSource) -> dict[str, str]:
+    """A tuna's English name and code as that code, or as the project spells its species."""
+    wanted = _SPECIES_IN_NAMES.get(source.species.lower())
+    return {name.upper(): source.species if code == wanted else code for name, code in _SPECIES_IN_NAMES.items()}
+
+
 def _only_species(table: Table, source: CatchSource) -> str:
-    """That of a table without a species column: the one in its name, or else the project's."""
-    named = {_SPECIES_IN_NAMES.get(word) for word in re.findall("[a-z]+", _own_name(table).lower())} - {None}
-    # A project may spell its species another way, and then the name is no news.
-    if len(named) == 1 and source.species in _SPECIES_IN_NAMES.values() and (code := named.pop()):
-        table.reading.note(f"{table.name} is taken to hold {code}, by its name")
-        return code
+    """The species of a table without such a column: the one in its name, or else the project's."""
+    spellings = _spellings(source)
+    named = {spellings[word] for word in re.findall("[A-Z]+", _own_name(table).upper()) if word in spellings}
+    # A project may spell its species in a way that is not known here, and then the name is no news.
+    if len(named) == 1 and source.species in spellings:
+        table.reading.note(f"{table.name} is taken to hold {min(named)}, by its name")
+        return min(named)
     return source.species
 
 
@@ -156,12 +162,12 @@ def _parse(
     )
     if "species" not in table and "" in pairs:
         rows = rows.with_columns(species=pl.lit(_only_species(table, source)))
+    elif "species" in table:
+        rows = rows.with_columns(pl.col("species").replace(_spellings(source)))
     if _lists_single_fish(table):
         rows = rows.with_columns(catch_n=pl.col("species").is_not_null().cast(pl.Float64))
-    # In a logbook that counts fish and never writes a 0, an empty cell is one.
-    written = rows.select(counts).unpivot()["value"]
-    if "species" not in table and rows["day"].count() and written.count() and not (written == 0).any():
-        rows = rows.with_columns(pl.col(counts).fill_null(0))
+    if "species" not in table and rows["day"].count():
+        rows = _with_blanks_as_zeros(rows, counts, weights)
     fish = pl.sum_horizontal(counts)
     rows = rows.with_columns(
         size=pl.when(pl.any_horizontal(pl.col("size", "sex").is_not_null())).then(
@@ -170,20 +176,28 @@ def _parse(
         repeated=pl.col("first_equal") < pl.col(ROW),
         numbered=fish > 0,
         weighed=pl.sum_horizontal(weights) > 0,
-        is_fish=fish.max() == 1,
+        is_fish=(fish.max() == 1) | (((fish == 1).mean() >= 0.5) & pl.col("size").is_not_null().any()),
+        is_listing="species" in table,
     )
-    # Where each row is a fish, an hour may be that of its landing.
-    hours = pl.col("hour").n_unique().over("month", "day", *sets.WHO, "lat", "lon", "hooks")
-    if rows["is_fish"].all() and rows.select(hours.max()).item() > _MOST_SET_HOURS_A_DAY:
+    # Where each row is a fish, an hour of its own is that of its landing.
+    if rows["is_fish"].all() and 2 * rows.n_unique(["month", "day", *sets.WHO, "hour"]) > rows.height:
         rows = rows.with_columns(hour=pl.lit(None, pl.String))
     return rows
+
+
+def _with_blanks_as_zeros(rows: pl.DataFrame, counts: list[str], weights: list[str]) -> pl.DataFrame:
+    """In a logbook, an empty count beside another species' count is 0. So is any, if the table never writes a 0."""
+    written, weighed = (rows.select(names).unpivot()["value"].drop_nulls() for names in (counts, weights))
+    never_zero = not (written == 0).any() and (len(written) > 0 or weighed.is_empty())
+    is_zero = pl.any_horizontal(pl.col(counts).is_not_null()) | never_zero
+    return rows.with_columns(pl.col(counts).fill_null(pl.when(is_zero).then(0)))
 
 
 def _fates(table: Table, cells: pl.DataFrame) -> pl.Series | pl.Expr:
     """Blank for retained catch, which is what a table means unless it says otherwise."""
     if "fate" in table:
         return _label(table, cells, "fate").str.to_lowercase().str.replace(_RETAINED, "").fill_null("")
-    return pl.lit("discarded" if _DISCARDED.search(_own_name(table)) else "")
+    return pl.lit("".join(_DISCARDED.findall(_own_name(table))).lower())
 
 
 def _when(table: Table, cells: pl.DataFrame) -> pl.DataFrame:

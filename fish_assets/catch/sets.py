@@ -12,11 +12,14 @@ MAX_SETS_A_DAY = 20
 WHO = ("fleet", "vessel")
 SLOT = ("month", "day", *WHO, "set", "lat", "lon")
 """When, who and where. `set` is the trip with the set's id or its hour, where the table has them."""
+_ONLY_NUMBERS, _ONLY_WEIGHT = pl.col("numbered") & ~pl.col("weighed"), pl.col("weighed") & ~pl.col("numbered")
 
 
 def complete_sets(rows: pl.DataFrame) -> pl.DataFrame:
     """Give all rows of a set its date, place and hooks, which are often typed on its first row only."""
     who = [*WHO, "trip", "set_id"]
+    if gappy := [name for name in (*who, "hour") if 0 < rows[name].count() < rows.height]:
+        rows = rows.with_columns(pl.col(gappy).forward_fill().over("month", "day", "lat", "lon", "hooks", order_by=ROW))
     named = pl.col("set_id").is_not_null()
     if rows.select(named.any()).item():
         rows = _across_midnight(rows, who)
@@ -60,15 +63,17 @@ def count_sets(rows: pl.DataFrame, name: str, source: CatchSource, reading: Read
     """
     key = [*SLOT, "hooks"]
     line = [*key, "species", "fate", "size"]
-    has_id = pl.col("set_id").is_not_null()
+    # Without vessels, two rows with one id and no species column are two boats' sets.
+    has_id = pl.col("set_id").is_not_null() & (pl.col("vessel").is_not_null() | pl.col("is_listing"))
     is_sum = ~has_id & (pl.col("hooks") > MAX_HOOKS_A_SET)
-    is_copy = pl.col("repeated") & (pl.col("published") | is_sum | (has_id & ~pl.col("is_fish")) | _pasted(rows))
+    is_copy = pl.col("repeated") & (
+        pl.col("published") | is_sum | (has_id & ~pl.col("is_fish") & ~_ONLY_WEIGHT) | _pasted(rows)
+    )
     rows = reading.skip(rows, is_copy, "exact repeats of an earlier row")
     if not rows.select(pl.struct(key).hash().is_duplicated().any()).item():
         return rows.with_columns(sets=pl.lit(1, pl.Int64))
 
-    only_numbers, only_weight = pl.col("numbered") & ~pl.col("weighed"), pl.col("weighed") & ~pl.col("numbered")
-    paired = pl.min_horizontal(only_numbers.sum().over(line), only_weight.sum().over(line))
+    paired = pl.min_horizontal(_ONLY_NUMBERS.sum().over(line), _ONLY_WEIGHT.sum().over(line))
     rows = rows.with_columns(repeats=(pl.len().over(line) - paired).cast(pl.Int64))
     repeats = rows.filter(pl.col("repeats") > 1, ~has_id)
     as_parts = source.repeated_rows == "parts" if source.repeated_rows else _are_parts(repeats)

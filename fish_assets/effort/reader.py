@@ -9,7 +9,7 @@ import polars as pl
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.periods import EARLIEST_ZONE, today
-from fish_assets.tables.overlap import ordered_origins, settle, with_origins
+from fish_assets.tables.overlap import ordered_origins, settle, with_origins, without_old_editions
 from fish_assets.tables.reading import POSITION_FAULTS, ROW, Reading, unusable
 from fish_assets.tables.settings import Overlap, TableSource
 from fish_assets.tables.table import LAT, LON, Field, Table, header_key, open_tables
@@ -52,7 +52,7 @@ def read_effort(
             lat=(pl.col("lat") + to_centre).round(6), lon=wrap_longitude(pl.col("lon") + to_centre).round(6)
         )
         naming = " ".join(name for name in _NAMING if name in table)
-        yield _summed(rows, [*_CELL, "fleet", "vessel_id"]).with_columns(
+        yield _summed(rows, [*_CELL, "gear_as_typed", "fleet", "vessel_id"]).with_columns(
             cell_degrees=pl.lit(size, pl.Float64), table=pl.lit(table.name), naming=pl.lit(naming)
         )
 
@@ -85,6 +85,7 @@ def _read_batch(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
         gear=canonical_gears(cells["gear"]).cast(pl.String).fill_null(UNKNOWN)
         if "gear" in table
         else _named_gear(table),
+        gear_as_typed=table.text(cells["gear"]).str.to_lowercase() if "gear" in table else pl.lit(""),
         fleet=table.text(cells["fleet"]).fill_null("") if "fleet" in table else pl.lit(""),
         vessel_id=table.text(cells["vessel_id"]) if "vessel_id" in table else pl.lit(None, pl.String),
         whole_row=cells.drop(ROW).hash_rows(),
@@ -117,11 +118,12 @@ def _cell_size(rows: pl.DataFrame, is_corner: bool) -> float:
 def merge_effort(files: Sequence[pl.DataFrame], overlap: Overlap | None = None) -> pl.DataFrame:
     """One row per day, cell and gear, and per vessel if they are named. Only the same fishing replaces."""
     origins = ordered_origins(files, gear_in_name)
-    rows = with_origins(files, origins)
+    rows = without_old_editions(with_origins(files, origins), origins, pl.col("date"))
     if len(origins) > 1:
         common = [name for name in _NAMING if all(name in naming.split() for naming in rows["naming"].unique())]
         place = (pl.col("lat", "lon") / pl.col("cell_degrees").max() + 1e-6).floor()
-        rows = rows.with_columns(slot=pl.struct("date", place, *common).hash())
+        named = ["gear_as_typed" if name == "gear" else name for name in common]
+        rows = rows.with_columns(slot=pl.struct("date", place, *named).hash())
         slots = rows.group_by("origin", "slot").agg(effort=pl.col("fishing_hours").sum())
         slots = slots.filter(pl.len().over("slot") > 1).with_columns(
             **dict.fromkeys(("kinds", "totals", "fish"), pl.lit([], pl.List(pl.UInt64))),
@@ -134,7 +136,9 @@ def merge_effort(files: Sequence[pl.DataFrame], overlap: Overlap | None = None) 
         rows = rows.join(replaced, ["origin", "slot"], "anti")
     key = [*_CELL, "cell_degrees", "vessel_id"]
     # Two tables of one flag may count the same vessel, so the larger count is all that is sure.
-    is_counted = pl.col("origin") == pl.col("origin").sort_by("vessels", "origin").last().over(*key, "fleet")
+    is_counted = pl.col("origin") == pl.col("origin").sort_by("vessels", "origin").last().over(
+        *key, "fleet", "gear_as_typed"
+    )
     counted = rows.with_columns(vessels=pl.col("vessels") * is_counted) if len(origins) > 1 else rows
     return _summed(counted, key).sort(key)
 

@@ -50,10 +50,10 @@ class Feed:
     ordered: bool = True
     """Whether a later file overrules an earlier one. If not, small files can be read in bundles."""
     reads_folder: bool = False
-    """Whether the name of a file's folder can change its rows."""
+    """Whether the names of a file's folder and of that one's folder can change its rows."""
 
     def name_of(self, file: SourceFile) -> str:
-        return "/".join(Path(file.path).parts[-1 - self.reads_folder :])
+        return "/".join(Path(file.path).parts[-3 if self.reads_folder else -1 :])
 
 
 def one_by_one(read: Callable[..., Iterator[pl.DataFrame]], **options: Any) -> Reader:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -67,7 +67,7 @@ def on_this_machine(files: Sequence[str]) -> Iterator[list[Path]]:
     with TemporaryDirectory() as scratch:
         paths = []
         for place, file in enumerate(files):
-            paths.append(Path(scratch, str(place), *PurePosixPath(file).parts[-2:]) if is_url(file) else Path(file))
+            paths.append(Path(scratch, str(place), *file.split("/")[2:][-3:]) if is_url(file) else Path(file))
             if is_url(file):
                 paths[-1].parent.mkdir(parents=True)
                 bucket_of(file).get_file(file, str(paths[-1]))

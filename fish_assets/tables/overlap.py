@@ -16,11 +16,16 @@ import polars as pl
 from fish_assets.tables.reading import Reading
 from fish_assets.tables.settings import Overlap
 
-_REVISED = re.compile(
-    r"(?<![a-z])(rev(ised|ision)?|corr(ected|ections?)?|amended|updated?|fixed|final)(?![a-z])|修订|修正|更正",
-    re.IGNORECASE,
-)
-_VERSION = re.compile(r"[\W_]+(?:v|version ?)(\d+)(?=\.\w+$)", re.IGNORECASE)
+_CORRECTED = r"rev(?:ised|ision)?|corr(?:ected|ections?)?|amended|修订|修正|更正"
+_NEWER, _OLDER = rf"{_CORRECTED}|updated?|fixed|final|new", r"old|orig(?:inal)?|draft|backup|旧"
+_VERSION = r"v(?:ersion ?)?(\d+)"
+MIN_SHARE_COVERED = 0.5
+MIN_TO_DOUBT = 3
+"""A table that differs from another in this many of a vessel's sets, and agrees in none, may not be its revision."""
+
+
+def _word(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])(?:{pattern})(?![a-z])", re.IGNORECASE)
 
 
 class Verdict(StrEnum):
@@ -39,21 +44,45 @@ class Origin:
     subject: str = ""
     """What its name says that it holds, such as a gear. Tables of different subjects never replace each other."""
 
+    @property
+    def edition(self) -> tuple[int, int]:
+        """Sorts "log_old.csv" before "log.csv", "log_v2.csv", "log_v10.csv" and "log_corrected.csv"."""
+        version = _word(_VERSION).search(self.name)
+        is_newer, is_older = (bool(_word(words).search(self.name)) for words in (_NEWER, _OLDER))
+        return is_newer - is_older, int(version[1]) if version else 0
+
+    def is_edition_of(self, other: "Origin") -> bool:
+        """Whether it has the other's name, but for a word that makes it a later edition."""
+        marks = _word(f"{_NEWER}|{_OLDER}|{_VERSION}")
+        stems = {re.sub(r"\.\w+(?=/|$)|[\W_]", "", marks.sub("", one.name)).casefold() for one in (self, other)}
+        return len(stems) == 1 and self.edition > other.edition
+
     def revises(self, other: "Origin") -> bool:
-        if _REVISED.search(self.name):
-            return True
-        return bool(_VERSION.search(self.name)) and _VERSION.sub("", self.name) == _VERSION.sub("", other.name)
+        says_so, other_says_so = (_word(_CORRECTED).search(one.name) for one in (self, other))
+        return self.is_edition_of(other) or bool(says_so and not other_says_so)
 
 
 def ordered_origins(files: Sequence[pl.DataFrame], subject: Callable[[str], str] = lambda _: "") -> list[Origin]:
-    """Each `table` as listed, but with "log_corrected.csv" after "log_old.csv" and "log_v10.csv" after "log_v2.csv"."""
-
-    def rank(origin: Origin) -> tuple[bool, int]:
-        version = _VERSION.search(origin.name)
-        return bool(_REVISED.search(origin.name)), int(version[1]) if version else 0
-
+    """Each `table` of the files in the order listed, but later editions last."""
     tables = ((name, file) for file, rows in enumerate(files) for name in rows["table"].unique(maintain_order=True))
-    return sorted((Origin(name, file, subject(name)) for name, file in tables), key=rank)
+    return sorted((Origin(name, file, subject(name)) for name, file in tables), key=lambda origin: origin.edition)
+
+
+def without_old_editions(rows: pl.DataFrame, origins: Sequence[Origin], occasion: pl.Expr) -> pl.DataFrame:
+    """A later edition that has most of a table's occasions, such as its days, takes the place of all its rows."""
+
+    def occasions(origin: int) -> set[object]:
+        return set(rows.filter(origin=origin).select(occasion.hash().unique()).to_series())
+
+    marked = [place for place, origin in enumerate(origins) if origin.edition != (0, 0)]
+    pairs = {tuple(sorted((place, other))) for place in marked for other in range(len(origins))}
+    old = [
+        earlier
+        for earlier, later in pairs
+        if origins[later].is_edition_of(origins[earlier])
+        and len(occasions(earlier) & occasions(later)) >= MIN_SHARE_COVERED * len(occasions(earlier))
+    ]
+    return rows.remove(pl.col("origin").is_in(old)) if old else rows
 
 
 def with_origins(files: Sequence[pl.DataFrame], origins: Sequence[Origin]) -> pl.DataFrame:
@@ -110,7 +139,7 @@ def _verdict(
             return Verdict.PARTS
         if found.agrees or not found.telling:
             return Verdict.REPEATS
-        if not same_file or overlap == "replace":
+        if (not same_file and (found.agreeing or found.telling < MIN_TO_DOUBT)) or overlap == "replace":
             return Verdict.CORRECTS
         return Verdict.PARTS if overlap else None
     if found.is_complementary and 2 * found.shared >= could_share:

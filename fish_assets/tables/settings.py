@@ -21,7 +21,7 @@ class Source(Settings):
 class TableSource(Source):
     max_table_bytes: ClassVar[int] = MAX_HELD_BYTES
 
-    columns: dict[str, str] = {}
+    columns: dict[str, str] = Field({})
     """The header of each column that is not recognised by name."""
     encoding: str | None = None
     """The text encoding, where it is not UTF-8, UTF-16, GB18030 or Windows-1252."""

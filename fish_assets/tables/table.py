@@ -47,6 +47,11 @@ class Field:
 _DEGREES = ("deg", "degrees", "dd", "decimaldegrees", "度")
 LAT = Field("lat", "latitude 纬度", dict.fromkeys((*_DEGREES, "n", "degn", "degreesnorth"), 1))
 LON = Field("lon", "longitude long lng 经度", dict.fromkeys((*_DEGREES, "e", "dege", "degreeseast"), 1))
+_HEMISPHERES = {
+    axis: [letters, *(f"{axis}{end}" for end in (letters, "hem", "hemi", "hemisphere", "dir"))]
+    for axis, letters in (("lat", "ns"), ("lon", "ew"))
+}
+"""The header keys of a column of its own for N or S, and for E or W."""
 
 
 class Table:
@@ -74,12 +79,22 @@ class Table:
                 self.bind(wanted.name, key, wanted.units.get(spellings[key], 1))
                 if spellings[key] in wanted.units:
                     self.stated_units.add(wanted.name)
+        self._hemispheres = {
+            axis: self.keys.index(key)
+            for axis, keys in _HEMISPHERES.items()
+            for key in keys
+            if axis in self and key in self.keys
+        }
 
     def bind(self, name: str, key: str, factor: float = 1) -> None:
         if self.keys.count(key) > 1:
             raise UserError(f"{self.name} has several columns named {self.headers[self.keys.index(key)]}.")
         if key in self.keys:
             self.places[name], self.factors[name] = self.keys.index(key), factor
+
+    @property
+    def used_places(self) -> list[int]:
+        return sorted({*self.places.values(), *self._hemispheres.values()})
 
     def header(self, name: str) -> str:
         return self.headers[self.places[name]].strip()
@@ -103,8 +118,12 @@ class Table:
 
     def batches(self, whole_rows: bool = False) -> Iterator[pl.DataFrame]:
         """ROW and the bound columns, without blank rows. `whole_rows` adds all columns, named by place."""
-        wanted = list(range(len(self.headers))) if whole_rows else sorted(set(self.places.values()))
+        wanted = list(range(len(self.headers))) if whole_rows else self.used_places
         named = {name: pl.col(str(place)) for name, place in self.places.items()}
+        for axis, place in self._hemispheres.items():
+            signed = pl.col(str(self.places[axis])).cast(pl.String)
+            lettered = pl.concat_str(signed, pl.col(str(place)).cast(pl.String), separator=" ")
+            named[axis] = pl.when(signed.str.contains("^\\s*-")).then(signed).otherwise(lettered.fill_null(signed))
         with reporting_damage(self.name):
             for cells in self.sheet.batches(wanted):
                 if OVERFLOW in cells.columns:
@@ -257,7 +276,7 @@ def pooled(tables: Iterable[Table]) -> Iterator[Table]:
             yield from pool()
             first, held, rows = table, [], 0
         with reporting_damage(table.name):
-            for cells in table.sheet.batches(sorted(set(table.places.values()))):
+            for cells in table.sheet.batches(table.used_places):
                 held.append(cells.with_columns(pl.lit(table.name).alias(FILE)))
                 rows += cells.height
     yield from pool()

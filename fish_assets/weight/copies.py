@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from fish_assets.tables.overlap import ordered_origins, with_origins
+from fish_assets.tables.overlap import ordered_origins, with_origins, without_old_editions
 from fish_assets.weight.pens import one_spelling
 from fish_assets.weight.reader import FISH_TYPES, MEASURES, SAMPLE
 
@@ -17,7 +17,8 @@ def merge_fish(files: Sequence[pl.DataFrame], known_pens: Collection[str] = ()) 
     tables = [rows.rename({"file": "table"}) for rows in files if rows.height]
     if not tables:
         return FISH_TYPES.to_frame()
-    fish = with_origins(tables, ordered_origins(tables))
+    origins = ordered_origins(tables)
+    fish = without_old_editions(with_origins(tables, origins), origins, pl.struct(SAMPLE))
     species = pl.col("species")
     is_sole = pl.col("pen").is_not_null() & (species.drop_nulls().n_unique().over("pen") == 1)
     fish = fish.with_columns(one_spelling(fish["pen"], known_pens))

@@ -2,38 +2,42 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
 _WORD = "pen|cage|tank|pond|raceway|网箱|池塘"
-_LABEL = r"[a-z]{0,2}-?\d{1,3}[a-z]?|[a-z]"
+_LABEL = r"\d{1,2}-\d{1,2}|[a-z]{0,2}-?\d{1,3}[a-z]?|[a-z]"
 _IN_A_NAME = (
     rf"(?<![a-z])(?:{_WORD})(?!s(?![a-z\d]))[\s_#.-]*(?:no\.?\s*)?({_LABEL})(?![a-z\d]|[-.]\d\d[-.]\d)",
     rf"(?<![a-z\d])({_LABEL})[号#]?(?:网箱|池塘|池|箱)",
 )
 _A_WHOLE_TITLE = (rf"^(?:{_WORD})[\s_-]+(?!data$|weights?$|samples?$)([^\W\d_]+)$", r"^([a-z]\d{0,3})$")
+_NO_PEN = re.compile(
+    r"\d{4}[-_.]\d\d?([-_.]\d\d?)?|\d\d?[-_.]\d\d?[-_.]\d{4}|\(\d+\)|(cam(era)?|week)\W?\d+", re.IGNORECASE
+)
+"""Numbers in a name that are something else."""
 
 
 def pen_key(pen: str) -> str:
     """The same for "Pen 03", "cage_3" and "3"."""
     text = re.sub(rf"^(?:{_WORD})|号?(?:网箱|池塘|池)$", "", unicodedata.normalize("NFKC", pen).casefold().strip())
-    return re.sub(r"(?<!\d)0+(?=\d)|[\s_#-]+", "", text) or pen
+    return re.sub(r"(?<!\d)0+(?=\d)|[\s_#]+|(?<!\d)-", "", text) or pen
 
 
-def pen_in_names(names: Iterable[str], known: Collection[str] = (), title: str = "") -> str | None:
-    """The first pen that a sheet's `title` or one of `names` holds. `known` pens need no word such as "pen"."""
-    for name in filter(None, (title, *names)):
-        text = unicodedata.normalize("NFKC", name)
-        for pattern in (*_IN_A_NAME, *(_A_WHOLE_TITLE if name == title else ())):
-            if match := re.search(pattern, text, re.IGNORECASE):
-                return match[1]
-        # A date's month or day is no pen.
-        words = re.sub(r"\d{4}[-_.]\d\d?([-_.]\d\d?)?|\d\d?[-_.]\d\d?[-_.]\d{4}", " ", text)
+def pen_in_names(names: Sequence[str], known: Collection[str] = (), title: str = "") -> str | None:
+    """The first pen in `names` by a word such as "pen"; or else a `known` pen; or else a sheet's short `title`."""
+    texts = [unicodedata.normalize("NFKC", name) for name in names]
+    worded = (re.search(pattern, text, re.IGNORECASE) for text in texts for pattern in _IN_A_NAME)
+    if match := next(filter(None, worded), None):
+        return match[1]
+    for text in texts:
+        words = _NO_PEN.sub(" ", text)
         named = [pen for pen in known if re.search(rf"(?<![^\W_]){re.escape(pen)}(?![^\W_])", words, re.IGNORECASE)]
         if named:
             return max(named, key=len)
-    return None
+    titled = (re.search(pattern, title, re.IGNORECASE) for pattern in _A_WHOLE_TITLE)
+    return next((match[1] for match in titled if match), None)
 
 
 def one_spelling(pens: pl.Series, known: Collection[str] = ()) -> pl.Series:

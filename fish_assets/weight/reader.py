@@ -29,8 +29,11 @@ CONDITION_RANGE = (0.04, 15)
 """Of Fulton's factor, from ribbon-thin fish to puffers. A wrong unit of length or weight moves it a thousandfold."""
 MAX_CM, MAX_GRAMS = 2000, 3e7
 _LENGTHS = "total_length tl body_length fork_length fl standard_length sl longueur longitud 体长 體長 全长 叉长"
-_AVERAGES = r"sum|mean|average|avg|median|s\.?d|st(d|d? ?dev)|moyenne|promedio|合计|总计|小计|平均值?|均值|标准差"
+_AVERAGES = r"standard deviation|cv ?%?|sum|mean|average|avg|median|s\.?d|st(d|d? ?dev)|moyenne|promedio|合计|总计|小计|平均\w*|均值|标准差"
 _SUMMARIES = rf"((grand|sub) ?)?({_AVERAGES}|totals?|min(imum)?|max(imum)?|count|最大值|最小值)"
+_OF_WHAT = r"( (weight|length|of .*)| ?\(.*\))?[.:]?$"
+_SUMMARY_SHEET = re.compile(r"/(summary|overview|totals|averages|means|汇总|统计)$", re.IGNORECASE)
+_DAY_FIRST_OR_SECOND = re.compile(r"(?<!\d)(\d\d?)[-_.](\d\d?)[-_.]((?:19|20)\d\d)")
 _DAY_IN_A_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)")
 _FIELDS = tuple(
     Field(name, aliases, units, optional=True)
@@ -52,7 +55,9 @@ def fish_tables(path: Path, reading: Reading, source: FishSource) -> Iterator[Ta
     """The tables that have a dimension. A header's own unit goes before the project's."""
     last, found = None, False
     for last in open_tables(path, _FIELDS, (), source, reading):
-        if any(name in last for name in DIMENSIONS):
+        if _SUMMARY_SHEET.search(last.name):
+            reading.note(f"{last.name} is passed over, by its name")
+        elif any(name in last for name in DIMENSIONS):
             for name in set(source.units) & set(last.places) - last.stated_units:
                 last.factors[name] = (CENTIMETRES | GRAMS)[source.units[name]]
             last.describe()
@@ -83,10 +88,12 @@ def _summary_rows(table: Table, cells: pl.DataFrame) -> pl.Series:
         if 2 * words.sum() <= cells.height and (place == 0 or 2 * words.sum() <= typed.count()):
             pattern = rf"^{_SUMMARIES}\b|\b{_SUMMARIES}[.:]?$"  # among numbers or dates, as in "Mean of pen A"
         elif place in (0, *table.places.values()) or 2 * words.sum() <= cells.height:
-            pattern = rf"^{_SUMMARIES}[.:]?$"
+            pattern = rf"^{_SUMMARIES}{_OF_WHAT}"
         else:
-            pattern = rf"^({_AVERAGES})[.:]?$"  # among other words, Max may be who measured
+            pattern = rf"^({_AVERAGES}){_OF_WHAT}"  # among other words, Max may be who measured
         labelled = tidy(typed).str.contains(pattern).fill_null(False)
+        if max(table.places.values()) < place < len(table.headers) - 1:  # a box beside the fish has its own numbers
+            labelled &= table.text(cells[str(place + 1)]).is_null()
         found |= labelled & (2 * labelled.sum() <= cells.height)
     return found
 
@@ -107,19 +114,32 @@ def _named_sample(table: Table, path: Path, known_pens: Collection[str]) -> dict
     """The pen and the date in the names of a table's sheet, file and folder, where it has no column for them."""
     *outer, own = table.name.split("/")
     title = own if outer and content_suffix(own) not in TABLE_SUFFIXES else ""
-    names = [own, *reversed(outer), path.parent.name]
-    found = {"pen": pen_in_names(names, known_pens, title), "date": next(filter(None, map(_day_in, names)), None)}
+    names = [own, *reversed(outer), *path.parent.parts[:-3:-1]]
+    found = {
+        "pen": pen_in_names(names, known_pens, title),
+        "date": next(filter(None, (_day_in(name, table) for name in names)), None),
+    }
     taken = {name: value for name, value in found.items() if value and name not in table}
     for name, value in taken.items():
         table.reading.note(f"the {name} of {table.name} is {value}, by its name")
     return {name: pl.lit(value) for name, value in taken.items()}
 
 
-def _day_in(name: str) -> str | None:
+def _day_in(name: str, table: Table) -> str | None:
+    if match := _DAY_IN_A_NAME.search(name):
+        year, month, day = int(match[1]), int(match[3]), int(match[4])
+    elif "date" not in table and (match := _DAY_FIRST_OR_SECOND.search(name)):
+        day, month, year = map(int, match.groups())
+        if day != month and max(day, month) <= 12 and not table.date_order:
+            raise table.reading.ask_for(
+                'date_order = "dmy" or "mdy"', f"The date in the name {name} can be read two ways"
+            )
+        if month > 12 or (table.date_order == "mdy" and day <= 12):
+            day, month = month, day
+    else:
+        return None
     with suppress(ValueError):
-        if match := _DAY_IN_A_NAME.search(name):
-            day = date(int(match[1]), int(match[3]), int(match[4]))
-            return day.isoformat() if day <= date.today() else None
+        return date(year, month, day).isoformat() if date(year, month, day) <= date.today() else None
     return None
 
 

@@ -26,6 +26,18 @@ def test_a_revision_replaces_even_if_it_is_listed_first_or_moves_a_set(tmp_path)
     assert albacore(*files(tmp_path, NAMED, log_corrected=new, log_old=old)) == (139, 5800)
 
 
+def test_a_later_edition_may_correct_dates_and_a_word_that_both_names_have_says_nothing(tmp_path):
+    old = ["2020-01-14,A,-12,161,2000,ALB,40", "2020-10-15,A,-12,161,1000,ALB,9"]
+    assert albacore(*files(tmp_path, NAMED, log_new=[old[0], old[1].replace("-10-", "-01-")], log_old=old)) == (
+        49,
+        3000,
+    )
+    fleets = files(
+        tmp_path, ANONYMOUS, fiji_final=["2020-01-14,-12,161,900,5"], tonga_final=["2020-01-14,-12,161,2000,8"]
+    )
+    assert albacore(*fleets) == (13, 2900)
+
+
 def test_a_list_of_corrections_keeps_the_other_species(tmp_path):
     log = ["2020-01-14,A,-12,161,2000,ALB,40", "2020-01-14,A,-12,161,2000,YFT,400"]
     catch, _ = catch_of(*files(tmp_path, NAMED, log=log, later=["2020-01-14,A,-12,161,2000,YFT,4"]))

@@ -66,10 +66,21 @@ LAYOUTS = {
         ["2020-01-14,@,2000,5,", "2020-01-15,@,2000,,3"],
         (5, 4000),
     ),
-    "an empty cell beside written zeros is not counted": (
+    "an empty row beside written zeros is not counted": (
         "date,lat,lon,hooks,ALB_N,YFT_N",
-        ["2020-01-14,@,2000,5,0", "2020-01-15,@,2000,,3"],
-        (5, 2000),
+        ["2020-01-14,@,2000,5,0", "2020-01-15,@,1000,,3", "2020-01-16,@,500,,"],
+        (5, 3000),
+    ),
+    "a species in two spellings": (LONG, ["2020-01-14,A,@,2000,ALB,4", "2020-01-14,B,@,900,Albacore,7"], (11, 2900)),
+    "two boats' first sets": (
+        "date,set,lat,lon,hooks,ALB_N",
+        ["2020-01-14,1,@,900,4", "2020-01-14,1,@,900,7"],
+        (11, 1800),
+    ),
+    "single fish beside a group of bycatch": (
+        WITH_ID + ",length",
+        ["2020-01-14,A,1,@,900,ALB,1,80"] * 3 + ["2020-01-14,A,1,@,900,LAX,4,"],
+        (3, 900),
     ),
     "weighed and not counted": (
         LONG + ",catch_kg",
@@ -85,6 +96,18 @@ LAYOUTS = {
 def test_layouts(tmp_path, header, rows, right):
     assert totals(tmp_path, header, rows) == right
     assert totals(tmp_path, header, rows[::-1]) == right
+
+
+def test_what_is_typed_on_a_sets_first_row_holds_for_the_rest(tmp_path):
+    rows = ["05:30,2020-01-14,A,@,2000,ALB,30", ",2020-01-14,,@,2000,BET,3"]
+    assert totals(tmp_path, f"time,{LONG}", rows) == (30, 2000)
+
+
+def test_hemispheres_in_columns_of_their_own(tmp_path):
+    catch, _ = catch_of(
+        write(tmp_path / "log.csv", "date,lat,N/S,lon,E/W,hooks,catch_n\n2020-01-14,15.2,S,170.1,W,9,1")
+    )
+    assert catch["lat", "lon"].rows() == [(-17.5, -172.5)]
 
 
 def test_a_cell_where_only_other_species_were_caught_has_a_rate_of_zero(tmp_path):

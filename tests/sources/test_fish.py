@@ -92,6 +92,8 @@ def test_a_forms_numbered_but_unused_rows_are_no_fault(tmp_path):
         ("3号网箱.csv", "3"),
         ("Tank-B2/export.csv", "B2"),
         ("north_2026-09-14.csv", "North"),
+        ("Pen 7/2026-09-14/camera 14.csv", "7"),
+        ("Pen 1-2 14-09-2026.csv", "1-2"),
         ("pens.csv", None),
         ("pen_2026-09-14.csv", None),
         ("open_a.csv", None),
