@@ -2,6 +2,7 @@
 
 python bootstrap.py demo
 python bootstrap.py test [pytest options]
+python bootstrap.py quick [pytest options]
 """
 
 import hashlib
@@ -35,6 +36,8 @@ def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("fish-assets needs Python 3.11 or later.")
     set_up()
+    if arguments[:1] == ["quick"]:
+        arguments = ["test", "-m", "not slow", *arguments[1:]]
     if arguments[:1] == ["test"]:
         return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
     return subprocess.call([PYTHON, "-m", "fish_assets", *arguments])

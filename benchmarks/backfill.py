@@ -18,7 +18,7 @@ from fish_assets.engine.scope import Scope
 from fish_assets.periods import span
 from fish_assets.project import load_project
 from fish_assets.store import Store
-from fish_assets.store.records import WHOLE
+from fish_assets.store.records import UNPARTITIONED
 from fish_assets.tracks.assets import effort_files
 
 DAYS = span("2021-01-01", "2022-12-31")
@@ -30,7 +30,7 @@ PROJECT = (
 def wall_time(folder: Path, name: str, split: Callable[[list[str]], list[list[str]]]) -> float:
     project, store = load_project(folder), Store(folder / name)
     with open_instance(store) as instance:
-        materialize(effort_files, [WHOLE], Scope(project, store), instance)
+        materialize(effort_files, [UNPARTITIONED], Scope(project, store), instance)
         scope, started = Scope(project, store), time.perf_counter()
         for days in split(DAYS):
             materialize(effort_cells, days, scope, instance)
@@ -45,14 +45,12 @@ def wall_time(folder: Path, name: str, split: Callable[[list[str]], list[list[st
 
 
 def bare(folder: Path) -> float:
-    from fish_assets.engine.scope import Step
+    from fish_assets.engine.step import Step
     from fish_assets.store.formats import write_payload
 
     scope, started = Scope(load_project(folder), Store(folder / "range")), time.perf_counter()
     for day in DAYS:
-        write_payload(
-            effort_cells.compute(Step(scope, day, scope.recipe(effort_cells, day), str)).data, folder / "day.parquet"
-        )
+        write_payload(effort_cells.compute(Step(effort_cells, day, scope, str)).data, folder / "day.parquet")
     return time.perf_counter() - started
 
 

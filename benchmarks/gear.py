@@ -14,16 +14,18 @@ from scipy import sparse
 from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
-from fish_assets.engine.scope import Scope, Step
+from fish_assets.engine.scope import Scope
+from fish_assets.engine.step import Step
 from fish_assets.gear import classifier, images, mismatches
 from fish_assets.gear.assets.models import gear_holdout
-from fish_assets.gear.assets.samples import all_voyages, samples_of, training_and_test
+from fish_assets.gear.assets.samples import samples_of, training_and_test
 from fish_assets.gear.samples import Samples
 from fish_assets.gear.scoring import gear_shares
 from fish_assets.geo.distance import distances_km
 from fish_assets.project import load_project
 from fish_assets.store import Store
-from fish_assets.store.records import WHOLE
+from fish_assets.store.records import UNPARTITIONED
+from fish_assets.voyages.assets.trips import voyages_ending
 
 BERTH_KM, LINK_HOURS = 0.12, 30
 IS_VESSEL = pl.col("voyage_id").is_null()
@@ -73,7 +75,7 @@ def macro_f1(view: classifier.View, samples: Samples, folds: Iterable) -> float:
     return f1_score(truth, predicted, average="macro")
 
 
-def pair(step: Step) -> None:
+def pair(step: Step, store: Store) -> None:
     """Trawl against gillnet, on holdout tracks that span over 0.1 degree, with both gears equally likely."""
     training, test, learnt = training_and_test(step)
     gears, spans = ["gillnet", "trawl"], []
@@ -94,24 +96,24 @@ def pair(step: Step) -> None:
         print(f"{view}: balanced {balanced:.1%}, plain {np.mean(odds.argmax(axis=1) == truth):.1%}, of {len(truth)}")
 
 
-def boats(step: Step) -> None:
-    samples, boat_of = samples_of(step), probable_boats(step.scope.store)
+def boats(step: Step, store: Store) -> None:
+    samples, boat_of = samples_of(step), probable_boats(store)
     groups = [boat_of[vessel] for vessel in samples.heads.filter(IS_VESSEL)["vessel_id"]]
     for view in ("no_position", "with_position"):
         folds = GroupKFold(5, shuffle=True, random_state=0).split(groups, groups=groups)
         print(f"{view}, whole boats left out: macro F1 {macro_f1(view, samples, folds):.3f}")
 
 
-def folds(step: Step) -> None:
+def folds(step: Step, store: Store) -> None:
     samples = samples_of(step)
     labels = samples.heads.filter(IS_VESSEL)["gear"].cast(pl.String).to_numpy()
     stratified = StratifiedKFold(5, shuffle=True, random_state=0).split(labels, labels)
     print(f"with_position, stratified five-fold: macro F1 {macro_f1('with_position', samples, stratified):.3f}")
 
 
-def swaps(step: Step) -> None:
+def swaps(step: Step, store: Store) -> None:
     """5% of the probable boats get one wrong gear, under all their ids."""
-    samples, boat_of, random = samples_of(step), probable_boats(step.scope.store), np.random.default_rng(0)
+    samples, boat_of, random = samples_of(step), probable_boats(store), np.random.default_rng(0)
     gears, count = classifier.learnable_gears(samples.heads), max(boat_of.values()) + 1
     turn = np.where(random.random(count) < 0.05, random.integers(1, len(gears), count), 0)
     labels = (
@@ -125,13 +127,13 @@ def swaps(step: Step) -> None:
     )
 
 
-def drawing(step: Step) -> None:
+def drawing(step: Step, store: Store) -> None:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
     from PIL import Image
 
-    fixes = step.scope.store.table("clean_tracks").collect()
-    by_voyage = images.fixes_by_voyage(fixes, all_voyages(step.scope).sort("voyage_id").head(400)).values()
+    fixes = store.table("clean_tracks").collect()
+    by_voyage = images.fixes_by_voyage(fixes, voyages_ending(step).sort("voyage_id").head(400)).values()
     tracks = [
         (rows["lat"].to_numpy(writable=True), rows["lon"].to_numpy(writable=True))
         for rows in by_voyage
@@ -159,10 +161,10 @@ def drawing(step: Step) -> None:
 
 def main(project: str, store: str, *names: str) -> None:
     scope = Scope(load_project(Path(project)), Store(store))
-    step = Step(scope, WHOLE, scope.recipe(gear_holdout, WHOLE), lambda: "cpu")
+    step = Step(gear_holdout, UNPARTITIONED, scope, lambda: "cpu")
     for test in (pair, boats, swaps, folds, drawing):
         if test.__name__ in names or not names:
-            test(step)
+            test(step, scope.store)
 
 
 if __name__ == "__main__":

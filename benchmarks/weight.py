@@ -10,10 +10,10 @@ import numpy as np
 import xgboost
 from sklearn.model_selection import KFold, cross_val_score
 
+from fish_assets.learning.splits import folds
 from fish_assets.project import load_project
 from fish_assets.store import Store
 from fish_assets.weight import tuning
-from fish_assets.weight.scoring import folds
 from fish_assets.weight.shapes import Inputs
 from fish_assets.weight.swarms import sparrow_search
 

@@ -1,21 +1,26 @@
-"""Small helpers between pandas, Polars and NumPy."""
+"""Small helpers for Polars tables."""
 
+import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import polars as pl
+
+from fish_assets.errors import UserError
 
 
 def read_table(files: Path | list[Path]) -> pl.DataFrame:
     """Parquet files by their exact names: a folder may have brackets in its name."""
-    return pl.read_parquet(files, glob=False)
-
-
-def as_polars(table: pd.DataFrame | pl.DataFrame) -> pl.DataFrame:
-    return pl.from_pandas(table) if isinstance(table, pd.DataFrame) else table
+    try:
+        return pl.read_parquet(files, glob=False)
+    except pl.exceptions.ComputeError as error:
+        if isinstance(files, Path):
+            raise UserError(f"{files} is damaged. Delete the folder of its asset, and run again.") from error
+        for file in files:
+            read_table(file)
+        raise
 
 
 def factorize(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:
@@ -39,3 +44,11 @@ def as_text(values: pl.Expr, spell: Callable[[Any], str]) -> pl.Expr:
         return column.replace_strict(distinct, [spell(value) for value in distinct], return_dtype=pl.Categorical())
 
     return values.map_batches(spelt, return_dtype=pl.Categorical())
+
+
+def text_hashes(texts: pl.Series) -> np.ndarray:
+    """A 64-bit number for each text, and 0 for a null. No library's upgrade can change it."""
+    coded = texts.rechunk().to_arrow().dictionary_encode()
+    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in coded.dictionary.to_pylist())
+    hashes = np.frombuffer(digests + bytes(8), "<u8")
+    return hashes[coded.indices.fill_null(len(hashes) - 1).to_numpy()]

@@ -1,6 +1,7 @@
 """Partition keys. A month is "2015-03" and a day is "2015-03-31", so keys sort as text."""
 
 from datetime import datetime
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,6 +13,10 @@ EARLIEST_ZONE = "Pacific/Kiritimati"
 def shift(key: str, steps: int) -> str:
     """The month or day `steps` after `key`."""
     return str(np.datetime64(key) + steps)
+
+
+def is_day(key: str) -> bool:
+    return len(key) == len("2015-03-31")
 
 
 def steps_between(first: str, last: str) -> int:
@@ -32,6 +37,16 @@ def consecutive_runs(keys: list[str]) -> list[tuple[str, str]]:
         else:
             runs.append((key, key))
     return runs
+
+
+def with_short_gaps_filled(keys: list[str], longest: int) -> list[str]:
+    """Sorted keys, and those between any two that are at most `longest` steps apart.
+
+    >>> with_short_gaps_filled(["2020-01", "2020-03", "2021-01"], 3)
+    ['2020-01', '2020-02', '2020-03', '2021-01']
+    """
+    gaps = [span(key, later) for key, later in pairwise(keys) if 1 < steps_between(key, later) <= longest]
+    return sorted(set(keys).union(*gaps))
 
 
 def today(timezone: str = "UTC") -> str:

@@ -13,6 +13,7 @@ from fish_assets.gear.settings import Gear
 from fish_assets.grounds.settings import Grounds
 from fish_assets.habitat.settings import Habitat
 from fish_assets.ocean.settings import OceanSources
+from fish_assets.periods import today
 from fish_assets.settings import Settings, TimeZone, project_file, suggest
 from fish_assets.tables.settings import TableSource
 from fish_assets.tracks.settings import Ports, TrackSource
@@ -43,8 +44,8 @@ class Automation(Settings):
     @classmethod
     def _with_defaults(cls, given: dict[str, float]) -> dict[str, float]:
         known = [*STALLED_DAYS, *_OPTIONAL_FEEDS]
-        for name in set(given).difference(known):
-            raise ValueError(f"unknown key '{name}'. {suggest(name, known)}")
+        if unknown := [name for name in given if name not in known]:
+            raise ValueError(f"unknown key '{unknown[0]}'. {suggest(unknown[0], known)}")
         usual = STALLED_DAYS | dict.fromkeys(_OPTIONAL_FEEDS[:2], 100)
         return usual | {name: max(days, 61 / 86_400) for name, days in given.items()}  # Dagster's least is a minute
 
@@ -86,8 +87,8 @@ class Project(Settings):
         if (self.grounds or self.habitat) and not self.catch.files:
             raise ValueError("[grounds] and [habitat] need a [catch] table with files")
         known = [*self.ocean.given(), "lat", "lon"]
-        for factor in set(self.habitat.factors if self.habitat else ()).difference(known):
-            raise ValueError(f"habitat.factors: the project has no field '{factor}'. {suggest(factor, known)}")
+        if unknown := [factor for factor in self.habitat_factors if factor not in known]:
+            raise ValueError(f"habitat.factors: the project has no field '{unknown[0]}'. {suggest(unknown[0], known)}")
         if self.tracks and not self.tracks.files:
             raise ValueError("[tracks] needs files")
         if self.weight and not self.fish.files:
@@ -100,6 +101,28 @@ class Project(Settings):
             if source and not source.files:
                 raise ValueError(f"[ocean.{name}] needs files")
         return self
+
+    @property
+    def this_month(self) -> str:
+        return today(self.timezone)[:7]
+
+    @property
+    def is_automated(self) -> bool:
+        return self.automation is not None
+
+    @property
+    def has_monthly_ocean(self) -> bool:
+        return bool((self.grounds or self.habitat) and self.ocean.given())
+
+    @property
+    def habitat_factors(self) -> list[str]:
+        named = self.habitat.factors if self.habitat else ()
+        return list(dict.fromkeys(named or self.ocean.given() or ("lat", "lon")))
+
+    @property
+    def daily_effort(self) -> Effort | None:
+        """[effort], or its defaults in a project that has only tracks."""
+        return self.effort or (Effort() if self.tracks else None)
 
     def labelled(self, table: "pl.DataFrame") -> "pl.DataFrame":
         """A table for users, which says so if it is simulated."""

@@ -16,11 +16,12 @@ from fish_assets.grounds.assets.results import grounds_results, grounds_unmasked
 from fish_assets.grounds.forecasters import BASELINES
 from fish_assets.grounds.nowcasts import NOWCASTS
 from fish_assets.habitat.assets import habitat_results, habitat_unmasked
+from fish_assets.overview.assets import report_asset
 from fish_assets.project import Project
-from fish_assets.report.assets import report_asset
 from fish_assets.settings import suggest
 from fish_assets.voyages.assets.results import voyages_results
-from fish_assets.weight.assets import models as weight
+from fish_assets.weight.assets.results import weight_results
+from fish_assets.weight.comparison import MODELS
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,10 @@ SYSTEMS = {
         "daily",
         effort_trials.TRIALS,
     ),
-    "weight": System([weight.weight_results], {"weight": weight.weight_results}, "monthly", weight.MODELS),
+    "weight": System([weight_results], {"weight": weight_results}, "monthly", MODELS),
 }
-REPORT = report_asset({name: own for system in SYSTEMS.values() for name, own in system.sections.items()})
+_SECTIONS = {name: results for system in SYSTEMS.values() for name, results in system.sections.items()}
+REPORT = report_asset(_SECTIONS, lambda project: assets_for(project))
 
 
 def _with_models(project: Project) -> dict[str, Collection[str]]:
@@ -87,5 +89,7 @@ def with_models(project: Project, models: Sequence[str]) -> Project:
     _refuse_unknown_models(models, [name for known in present.values() for name in known])
     shares = {system: tuple(name for name in models if name in (*known, "all")) for system, known in present.items()}
     return project.model_copy(
-        update={system: getattr(project, system).model_copy(update={"models": own}) for system, own in shares.items()}
+        update={
+            system: getattr(project, system).model_copy(update={"models": share}) for system, share in shares.items()
+        }
     )

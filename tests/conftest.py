@@ -14,16 +14,19 @@ from tests.helpers import SHARED, SmallProject
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 os.environ.pop("DAGSTER_HOME", None)
-os.environ.setdefault(
-    "OMP_NUM_THREADS", "1"
-)  # tests run side by side, and OpenMP's threads would spin against each other
+# Tests run side by side, and OpenMP's threads would spin against each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+SLOW_FIXTURES = {"demo", "small_template", "shared", "browser", "networks"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """One worker takes all that need the demo, and each other file stays together."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("demo" if "demo" in item.fixturenames else item.path.stem))
+        group = f"{item.path.parent.name}.{item.path.stem}"
+        if SLOW_FIXTURES & set(getattr(item, "fixturenames", ())):
+            item.add_marker(pytest.mark.slow)
+        item.add_marker(pytest.mark.xdist_group("demo" if "demo" in getattr(item, "fixturenames", ()) else group))
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +38,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    """The demo's project and store, after one whole run. Tests leave it as it is."""
+    """The demo's project and store, after one run. Tests leave it as it is."""
     file = write_demo(tmp_path_factory.mktemp("demo"))
     project, store = load_project(file), store_for(file)
     run(project, store)

@@ -34,7 +34,8 @@ def catch_of(*paths, **settings):
     files = [pl.concat(lines) for path in paths if (lines := list(read_catch(path, reading, source)))]
     if not files:
         return None, reading
-    return to_cells(each_set_once(files, source, reading)[0], source.cell_degrees, [source.species]), reading
+    sets, _ = each_set_once(files, source.cell_degrees, source.overlap, reading)
+    return to_cells(sets, source.cell_degrees, [source.species]), reading
 
 
 def plain_catch(first="2018-01", last="2020-12", seed=0):

@@ -14,7 +14,8 @@ import pytest
 from playwright.sync_api import expect
 from tenacity import retry, stop_after_delay, wait_fixed
 
-from fish_assets.report.page import SECTIONS, render_report
+from fish_assets.overview.assets import SECTIONS
+from fish_assets.report.page import render_page
 from tests.helpers import write
 
 
@@ -70,7 +71,7 @@ def test_chinese_text_has_glyphs_of_its_own(browser, tmp_path):
         pytest.skip("no Chinese font is installed")
     pictures = set()
     for name in ("福建渔业", "浙江拖网"):  # without a font, or in another encoding, the title would not be these
-        title = opened(browser, write(tmp_path / "report.html", render_report(name, False, {}))).locator("h1")
+        title = opened(browser, write(tmp_path / "report.html", render_page(name, False, {}))).locator("h1")
         assert title.inner_text() == name
         pictures.add(title.screenshot())
     assert len(pictures) == 2

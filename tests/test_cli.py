@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 import pandas as pd
 import pytest
 
-from fish_assets.cli import main
+from fish_assets.cli.main import main
 from fish_assets.project import load_project
 from tests.helpers import write
 
@@ -87,7 +87,7 @@ def test_a_failed_check_prints_no_traceback_and_no_framework_log(small):
 def test_an_unchanged_run_imports_no_heavy_library(small):
     script = f"""
 import sys
-from fish_assets.cli import run
+from fish_assets.cli.main import run
 run({str(small.file)!r})
 print(sorted({{"tensorflow", "great_expectations", "xgboost", "sklearn"}} & sys.modules.keys()))
 """

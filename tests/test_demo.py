@@ -2,6 +2,7 @@
 
 import json
 import re
+from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,13 +10,13 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from fish_assets import cli
+from fish_assets.cli import main as cli
 from fish_assets.errors import UserError
 from fish_assets.grounds.simulate import CLEAR_WATER_CHL, PREFERRED_SST
 from fish_assets.habitat.context import read_cxt
 from fish_assets.habitat.lattice import build_lattice
-from fish_assets.report.page import render_report
-from fish_assets.store.records import WHOLE
+from fish_assets.report.page import render_page
+from fish_assets.store.records import UNPARTITIONED
 from fish_assets.tracks.simulate import GEARS, MISDECLARED, NO_FEED_DAY, PORTS, UNDECLARED, simulate_fleet
 from fish_assets.weight.simulate import MISTYPED_ROWS, simulate_farm, simulate_fish
 
@@ -50,17 +51,30 @@ def test_the_netcdf_forecast_equals_the_table(demo):
 
 def test_a_model_has_a_card_and_cubes_open_as_one(demo):
     _, store = demo
-    card = json.loads((store.path(store.records("ground_nowcast_facn")[WHOLE]) / "card.json").read_text())
+    card = json.loads((store.path(store.records("ground_nowcast_facn")[UNPARTITIONED]) / "card.json").read_text())
     assert card["device"].endswith("float32") and max(card["inputs"]["onehot_cubes"]) == "2022-12"
     cubes = store.cube("onehot_cubes")["onehot"]
     assert cubes.chunks and int(cubes.sum()) == 5 * store.table("ground_samples").collect().height
 
 
-def test_the_report_is_labelled_self_contained_and_keeps_text_as_text(demo):
+def test_the_report_is_labelled_and_keeps_text_as_text(demo):
     page = (demo[1].results / "report.html").read_text(encoding="utf-8")
     assert "Simulated data" in page and page.count('class="figure"') >= 2
-    assert not re.search(r"<(script|link|img)[^>]*(src|href)=\"http", page.split("<script>")[0])
-    assert "<h1>&lt;b&gt;x&lt;/b&gt;</h1>" in render_report("<b>x</b>", False, {})
+    assert "<h1>&lt;b&gt;x&lt;/b&gt;</h1>" in render_page("<b>x</b>", False, {})
+
+
+def remote_addresses(page):
+    """Those in any tag of a page. A script's text is no tag, and `test_browser.py` watches what scripts fetch."""
+    found, parser = [], HTMLParser()
+    parser.handle_starttag = lambda _, attributes: found.extend(value or "" for _, value in attributes)
+    parser.feed(page)
+    return [value for value in found if re.match(r"(https?:)?//", value)]
+
+
+def test_no_page_loads_anything_remote(demo):
+    assert remote_addresses('<script>"<img src=http://a>"</script><p><img src="//b"></p>') == ["//b"]
+    pages = list(demo[1].results.rglob("*.html"))
+    assert len(pages) >= 3 and not [address for page in pages for address in remote_addresses(page.read_text("utf-8"))]
 
 
 def test_the_fleets_fishing_port_calls_and_faults_are_recovered(demo):

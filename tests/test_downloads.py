@@ -11,7 +11,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from fish_assets import cli, progress
+from fish_assets import progress
+from fish_assets.cli import main as cli
 from fish_assets.defs.runner import run
 from fish_assets.downloads import copernicus, http
 from fish_assets.downloads.fetch import fetch_project
@@ -20,6 +21,8 @@ from fish_assets.project import load_project
 from fish_assets.store import store_for
 from tests.helpers import plain_catch, write
 from tests.mock_services import erddap_grid, serving
+
+pytestmark = pytest.mark.slow
 
 PROJECT = """
 [catch]

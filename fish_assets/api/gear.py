@@ -5,14 +5,13 @@ from pathlib import Path
 
 import polars as pl
 
+from fish_assets.api.models import load_gear_model, model_record
 from fish_assets.errors import UserError
 from fish_assets.frames import read_table
-from fish_assets.gear.served import Served
 from fish_assets.progress import console
 from fish_assets.project import load_project
-from fish_assets.store import store_for
-from fish_assets.store.records import WHOLE
-from fish_assets.store.store import PIECES
+from fish_assets.store.records import UNPARTITIONED
+from fish_assets.store.store import PIECES, store_for
 from fish_assets.tables.files import find_files
 from fish_assets.tables.reading import Reading
 from fish_assets.tracks.reader import SUFFIXES, read_tracks
@@ -24,8 +23,9 @@ def classify(
 ) -> pl.DataFrame:
     """A row for each vessel in these files, folders or globs, with its gear by the project's served model."""
     settings, stored = load_project(project), store_for(project, store)
-    if not settings.tracks or not (record := stored.records("gear_model").get(WHOLE)):
-        raise UserError(f"{stored} holds no gear model. Run the project's gear system first.")
+    record = model_record(stored, "gear")
+    if not settings.tracks:
+        raise UserError("The project needs a [tracks] table, which says how the files are read.")
     patterns = [Path(pattern).absolute() for pattern in ([files] if isinstance(files, str | Path) else files)]
     reading = Reading("tracks")
     batches = list(read_tracks(find_files(patterns, SUFFIXES), reading, settings.tracks, settings.timezone))
@@ -34,10 +34,10 @@ def classify(
     if reading.rejected:
         console.print(f"Set aside: {reading.reasons}.")
     with stored.in_use():
-        listed = stored.records("port_files").get(WHOLE) if settings.ports.files else None
+        listed = stored.records("port_files").get(UNPARTITIONED) if settings.ports.files else None
         pieces = read_table(stored.file(listed, PIECES))["piece"].to_list() if listed else []
         ports = stored.read_pieces("port_files", pieces) if pieces else None
-        served = Served.load(stored.path(record))
+        served = load_gear_model(stored, record)
     harbours = Harbours(ports, settings.ports.replace, settings.ports.reach_km)
     table = served.classify_fixes(pl.concat(batches), harbours, settings.tracks.max_speed_kn)
     leading = ("vessel_id", "predicted", "probability")

@@ -32,7 +32,9 @@ from fish_assets.weight.settings import FishSource
 
 def _catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl.DataFrame]:
     if lines := list(read_catch(path, reading, source)):
-        sets = without_strays(each_set_once([pl.concat(lines)], source, reading)[0], reading)
+        sets = without_strays(
+            each_set_once([pl.concat(lines)], source.cell_degrees, source.overlap, reading)[0], reading
+        )
         for month in unfinished_months(by_month(sets), today()[:7]):
             reading.note(f"{month} looks unfinished, and a run would leave it out")
         yield to_cells(sets, source.cell_degrees, sets["species"].unique().to_list())
@@ -67,7 +69,7 @@ def _fish(path: Path, reading: Reading, source: FishSource) -> Iterator[pl.DataF
     if batches := list(read_fish(path, reading, source)):
         fish = pl.concat(batches).drop("file", "row")
         yield fish.select(
-            "length_cm", "weight_g", *(own.name for own in fish.drop("length_cm", "weight_g") if own.count())
+            "length_cm", "weight_g", *(column.name for column in fish.drop("length_cm", "weight_g") if column.count())
         )
 
 

@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from fish_assets.api.models import load_weight_model, model_record
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
 from fish_assets.store import store_for
-from fish_assets.store.records import WHOLE
 from fish_assets.tables.reading import Reading
 from fish_assets.tables.table import Table
 from fish_assets.weight.reader import FISH_TYPES, faults_of, fish_tables, parse_fish, read_fish
-from fish_assets.weight.saved import load_model
-from fish_assets.weight.served import Served
+from fish_assets.weight.served import ServedWeight
 from fish_assets.weight.settings import DIMENSIONS, FishSource
 from fish_assets.weight.stock import mean_weight, screened
 
@@ -25,7 +24,7 @@ class Weighed(NamedTuple):
     """Their mean weight with its interval, how many fish it rests on, and which were `set_aside` and why."""
 
 
-def _newly_weighed(path: Path, source: FishSource, model: Served) -> pl.DataFrame:
+def _newly_weighed(path: Path, source: FishSource, model: ServedWeight) -> pl.DataFrame:
     batches = list(read_fish(path, Reading("fish"), source))
     needed = [*model.law.inputs.dimensions, "weight_g"]
     if not batches or (fish := pl.concat(batches).drop_nulls(needed)).is_empty():
@@ -33,7 +32,7 @@ def _newly_weighed(path: Path, source: FishSource, model: Served) -> pl.DataFram
     return fish
 
 
-def _measurements(table: Table, cells: pl.DataFrame, model: Served) -> pl.DataFrame:
+def _measurements(table: Table, cells: pl.DataFrame, model: ServedWeight) -> pl.DataFrame:
     """Without the file's weights, and with a blank for a total and for what is not a possible size."""
     fish = parse_fish(table, cells).with_columns(weight_g=pl.lit(None, pl.Float64))
     for name, fault in zip(DIMENSIONS, faults_of(*DIMENSIONS).values(), strict=True):
@@ -65,20 +64,20 @@ def weigh(
 ) -> Weighed:
     """Weigh measured fish by the project's served model. `calibrate` holds a few weighed fish of the same batch."""
     settings, stored, file = load_project(project), store_for(project, store), Path(file)
-    if not (record := stored.records("weight_model").get(WHOLE)):
-        raise UserError(f"{stored} holds no weight model. Run the project's weight system first.")
-    for missing in (one for one in (file, calibrate) if one and not Path(one).is_file()):
-        raise UserError(f"There is no file {missing}.")
+    record = model_record(stored, "weight")
+    for given in (file, calibrate):
+        if given and not Path(given).is_file():
+            raise UserError(f"There is no file {given}.")
     with stored.in_use():
-        model = load_model(stored.path(record))
-        if calibrate:
-            model = load_model(stored.path(record), _newly_weighed(Path(calibrate), settings.fish, model))
+        model, training, inputs = load_weight_model(stored, record)
+    if calibrate:
+        model = model.with_newly_weighed(training, _newly_weighed(Path(calibrate), settings.fish, model), inputs)
 
     reading, rows, measured = Reading("fish"), [], []
     for table in fish_tables(file, reading, settings.fish):
-        table.require(*record.recipe.settings["inputs"])
+        table.require(*inputs)
         table.places.pop("date", None)  # not needed, and so no reason to refuse a file
-        for cells in table.batches(whole_rows=True):
+        for cells in table.batches(all_columns=True):
             measured.append(_measurements(table, cells, model))
             weights = model.weigh(measured[-1])
             rows.append(_as_given(table, cells, weights.columns).hstack(weights))

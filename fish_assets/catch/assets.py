@@ -1,97 +1,123 @@
-"""The catch files, and each set in them once."""
+"""From the catch files to each set once, and on to cells and months."""
 
-import json
+from typing import Annotated
 
 import polars as pl
 
 from fish_assets.catch import months
-from fish_assets.catch.merging import each_set_once, hooks_of, hooks_read
+from fish_assets.catch.merging import each_set_once, hooks_of, hooks_read, refuse_absent_species, to_cells
 from fish_assets.catch.reader import read_catch
-from fish_assets.catch.schemas import ANY_SPECIES, SETS
-from fish_assets.engine.asset import Output, asset, parts
-from fish_assets.engine.ingest import NOT_READ, ingest_asset, read_files
-from fish_assets.engine.manifest import Feed, one_by_one
-from fish_assets.engine.scope import Scope, Step
+from fish_assets.catch.schemas import CATCH, SETS
+from fish_assets.catch.settings import CatchSource
+from fish_assets.engine.asset import Output, all_parts, asset, parts
+from fish_assets.engine.ingest import NAMED_FILES, ingest_asset
+from fish_assets.engine.manifest import Feed
+from fish_assets.engine.scope import Scope
+from fish_assets.engine.settings import AssetSettings, In, has
+from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
-from fish_assets.frames import read_table
-from fish_assets.periods import today
-from fish_assets.project import Project
+from fish_assets.geo.box import Box
+from fish_assets.geo.grid import extent_of
+from fish_assets.periods import span
 from fish_assets.quality.schema import Rule
-from fish_assets.settings import suggest
-from fish_assets.store.hashing import content_hash
-from fish_assets.store.store import TABLE
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.tables.reading import Reading
+from fish_assets.tables.settings import Overlap
 
-SOURCES = "sources.parquet"
-
-
-def _feeds(project: Project) -> list[Feed]:
-    source = project.catch
-    settings = source.but(*NOT_READ, "overlap", "min_vessels")
-    return [Feed("catch", source, TABLE_SUFFIXES, one_by_one(read_catch, source=source), pl.col("month"), settings)]
-
-
-catch_files = ingest_asset("catch_files", "The catch files, each split by month once.", _feeds, code_version=4)
+# Where the partitions start until a first ingest shows where the data does.
+FALLBACK_START = "1950-01"
+Species = Annotated[str, In("catch")]
+CellDegrees = Annotated[float, In("catch")]
+MinVessels = Annotated[int, In("catch")]
 
 
-def _running_month(scope: Scope) -> str | None:
-    """The present month, if the files reach it."""
-    now = today(scope.project.timezone)[:7]
-    return now if max(scope.parts(catch_files), default="") >= now else None
+class _Source(AssetSettings):
+    catch: CatchSource
+
+
+def _feeds(scope: Scope) -> list[Feed]:
+    source = scope.settings(_Source).catch
+    return [Feed("catch", source, TABLE_SUFFIXES, read_catch, pl.col("month"), unread=("overlap", "min_vessels"))]
+
+
+catch_files = ingest_asset("catch_files", "The catch files, each split by month once.", _feeds, has("catch"))
+
+
+class CellSettings(AssetSettings):
+    species: Species
+    cell_degrees: CellDegrees
+
+
+class SetSettings(CellSettings):
+    overlap: Annotated[Overlap | None, In("catch")]
+    this_month: str
 
 
 @asset(
     "catch",
     SETS,
     exports="rejects",
-    needs=[parts(catch_files, lambda scope, _: scope.parts(catch_files))],
-    settings=lambda scope: (
-        scope.project.catch.pick("cell_degrees", "overlap", "species") | {"running_month": _running_month(scope)}
-    ),
+    needs=[all_parts(catch_files)],
     rules=[
         Rule("conflicting_records", "files disagree, and the one listed last was taken", high=0, blocking=False),
         Rule("stray_rows", "some dates lie far from all others, and were set aside", high=0, blocking=False),
     ],
 )
-def catch_sets(step: Step) -> Output:
+def catch_sets(step: Step[SetSettings]) -> Output:
     """Each set of all the files once, without stray dates and without a month that is not finished."""
-    source, reading = step.project.catch, Reading("catch")
-    files = read_files(step, catch_files)
-    if not files:
+    settings, reading = step.settings, Reading("catch")
+    if not (files := step.source_rows(catch_files)):
         raise UserError("The catch files hold no published catch.")
-    once, conflicts = each_set_once([lines for _, lines in files], source, reading)
-    if source.species not in (species := sorted(set(once["species"].unique()) - {ANY_SPECIES})):
-        raise UserError(f"The catch has no species '{source.species}'. {suggest(source.species, species)}")
+    once, conflicts = each_set_once(files, settings.cell_degrees, settings.overlap, reading)
+    refuse_absent_species(once, settings.species)
     dated = months.without_strays(once, reading)
-    unfinished = months.unfinished_months(months.by_month(dated), step.recipe.settings["running_month"])
-    if (sets := dated.remove(pl.col("month").is_in(unfinished))).is_empty():
-        raise UserError(f"The catch holds only {unfinished[0]}, which is not over yet.")
+    sets = SETS.conform(months.without_unfinished(dated, settings.this_month, reading))
 
-    paths = pl.DataFrame({"file": range(len(files)), "sources": [json.dumps(own) for own, _ in files]})
-    by_month = SETS.conform(sets).partition_by("month", as_dict=True)
-    notes = [f"{file}, row {row}: {reason}." for file, row, reason in reading.rejects.head(5).iter_rows()]
-    notes += [f"{month} is unfinished, and is left out until more of it arrives." for month in unfinished]
-    hooks = {"hooks_read": hooks_read([lines for _, lines in files], source.species)}
+    measures: dict[str, float] = {"conflicting_records": conflicts, "stray_rows": reading.rejected.total()}
+    measures["hooks_read"] = hooks_read(files, settings.species)
     for name, left in (("hooks_once", once), ("hooks_dated", dated), ("hooks", sets)):
-        hooks[name] = hooks_of(left, source.species)
-    return Output(
-        sets,
-        {"catch_sets.csv": reading.rejects, SOURCES: sets.select("month", "file").unique().join(paths, "file")},
-        {"conflicting_records": conflicts, "stray_rows": reading.rejected.total(), **hooks},
-        notes + reading.notes,
-        parts={str(month): content_hash(own) for (month,), own in by_month.items()},
-    )
+        measures[name] = hooks_of(left, settings.species)
+    strays = [f"{file}, row {row}: {reason}." for file, row, reason in reading.rejects.head(NAMED_FILES).iter_rows()]
+    notes = strays + reading.notes[::-1]
+    return Output(sets, {"catch_sets.csv": reading.rejects}, measures, notes, sets.with_columns(part="month"))
 
 
-def sets_of_month(step: Step) -> tuple[pl.DataFrame, dict[str, str]]:
-    """The sets of a step's month, and the SHA-256 of the files that hold them."""
+class _Starts(AssetSettings):
+    grounds: Annotated[str | None, In("grounds", "start")]
+    habitat: Annotated[str | None, In("habitat", "start")]
 
-    def split(name: str) -> dict[tuple, pl.DataFrame]:
-        return read_table(step.scope.folder(catch_sets) / name).partition_by("month", as_dict=True)
 
-    if not step.picked(catch_sets):
-        return SETS.dtypes.to_frame(), {}
-    sets, sources = step.scope.once((catch_sets, "by month"), lambda: (split(TABLE), split(SOURCES)))
-    files = [json.loads(own) for own in sources[step.key,].sort("file")["sources"]]
-    return sets[step.key,], {path: sha256 for own in files for path, sha256 in own.items()}
+def grounds_start(scope: Scope) -> str:
+    return scope.settings(_Starts).grounds or min(scope.parts(catch_sets), default=FALLBACK_START)
+
+
+def habitat_start(scope: Scope) -> str:
+    return scope.settings(_Starts).habitat or grounds_start(scope)
+
+
+def first_month(scope: Scope) -> str:
+    has_grounds = has("grounds")(scope.project)
+    return min(grounds_start(scope), habitat_start(scope)) if has_grounds else habitat_start(scope)
+
+
+def catch_months(scope: Scope) -> list[str]:
+    if not (found := scope.parts(catch_sets)):
+        raise UserError("raw_catch needs catch_sets, which is not materialized. Run that first.")
+    if (start := max(grounds_start(scope), habitat_start(scope))) > max(found):
+        raise UserError(f"start is {start}, but the catch runs from {min(found)} to {max(found)}.")
+    return scope.once("catch months", lambda: span(first_month(scope), max(found)))
+
+
+@asset("catch", CATCH, grain="month", keys=catch_months, needs=[parts(catch_sets)])
+def raw_catch(step: Step[CellSettings]) -> Output:
+    """Hooks and catch by cell and species."""
+    if (sets := step.parts(catch_sets)) is None:
+        return Output(CATCH.dtypes.to_frame())
+    cells = to_cells(sets, step.settings.cell_degrees, [step.settings.species])
+    return Output(cells, measures={"hooks": cells.filter(species=step.settings.species)["hooks"].sum()})
+
+
+def refuse_a_box_without_catch(scope: Scope, box: Box) -> None:
+    catch = scope.store.table(raw_catch.name).filter(species=scope.settings(CellSettings).species).collect()
+    if catch.filter(box.holds(pl.col("lat"), pl.col("lon"))).is_empty():
+        raise UserError(f"The catch covers {extent_of(catch)}, which misses the box: {box}.")

@@ -5,7 +5,7 @@ from typing import Self
 
 import polars as pl
 
-from fish_assets.catch.merging import CELL
+from fish_assets.catch.schemas import CELL_MONTH
 from fish_assets.sharing import Masking
 
 PLACE = ("lat", "lon")
@@ -23,7 +23,7 @@ class CatchMask:
         fished = catch.drop_nulls("hooks")
         masking = Masking.of(fished.remove("published"), min_vessels)
         shown = masking.allows("vessels") | pl.col("published")
-        return cls(masking, fished.select(*CELL, "hooks", "published", shown=shown))
+        return cls(masking, fished.select(*CELL_MONTH, "hooks", "published", shown=shown))
 
     @property
     def label(self) -> str:
@@ -31,10 +31,10 @@ class CatchMask:
 
     @property
     def hidden(self) -> pl.DataFrame:
-        return self.fished.remove("shown").select(CELL)
+        return self.fished.remove("shown").select(CELL_MONTH)
 
     def observations(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.join(self.hidden, CELL, "anti", maintain_order="left")
+        return rows.join(self.hidden, CELL_MONTH, "anti", maintain_order="left")
 
     def tests(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """A baseline repeats an earlier month, so in a cell with hidden months only `auto`'s classes stay."""

@@ -5,22 +5,24 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fish_assets.catch.schemas import ANY_SPECIES, CATCH, SETS
+from fish_assets.catch.schemas import ANY_SPECIES, CATCH, CELL_MONTH, SETS
 from fish_assets.catch.sets import MAX_HOOKS_A_SET, SLOT, WHO, sum_or_null
-from fish_assets.catch.settings import CatchSource
 from fish_assets.errors import UserError
 from fish_assets.geo.box import cell_centre
+from fish_assets.settings import suggest
 from fish_assets.tables.overlap import Origin, Verdict, ordered_origins, settle, with_origins, without_old_editions
 from fish_assets.tables.reading import Reading
+from fish_assets.tables.settings import Overlap
 
-CELL = ("month", "lat", "lon")
 _LAYOUT = ("provider", "naming")
 _IS_EFFORT = pl.col("species") == ANY_SPECIES
 _IS_IDENTIFIED = pl.col("vessel").is_not_null() & pl.col("day").is_not_null()
 _IATTC_PART = re.compile(r"(num|mt)(?![a-z])")
 
 
-def each_set_once(files: Sequence[pl.DataFrame], source: CatchSource, reading: Reading) -> tuple[pl.DataFrame, int]:
+def each_set_once(
+    files: Sequence[pl.DataFrame], cell_degrees: float, overlap: Overlap | None, reading: Reading
+) -> tuple[pl.DataFrame, int]:
     """`SETS` with each row's file, table and row, and the number of slots on which the files disagreed."""
     origins = ordered_origins(files)
     lines = without_old_editions(with_origins(files, origins), origins, pl.struct("month", "day"))
@@ -28,8 +30,8 @@ def each_set_once(files: Sequence[pl.DataFrame], source: CatchSource, reading: R
     place = pl.when(~_IS_IDENTIFIED | pl.col("set").is_null()).then(pl.col("lat", "lon"))
     lines = lines.with_columns(slot=pl.struct(*_LAYOUT, "month", "day", *WHO, "set", place).hash())
     lines = _with_iattc_pairs_joined(lines, origins).with_columns(published=pl.col("provider") != "plain").rechunk()
-    lines, conflicts = _within_layouts(lines, origins, source, reading)
-    lines = _across_layouts(lines, origins, source, reading)
+    lines, conflicts = _within_layouts(lines, origins, overlap, reading)
+    lines = _across_layouts(lines, origins, cell_degrees, overlap, reading)
     return lines.select(*SETS.dtypes, "file", "table", "row"), conflicts
 
 
@@ -41,7 +43,9 @@ def _with_iattc_pairs_joined(lines: pl.DataFrame, origins: list[Origin]) -> pl.D
     newest = pl.col("origin") == pl.col("origin").max().over("line")
     joined = iattc.filter(newest).unique("line")
     for part, measures in (("num", ["catch_n", "counted_sets"]), ("mt", ["catch_t"])):
-        named = [place for place, own in enumerate(origins) if _IATTC_PART.findall(own.name.lower())[-1:] == [part]]
+        named = [
+            place for place, origin in enumerate(origins) if _IATTC_PART.findall(origin.name.lower())[-1:] == [part]
+        ]
         best = iattc.select("origin", "line", *measures).filter(pl.col("origin").is_in(named)).filter(newest)
         joined = joined.update(best.drop("origin").unique("line"), on="line", include_nulls=True)
     joined = joined.drop("line").with_columns(pl.col("origin").max())
@@ -76,7 +80,7 @@ def _on_days(lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def _within_layouts(
-    lines: pl.DataFrame, origins: list[Origin], source: CatchSource, reading: Reading
+    lines: pl.DataFrame, origins: list[Origin], overlap: Overlap | None, reading: Reading
 ) -> tuple[pl.DataFrame, int]:
     """Settle the tables that tell sets apart by the same columns, and sum each set's lines by species."""
     lines = lines.with_columns(identified=_IS_IDENTIFIED, owner="origin")
@@ -85,7 +89,7 @@ def _within_layouts(
         vessel_day = pl.struct(*_LAYOUT, "month", "day", *WHO).hash()
         lines = lines.with_columns(unit=pl.when("identified").then(vessel_day).otherwise("slot"))
         effort = (pl.col("hooks") * pl.col("sets")).filter(pl.col("hooks").is_first_distinct()).sum()
-        settled = settle(_slots(lines, effort), _on_days(lines), origins, source.overlap, reading)
+        settled = settle(_slots(lines, effort), _on_days(lines), origins, overlap, reading)
         lines = lines.drop("owner").join(settled, ["origin", "slot"], "left")
         conflicts = _conflicts(lines)
         # A vessel's slot, or a commission's, is one fishing in whichever table it stands.
@@ -134,7 +138,9 @@ def _without_replaced(lines: pl.DataFrame, kind: list[str]) -> pl.DataFrame:
     return lines.filter(stands | (is_newest & ~_IS_EFFORT & left_open & stands.any().over("slot")))
 
 
-def _across_layouts(lines: pl.DataFrame, origins: list[Origin], source: CatchSource, reading: Reading) -> pl.DataFrame:
+def _across_layouts(
+    lines: pl.DataFrame, origins: list[Origin], cell_degrees: float, overlap: Overlap | None, reading: Reading
+) -> pl.DataFrame:
     """Compare layouts by what both name: a logbook with its monthly summary, or one commission with another."""
     # WCPFC withholds more cells of each flag than of all flags together, so its all-flag file goes last.
     all_flags = (pl.col("provider") == "WCPFC") & (pl.col("naming") == "")
@@ -143,18 +149,27 @@ def _across_layouts(lines: pl.DataFrame, origins: list[Origin], source: CatchSou
     done: list[pl.DataFrame] = []
     for provider, naming, _ in layouts.sort(rank).iter_rows():
         later = lines.filter(provider=provider, naming=naming)
-        done = [_not_repeated_in(later, earlier, origins, source, reading) for earlier in done if earlier.height]
+        done = [
+            _not_repeated_in(later, earlier, origins, cell_degrees, overlap, reading)
+            for earlier in done
+            if earlier.height
+        ]
         done.append(later)
     return pl.concat([lines.clear(), *done])
 
 
 def _not_repeated_in(
-    later: pl.DataFrame, earlier: pl.DataFrame, origins: list[Origin], source: CatchSource, reading: Reading
+    later: pl.DataFrame,
+    earlier: pl.DataFrame,
+    origins: list[Origin],
+    cell_degrees: float,
+    overlap: Overlap | None,
+    reading: Reading,
 ) -> pl.DataFrame:
     common = set(earlier["naming"][0].split()) & set(later["naming"][0].split())
     if earlier["published"][0] or later["published"][0]:
         common = set()
-    place = pl.col("lat", "lon") if "day" in common else _cell_centres(source.cell_degrees)
+    place = pl.col("lat", "lon") if "day" in common else _cell_centres(cell_degrees)
     identified = common >= {"day", "vessel"}
     both = pl.concat([earlier.with_columns(side=0), later.with_columns(side=1)]).with_columns(
         slot=pl.struct("month", *sorted(common), place).hash(),
@@ -163,10 +178,10 @@ def _not_repeated_in(
         size=pl.lit(None, pl.String),
     )
     both = both.with_columns(unit=pl.struct("month", "day", "vessel").hash() if identified else "slot")
-    pair = [origins[own["origin"].sort()[-1]] for own in (earlier, later)]
+    pair = [origins[side["origin"].sort()[-1]] for side in (earlier, later)]
     both = both.with_columns(origin="side").with_row_index()
     on_days = _on_days(both) if "day" in common else None
-    settled = settle(_slots(both, pl.col("hooks").sum()), on_days, pair, source.overlap, reading)
+    settled = settle(_slots(both, pl.col("hooks").sum()), on_days, pair, overlap, reading)
     if (settled["owner"] != settled["origin"]).any() and both.select(_IS_EFFORT.any()).item():
         raise UserError(
             f"{pair[0].name} and {pair[1].name} list different catch of the same sets, but name those sets by "
@@ -182,10 +197,15 @@ def _not_repeated_in(
     return earlier[kept["index"]].with_columns(kept["shared_hooks"], kept["shared_counted"])
 
 
+def refuse_absent_species(sets: pl.DataFrame, species: str) -> None:
+    if species not in (listed := sorted(set(sets["species"].unique()) - {ANY_SPECIES})):
+        raise UserError(f"The catch has no species '{species}'. {suggest(species, listed)}")
+
+
 def hooks_read(files: Sequence[pl.DataFrame], species: str) -> float:
     """The hooks that speak of a species, summed over all tables."""
-    own = [lines.filter(pl.col("species").is_in([species, ANY_SPECIES])) for lines in files]
-    return sum(float((lines["hooks"] * lines["sets"]).filter(_first_of_its_set(lines)).sum()) for lines in own)
+    of_species = [lines.filter(pl.col("species").is_in([species, ANY_SPECIES])) for lines in files]
+    return sum(float((lines["hooks"] * lines["sets"]).filter(_first_of_its_set(lines)).sum()) for lines in of_species)
 
 
 def _first_of_its_set(lines: pl.DataFrame) -> pl.Series:
@@ -193,8 +213,8 @@ def _first_of_its_set(lines: pl.DataFrame) -> pl.Series:
 
 
 def hooks_of(sets: pl.DataFrame, species: str) -> float:
-    own = sets.filter(pl.col("species").is_in([species, ANY_SPECIES]))
-    return float((own["hooks"] - own["shared_hooks"]).sum())
+    of_species = sets.filter(pl.col("species").is_in([species, ANY_SPECIES]))
+    return float((of_species["hooks"] - of_species["shared_hooks"]).sum())
 
 
 def _cell_centres(cell_degrees: float) -> pl.Expr:
@@ -206,22 +226,22 @@ def to_cells(sets: pl.DataFrame, cell_degrees: float, species: Sequence[str] = (
     """`CATCH`. A set that lists only what it caught gives its hooks to each species of its month, and to `species`."""
     sets = sets.with_columns(_cell_centres(cell_degrees))
     named = pl.struct(WHO).filter(pl.col("vessel").is_not_null()).n_unique()
-    cells = sets.group_by(CELL).agg(
+    cells = sets.group_by(CELL_MONTH).agg(
         pl.col("published").all(),
         vessels=pl.max_horizontal(pl.when(named > 0).then(named), pl.col("vessels").max()),
     )
     wanted = sets.select("month").unique().join(pl.DataFrame({"species": species}, {"species": pl.String}), how="cross")
     of_month = pl.concat([sets.select("month", "species"), wanted]).remove(_IS_EFFORT).unique()
     amounts = ["hooks", "hooks_counted", "catch_n", "catch_t"]
-    efforts = sets.filter(_IS_EFFORT).group_by(CELL).agg(map(sum_or_null, amounts)).join(of_month, "month")
-    own = sets.remove(_IS_EFFORT).with_columns(
+    efforts = sets.filter(_IS_EFFORT).group_by(CELL_MONTH).agg(map(sum_or_null, amounts)).join(of_month, "month")
+    catches = sets.remove(_IS_EFFORT).with_columns(
         pl.col("hooks") - pl.col("shared_hooks"), pl.col("hooks_counted") - pl.col("shared_counted")
     )
-    columns = [*CELL, "species", *amounts]
-    totals = pl.concat([efforts.select(columns), own.select(columns)]).group_by(*CELL, "species")
+    columns = [*CELL_MONTH, "species", *amounts]
+    totals = pl.concat([efforts.select(columns), catches.select(columns)]).group_by(*CELL_MONTH, "species")
     totals_by_species = totals.agg(map(sum_or_null, amounts)).with_columns(
         pl.col("hooks_counted").clip(0),
         catch_n=pl.when(pl.col("hooks_counted") > 0).then("catch_n"),
         catch_t=pl.when((pl.col("catch_t") > 0) | (pl.col("catch_n").fill_null(0) == 0)).then("catch_t"),
     )
-    return CATCH.conform(totals_by_species.join(cells, CELL)).sort(CATCH.key)
+    return CATCH.conform(totals_by_species.join(cells, CELL_MONTH)).sort(CATCH.key)

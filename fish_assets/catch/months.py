@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from fish_assets.catch.schemas import ANY_SPECIES
+from fish_assets.errors import UserError
 from fish_assets.periods import shift, steps_between
 from fish_assets.tables.reading import FILE, ROW, Reading
 
@@ -19,8 +20,8 @@ MIN_EARLIER_MONTHS = 3
 def by_month(sets: pl.DataFrame) -> pl.DataFrame:
     """Each month's `hooks`, `records` and `last_day`, and whether it is `published`."""
     is_effort = pl.col("species") == ANY_SPECIES
-    own = sets.filter(shared_hooks=0).group_by("month", "species")
-    species = own.agg(pl.col("hooks").sum(), pl.col("day").max(), pl.col("published").any(), records=pl.len())
+    by_species = sets.filter(shared_hooks=0).group_by("month", "species")
+    species = by_species.agg(pl.col("hooks").sum(), pl.col("day").max(), pl.col("published").any(), records=pl.len())
     amounts = pl.col("hooks", "records")
     totals = amounts.filter(is_effort).sum() + amounts.filter(~is_effort).max().fill_null(0)
     return species.group_by("month").agg(totals, pl.col("published").any(), last_day=pl.col("day").max()).sort("month")
@@ -54,6 +55,15 @@ def stray_months(months: pl.DataFrame) -> list[str]:
         while len(clusters) > 1 and is_stray(clusters[end]):
             stray += clusters.pop(end).tolist()
     return [names[place] for place in sorted(stray)]
+
+
+def without_unfinished(sets: pl.DataFrame, this_month: str, reading: Reading) -> pl.DataFrame:
+    unfinished = unfinished_months(by_month(sets), this_month)
+    for month in unfinished:
+        reading.note(f"{month} is unfinished, and is left out until more of it arrives")
+    if (finished := sets.remove(pl.col("month").is_in(unfinished))).is_empty():
+        raise UserError(f"The catch holds only {this_month}, which is not over yet.")
+    return finished
 
 
 def unfinished_months(months: pl.DataFrame, this_month: str | None) -> list[str]:

@@ -61,7 +61,7 @@ def read_catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl
     for table in open_tables(path, FIELDS, ("lat", "lon", "hooks"), source, reading):
         provider = _provider(table, source)
         species = _bind_catch_columns(table)
-        if batches := list(table.batches(whole_rows=True)):
+        if batches := list(table.batches(all_columns=True)):
             pairs = {name: (f"{name}.n", f"{name}.t") for name in species} or {"": ("catch_n", "catch_t")}
             rows = _parse(table, pl.concat(batches, how="vertical_relaxed"), provider, pairs, source)
             rows = _screen(table, sets.complete_sets(rows), [name for pair in pairs.values() for name in pair])
@@ -222,8 +222,8 @@ def _year_and_month(table: Table, cells: pl.DataFrame) -> pl.Series | None:
     name = tidy(table.text(cells["month"])).str.strip_suffix("月")
     named = name.str.head(3).replace_strict(MONTH_NUMBERS, default=None, return_dtype=pl.Float64)
     parts = pl.DataFrame({"year": table.numbers(cells, "year"), "month": name.cast(pl.Float64, strict=False)})
-    whole = [pl.col("year"), pl.col("month").fill_null(named)]
-    text = pl.format("{}-{}-1", *(pl.when(part % 1 == 0).then(part).cast(int, strict=False) for part in whole))
+    numbers = [pl.col("year"), pl.col("month").fill_null(named)]
+    text = pl.format("{}-{}-1", *(pl.when(part % 1 == 0).then(part).cast(int, strict=False) for part in numbers))
     first_day = parts.select(text.str.to_datetime("%Y-%m-%d", strict=False)).to_series()
     return first_day if first_day.is_not_null().any() else None
 

@@ -25,8 +25,8 @@ def complete_sets(rows: pl.DataFrame) -> pl.DataFrame:
         rows = _across_midnight(rows, who)
         # Without vessels, only the place tells one boat's set 1 from another's.
         place = [pl.when(pl.col("vessel").is_null()).then(axis).alias(f"own_{axis}") for axis in ("lat", "lon")]
-        own = [*who, "month", "day", *place]
-        first = pl.col("lat", "lon").drop_nulls().first().over(own, order_by=ROW)
+        the_set = [*who, "month", "day", *place]
+        first = pl.col("lat", "lon").drop_nulls().first().over(the_set, order_by=ROW)
         rows = rows.with_columns(pl.when(named).then(first).otherwise(pl.col("lat", "lon")))
     rows = rows.with_columns(set=pl.concat_str("trip", pl.coalesce("set_id", "hour"), separator="/", ignore_nulls=True))
     hooks = pl.col("hooks")

@@ -12,7 +12,7 @@ from rich.tree import Tree
 from fish_assets.project import load_project
 from fish_assets.store import store_for
 from fish_assets.store.lineage import Lineage, find_record, trace, verify
-from fish_assets.store.records import WHOLE, Record
+from fish_assets.store.records import UNPARTITIONED, Record
 
 LISTED = 12
 
@@ -25,10 +25,16 @@ def _some(items: Iterable[object], most: int = 3) -> str:
 def _describe(records: list[Record]) -> list[str]:
     """One asset's part in a lineage."""
     first, keys = records[0], sorted({record.partition for record in records})
-    extent = "" if keys == [WHOLE] else f" {keys[0]}" if len(keys) == 1 else f" {keys[0]} to {keys[-1]} ({len(keys):,})"
+    extent = (
+        ""
+        if keys == [UNPARTITIONED]
+        else f" {keys[0]}"
+        if len(keys) == 1
+        else f" {keys[0]} to {keys[-1]} ({len(keys):,})"
+    )
     warnings = Counter(warning for record in records for warning in record.warnings)
     settings = {
-        key: {name: own for name, own in value.items() if name != "files" and own}
+        key: {name: setting for name, setting in value.items() if name != "files" and setting}
         if isinstance(value, dict) and "files" in value
         else value
         for key, value in max(records, key=lambda record: record.created).recipe.settings.items()
@@ -85,15 +91,20 @@ def show_lineage(
     if as_json:
         records = [
             record.model_dump(mode="json", exclude={"parts"})
-            | {"inputs": ["/".join(own) for own in lineage.inputs[name]], "sources": lineage.sources[name]}
+            | {"inputs": ["/".join(upstream) for upstream in lineage.inputs[name]], "sources": lineage.sources[name]}
             | {"id": "/".join(name), "object_present": store.holds(record)}
             for name, record in lineage.records.items()
         ]
-        whole = {"root": records[0]["id"], "records": records, "other_issued_versions": [one.version for one in others]}
-        whole["unrecorded"] = ["/".join(name) for name in sorted(lineage.unrecorded)]
+        document = {
+            "root": records[0]["id"],
+            "records": records,
+            "other_issued_versions": [one.version for one in others],
+        }
+        document["unrecorded"] = ["/".join(name) for name in sorted(lineage.unrecorded)]
         print(
             json.dumps(
-                whole | ({"findings": [{"state": state, "what": what} for state, what in findings]} if check else {}),
+                document
+                | ({"findings": [{"state": state, "what": what} for state, what in findings]} if check else {}),
                 indent=1,
             )
         )
@@ -106,6 +117,6 @@ def show_lineage(
         for state, what in findings:
             print(f"{state}: {what}")
         if check and not findings:
-            files = len({file for own in lineage.sources.values() for file in own})
+            files = len({file for sources in lineage.sources.values() for file in sources})
             print(f"Verified: {len(lineage.records):,} records and {files:,} source files are as they were.")
-    return all(state == "unhashed" for state, _ in findings)
+    return not findings

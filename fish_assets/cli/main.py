@@ -66,10 +66,8 @@ def init(
     ] = "fish",
 ) -> None:
     """Write a commented fish.toml."""
-    file, templates = (
-        folder / "fish.toml",
-        {one.name.removesuffix(".toml"): one for one in (files(__package__) / "templates").iterdir()},
-    )
+    file = folder / "fish.toml"
+    templates = {one.name.removesuffix(".toml"): one for one in (files(__package__) / "templates").iterdir()}
     if template not in templates:
         raise UserError(f"There is no template '{template}'. Choose from: {', '.join(sorted(templates))}.")
     if file.exists():

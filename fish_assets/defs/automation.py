@@ -10,7 +10,7 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from fish_assets.defs.runner import RUN_LOCK, run
-from fish_assets.engine.ingest import FEEDS
+from fish_assets.engine.ingest import Ingest
 from fish_assets.engine.manifest import stats_of
 from fish_assets.engine.planner import next_work
 from fish_assets.engine.scope import Request, Scope
@@ -22,7 +22,7 @@ from fish_assets.store.hashing import fingerprint
 from fish_assets.systems import SYSTEMS, assets_for
 from fish_assets.tables.files import find_files
 
-UNATTENDED = Request(unattended=True)
+_AUTOMATIC_TAGS = ("dagster/schedule_name", "dagster/sensor_name")
 MAX_SETTLING_SECONDS = 3600
 RETRIES_AFTER_A_CRASH = 3
 
@@ -35,11 +35,17 @@ class Update(dg.Config):
     """Go on even if a source has lost much of its data."""
 
 
-def still_being_written(project: Project, systems: Sequence[str] = ()) -> Path | None:
-    """An input file that changed too lately to be taken for whole."""
-    latest = time.time() - (project.automation or Automation()).settle_seconds
-    for feed in (feed for asset in assets_for(project, systems) if asset in FEEDS for feed in FEEDS[asset](project)):
-        local = [pattern for pattern in feed.source.files if not is_url(pattern)]  # a bucket shows only whole files
+def scheduled(project: Project) -> Request:
+    """What a schedule or the sensor asks for. A person's request lets nothing wait."""
+    return Request(rescore_every_days=(project.automation or Automation()).rescore_every_days)
+
+
+def still_being_written(scope: Scope, systems: Sequence[str] = ()) -> Path | None:
+    """An input file that changed too lately to be taken for complete."""
+    latest = time.time() - (scope.project.automation or Automation()).settle_seconds
+    ingests = [asset for asset in assets_for(scope.project, systems) if isinstance(asset, Ingest)]
+    for feed in (feed for ingest in ingests for feed in ingest.feeds(scope)):
+        local = [pattern for pattern in feed.source.files if not is_url(pattern)]  # a bucket shows only complete files
         with suppress(UserError, FileNotFoundError):  # the run names a file that is missing
             for path in find_files(local, feed.suffixes):
                 if any(stat.st_ctime > latest for stat in stats_of(path)):
@@ -47,7 +53,7 @@ def still_being_written(project: Project, systems: Sequence[str] = ()) -> Path |
     return None
 
 
-def _bring_up_to_date(project: Project, store: Store, config: Update) -> dict[str, list[str]]:
+def _bring_up_to_date(project: Project, store: Store, config: Update, request: Request) -> dict[str, list[str]]:
     """A failed download does not keep the files that are here from being used."""
     from fish_assets.downloads.fetch import fetch_project
 
@@ -58,12 +64,12 @@ def _bring_up_to_date(project: Project, store: Store, config: Update) -> dict[st
     except UserError as error:
         faults.append(str(error))
     deadline = time.monotonic() + MAX_SETTLING_SECONDS
-    while growing := still_being_written(project, config.systems):
+    while growing := still_being_written(Scope(project, store), config.systems):
         if time.monotonic() > deadline:
-            raise UserError(f"{growing} has kept changing for an hour. Move files into place once they are whole.")
+            raise UserError(f"{growing} has kept changing for an hour. Move files into place once they are complete.")
         time.sleep(1)
     try:
-        made = run(project, store, config.systems, replace(UNATTENDED, accept_loss=config.accept_loss))
+        made = run(project, store, config.systems, replace(request, accept_loss=config.accept_loss))
     except UserError as error:
         faults.append(str(error))
     if faults:
@@ -88,13 +94,14 @@ def automation(
     def bring_up_to_date(context: dg.OpExecutionContext, config: Update) -> None:
         """What `fish-assets run` does. Each asset gets a run of its own."""
         try:
-            with attempts.attempting(store, attempts.WHOLE_RUN, context.run.run_id):
-                made = _bring_up_to_date(project, store, config)
+            with attempts.attempting(store, attempts.UPDATE_JOB, context.run.run_id):
+                is_automatic = any(tag in context.run.tags for tag in _AUTOMATIC_TAGS)
+                made = _bring_up_to_date(project, store, config, scheduled(project) if is_automatic else Request())
         except UserError as error:
             raise dg.Failure(str(error), allow_retries=False) from error
         context.add_output_metadata({name: len(keys) for name, keys in made.items()})
 
-    @dg.job(name=attempts.WHOLE_RUN)
+    @dg.job(name=attempts.UPDATE_JOB)
     def update() -> None:
         bring_up_to_date()
 
@@ -109,7 +116,7 @@ def automation(
             default_status=dg.DefaultScheduleStatus[status],
         )
         for name in ("daily", "monthly")
-        if (present := [own for own, system in SYSTEMS.items() if system.schedule == name and system.is_in(project)])
+        if (present := [key for key, system in SYSTEMS.items() if system.schedule == name and system.is_in(project)])
     ]
 
     @dg.sensor(
@@ -122,13 +129,13 @@ def automation(
         # On one machine, a killed run stays "started", and only the lock tells. A cluster's monitoring ends it.
         is_watched = context.instance.run_launcher.supports_check_run_worker_health
         if _is_running(store) or any(
-            own.status == dg.DagsterRunStatus.QUEUED or (is_watched and not own.is_finished) for own in newest
+            run.status == dg.DagsterRunStatus.QUEUED or (is_watched and not run.is_finished) for run in newest
         ):
             return dg.SkipReason("A run is at work on the store.")
-        if growing := still_being_written(current):
+        if growing := still_being_written(Scope(current, store)):
             return dg.SkipReason(f"{growing} may still be being written.")
-        work = next_work(assets_for(current), Scope(current, store, UNATTENDED))
-        dead = [run_id for name, run_id in attempts.interrupted(store) if name == attempts.WHOLE_RUN]
+        work = next_work(assets_for(current), Scope(current, store, scheduled(current)))
+        dead = [run_id for name, run_id in attempts.interrupted(store) if name == attempts.UPDATE_JOB]
         if not work and not dead:
             return dg.SensorResult(skip_reason="Everything is up to date.", cursor="fresh")
         asked, _, tries = (context.cursor or "").partition(" ")

@@ -4,8 +4,8 @@ from typing import Any
 
 import dagster as dg
 
+from fish_assets.catch.assets import first_month
 from fish_assets.defs.mirror import to_dagster
-from fish_assets.defs.monthly import first_month
 from fish_assets.defs.resources import ComputeResource
 from fish_assets.engine.asset import Asset, Grain
 from fish_assets.engine.scope import Scope
@@ -20,12 +20,10 @@ def partitions(grain: Grain, scope: Scope) -> dg.PartitionsDefinition:
     # The current day or month is a partition too, since a forecast is issued in it.
     if grain == "day":
         return dg.DailyPartitionsDefinition(first_day(scope), timezone=scope.project.timezone, end_offset=1)
-    first = (
-        min([*fish_months(scope), first_month(scope)])
-        if scope.project.catch.files
-        else min(fish_months(scope), default=first_month(scope))
-    )
-    return dg.MonthlyPartitionsDefinition(first, fmt="%Y-%m", timezone=scope.project.timezone, end_offset=1)
+    months = fish_months(scope)
+    if scope.project.catch.files or not months:
+        months = [*months, first_month(scope)]
+    return dg.MonthlyPartitionsDefinition(min(months), fmt="%Y-%m", timezone=scope.project.timezone, end_offset=1)
 
 
 def dagster_asset(asset: Asset, scope: Scope) -> dg.AssetsDefinition:

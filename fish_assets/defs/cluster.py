@@ -21,7 +21,7 @@ from fish_assets.periods import consecutive_runs, span
 from fish_assets.progress import console
 from fish_assets.project import Project
 from fish_assets.store import Store
-from fish_assets.store.attempts import WHOLE_RUN
+from fish_assets.store.attempts import UPDATE_JOB
 from fish_assets.systems import assets_for
 
 TRAINING_QUEUE, CONTROL_QUEUE = "gpu", "control"
@@ -53,7 +53,7 @@ class ClusterLauncher(CeleryRunLauncher):
         steps = self._instance.get_execution_plan_snapshot(str(run.execution_plan_snapshot_id)).steps
         # `update` waits for the runs that it launches, so it must not take their place.
         queue = (
-            CONTROL_QUEUE if run.job_name == WHOLE_RUN else run.tags.get(DAGSTER_CELERY_QUEUE_TAG, self.default_queue)
+            CONTROL_QUEUE if run.job_name == UPDATE_JOB else run.tags.get(DAGSTER_CELERY_QUEUE_TAG, self.default_queue)
         )
         tags = {
             DAGSTER_CELERY_QUEUE_TAG: TRAINING_QUEUE if any(step.pool == TRAINING_POOL for step in steps) else queue
@@ -91,7 +91,7 @@ class ClusterLauncher(CeleryRunLauncher):
             run = self._instance.create_run_for_job(job, run_config=QUIET, tags=tags, job_code_origin=origin)
             return self._instance.launch_run(run.run_id, None).run_id  # type: ignore[arg-type]
 
-        chunks = [own[first : first + size] for own in stretches for first in range(0, len(own), size)]
+        chunks = [stretch[first : first + size] for stretch in stretches for first in range(0, len(stretch), size)]
         waiting, checked = {launch(some): (some, 1) for some in chunks}, time.monotonic()
         while waiting:
             time.sleep(0.25)
@@ -99,7 +99,9 @@ class ClusterLauncher(CeleryRunLauncher):
             if time.monotonic() - checked > HEALTH_SECONDS:
                 self._fail_the_dead(runs)
                 checked = time.monotonic()
-            for run in (run for run in runs if run.is_finished):
+            for run in runs:
+                if not run.is_finished:
+                    continue
                 some, attempt = waiting.pop(run.run_id)
                 if not run.is_success:
                     self._raise_unless_passing(run, attempt)

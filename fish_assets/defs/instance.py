@@ -25,13 +25,13 @@ def instance_config() -> str:
 
 def dagster_home(store: Store) -> Path:
     """The instance's folder, with our configuration, unless it is the user's own and already in use."""
-    own = os.environ.get("DAGSTER_HOME")
-    home = Path(own).expanduser() if own else store.root / "dagster"
-    if own and not (home.is_absolute() and home.is_dir()):
-        raise UserError(f"DAGSTER_HOME is {own}, which is not the absolute path of a folder. Create or unset it.")
+    chosen = os.environ.get("DAGSTER_HOME")
+    home = Path(chosen).expanduser() if chosen else store.root / "dagster"
+    if chosen and not (home.is_absolute() and home.is_dir()):
+        raise UserError(f"DAGSTER_HOME is {chosen}, which is not the absolute path of a folder. Create or unset it.")
     config = home / "dagster.yaml"
     # Our configuration keeps events elsewhere, so it would hide the history of an instance that ran without one.
-    if own and (config.exists() or (home / "history").exists()):
+    if chosen and (config.exists() or (home / "history").exists()):
         return _without_wildcards(home)
     if not config.exists() or config.read_text(encoding="utf-8") != instance_config():
         with replacing(config) as draft:

@@ -24,10 +24,9 @@ from fish_assets.engine.build import Built, build
 from fish_assets.engine.scope import Scope
 from fish_assets.errors import UserError
 from fish_assets.settings import is_url
-from fish_assets.store import Store
 from fish_assets.store.attempts import attempting
-from fish_assets.store.records import WHOLE, Record
-from fish_assets.store.store import object_folder
+from fish_assets.store.records import UNPARTITIONED, Record
+from fish_assets.store.store import Store, object_folder
 
 TRAINING_POOL, CLUSTER_PARTITIONS = "training", 16
 BLOCKING_CHECK, WARNING_CHECK = "valid", "plausible"
@@ -41,13 +40,18 @@ def to_dagster(asset: Asset, scope: Scope, partitions: dg.PartitionsDefinition |
     project, store = scope.project, scope.store
 
     def materialize(context: dg.AssetExecutionContext, compute: ComputeResource) -> Iterator[Any]:
-        keys = list(context.partition_keys) if partitions else [WHOLE]
+        keys = list(context.partition_keys) if partitions else [UNPARTITIONED]
+        failed: list[Record] = []
         try:
-            current = Scope(project, store, scope.request)
-            with attempting(store, asset.name, context.run.run_id):
-                built = build(asset, current, keys, context.run.run_id, compute.activate)
-                yield from _events(context, asset, built, store)
-            if failed := [one.record for one in built if one.record.errors]:
+            with attempting(store, asset.name, context.run.run_id) as note_reported:
+                batches = build(asset, Scope(project, store, scope.request), keys, context.run.run_id, compute.activate)
+                if len(context.job_def.asset_layer.selected_asset_keys) > 1:  # its result speaks for the whole range
+                    batches = iter([[built for batch in batches for built in batch]])
+                for batch in batches:
+                    yield from _events(context, asset, batch, store)
+                    note_reported(built.record.partition for built in batch)
+                    failed += [built.record for built in batch if built.record.errors]
+            if failed:
                 raise UserError(_failure_message(failed))
         except UserError as error:
             raise dg.Failure(str(error), allow_retries=False) from error
@@ -109,7 +113,7 @@ def _mapping(need: Need, downstream: Asset) -> dg.PartitionMapping | None:
 
 def _failure_message(failed: list[Record]) -> str:
     first = failed[0]
-    where = "" if first.partition == WHOLE else f" {first.partition}"
+    where = "" if first.partition == UNPARTITIONED else f" {first.partition}"
     where += f" and {len(failed) - 1} more" if len(failed) > 1 else ""
     lines = [f"{first.asset}{where} failed its checks: {'; '.join(first.errors)}.", *first.notes]
     return "\n".join([*lines, "Nothing downstream was run, and the last good data stays in place."])
@@ -117,7 +121,7 @@ def _failure_message(failed: list[Record]) -> str:
 
 def _events(context: dg.AssetExecutionContext, asset: Asset, built: Sequence[Built], store: Store) -> Iterator[Any]:
     published = [one for one in built if not one.record.errors]
-    if len(built) == 1 and published:
+    if published and (not asset.grain or len(context.partition_keys) == 1):
         metadata = _metadata(built[0], asset, store)
         yield dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(built[0].record.version))
     else:
@@ -133,7 +137,7 @@ def _events(context: dg.AssetExecutionContext, asset: Asset, built: Sequence[Bui
     if published:
         newest = context.instance.fetch_materializations(dg.AssetKey(asset.name), limit=len(published))
         targets = {
-            event.partition_key or WHOLE: AssetCheckEvaluationTargetMaterializationData(
+            event.partition_key or UNPARTITIONED: AssetCheckEvaluationTargetMaterializationData(
                 storage_id=event.storage_id, run_id=event.run_id, timestamp=event.timestamp
             )
             for event in newest.records
@@ -152,7 +156,7 @@ def _events(context: dg.AssetExecutionContext, asset: Asset, built: Sequence[Bui
                 severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
                 description=_escape("; ".join(complaints + record.notes)) if complaints else None,
                 blocking=blocking,
-                partition=None if record.partition == WHOLE else record.partition,
+                partition=None if record.partition == UNPARTITIONED else record.partition,
             )
 
 
@@ -176,10 +180,13 @@ def _markdown(table: pl.DataFrame) -> str:
 def _metadata(one: Built, asset: Asset, store: Store) -> dict[str, Any]:
     record = one.record
     routine = {rule.measure for rule in asset.schema.rules} | {"rows"}
-    own = {name: value for name, value in record.measures.items() if name not in routine}
+    particular = {name: value for name, value in record.measures.items() if name not in routine}
     return {
         "dagster/row_count": int(record.measures["rows"]),
-        **{name: int(value) if value.is_integer() and name != "seconds" else value for name, value in own.items()},
+        **{
+            name: int(value) if value.is_integer() and name != "seconds" else value
+            for name, value in particular.items()
+        },
         **({"notes": "\n".join(record.notes)} if record.notes else {}),
         "path": dg.MetadataValue.path(store.backend.address(object_folder(record.asset, record.object_name))),
         "preview": dg.MetadataValue.md(_markdown(one.preview)),

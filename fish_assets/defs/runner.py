@@ -6,8 +6,9 @@ import time
 import traceback
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from functools import cache
 
 import dagster as dg
@@ -16,14 +17,14 @@ from filelock import FileLock, Timeout
 from fish_assets.defs.catalog import QUIET, range_tags, resources, with_upstream_described
 from fish_assets.defs.instance import open_instance
 from fish_assets.engine.asset import Asset
-from fish_assets.engine.planner import plan, withdrawn
+from fish_assets.engine.planner import plan, waits_for, withdrawn
 from fish_assets.engine.scope import Request, Scope
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.learning.device import activate
+from fish_assets.overview.account import account
 from fish_assets.periods import consecutive_runs
 from fish_assets.progress import console
 from fish_assets.project import Project
-from fish_assets.report.account import account
 from fish_assets.store import Store, attempts
 from fish_assets.store.hashing import fingerprint
 from fish_assets.systems import assets_for
@@ -36,15 +37,15 @@ _OWNER_TAG = "fish-assets/run-command"
 def run(
     project: Project, store: Store, systems: Sequence[str] = (), request: Request | None = None
 ) -> dict[str, list[str]]:
-    """Materialize what is missing or out of date. Returns the partitions made, by asset."""
+    """Materialize what is missing or out of date. Returns the partitions made, by asset.
+
+    A fault stops only the assets that need the one that failed. It is raised once all the others are made.
+    """
     request = request or Request()
     assets = assets_for(project, systems)
     if project.compute.device == "gpu":
         activate(project.compute.device, project.compute.precision)  # refuse now, not after the ingest
     store.create()
-    made: dict[str, list[str]] = {}
-    waiting: set[Asset] = set()
-    faults: list[str] = []
     with _naming_a_full_disk(store), _one_run_at_a_time(store), ExitStack() as stack:
         instance = cache(lambda: _recovered(stack.enter_context(open_instance(store)), store))
         if dead := attempts.interrupted(store):
@@ -53,40 +54,63 @@ def run(
             store.clear_drafts()
         for record in withdrawn(assets_for(project), Scope(project, store)):
             store.withdraw(record)
-        scope = Scope(project, store, request)
+        update = _Update(Scope(project, store, request), instance, dead)
         for asset in assets:
-            if any(need.asset in waiting and not need.optional for need in asset.needs):
-                waiting.add(asset)
-                continue
-            try:
-                todo = plan(asset, scope)
-                store.retire(asset.name, todo.retired)
-                if todo.stale:
-                    materialize(asset, todo.stale, scope, instance())
-                    made[asset.name] = todo.stale
-            except UserError as error:
-                if isinstance(error, NotEnoughData) and (request.first or request.last):
-                    console.print(f"  {asset.name}: left for a wider window. {error}")
-                elif request.unattended:  # one system's bad file must not stop the others
-                    faults.append(f"{asset.name}: {error}")
-                else:
-                    raise
-                waiting.add(asset)
-                scope = scope.after(asset)
-                continue
-            if (own := [attempt for attempt in dead if attempt[0] == asset.name]) and not (
-                request.first or request.last
-            ):
-                store.sweep(asset.name)
-                attempts.forget(store, own)
-            if todo.stale or todo.retired:
-                scope = scope.after(asset)
-        attempts.forget(store, [attempt for attempt in dead if attempt[0] == attempts.WHOLE_RUN])
-    if not console.quiet and (entries := account(scope)):
-        console.print("\n".join(["Account", *map(str, entries)]))
-    if faults:
-        raise UserError("\n".join(faults))
-    return made
+            update.bring_up_to_date(asset)
+        attempts.forget(store, [attempt for attempt in dead if attempt[0] == attempts.UPDATE_JOB])
+        if not console.quiet and (entries := account(update.scope)):
+            console.print("\n".join(["Account", *map(str, entries)]))
+        update.raise_faults()
+    return update.made
+
+
+@dataclass
+class _Update:
+    scope: Scope
+    instance: Callable[[], dg.DagsterInstance]
+    dead: list[tuple[str, str]]
+    """The asset and run of each step that was interrupted."""
+    made: dict[str, list[str]] = field(default_factory=dict)
+    unmade: set[Asset] = field(default_factory=set)
+    faults: dict[str, Exception] = field(default_factory=dict)
+
+    def bring_up_to_date(self, asset: Asset) -> None:
+        if waits_for(asset, self.unmade):
+            self.unmade.add(asset)
+            return
+        store = self.scope.store
+        failures = {name: reason for name, reason in store.failures().items() if name != asset.name}
+        try:
+            self._make(asset)
+        except Exception as error:
+            self.unmade.add(asset)
+            self.scope = self.scope.after(asset)
+            if isinstance(error, NotEnoughData) and self.scope.request.has_window:
+                console.print(f"  {asset.name}: left for a wider window. {error}")
+            else:
+                self.faults[asset.name] = error
+                # Other messages name files, and those may be named after vessels.
+                failures[asset.name] = str(error) if isinstance(error, NotEnoughData) else ""
+        store.note_failures(failures)
+
+    def _make(self, asset: Asset) -> None:
+        store, todo = self.scope.store, plan(asset, self.scope)
+        store.retire(asset.name, todo.retired)
+        if todo.stale:
+            materialize(asset, todo.stale, self.scope, self.instance())
+            self.made[asset.name] = todo.stale
+        if interrupted := [attempt for attempt in self.dead if attempt[0] == asset.name]:
+            store.sweep(asset.name)
+            attempts.forget(store, interrupted)
+        if todo.stale or todo.retired:
+            self.scope = self.scope.after(asset)
+
+    def raise_faults(self) -> None:
+        unexpected = [error for error in self.faults.values() if not isinstance(error, UserError)]
+        if unexpected or len(self.faults) == 1:
+            raise next(iter(unexpected or self.faults.values()))
+        if self.faults:
+            raise UserError("\n".join(dict.fromkeys(map(str, self.faults.values()))))
 
 
 @contextmanager
@@ -168,7 +192,7 @@ def materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.Dagste
     records = scope.store.records(asset.name)
     for warning, count in Counter(text for key in keys for text in records[key].warnings).items():
         example = next(records[key] for key in keys if warning in records[key].warnings)
-        where = f" in {count} {asset.grain}{'s' * (count > 1)}, first {example.partition}" if asset.grain else ""
+        where = f" in {count} of the {asset.grain}s, first {example.partition}" if asset.grain else ""
         console.print(f"    warning{where}: {warning}", style="yellow")
     if asset.grain is None or asset.per_issue:
         for note in records[keys[-1]].notes[:10]:

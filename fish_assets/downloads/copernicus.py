@@ -84,8 +84,8 @@ def fetch(kind: str, source: OceanSource, area: Box, folder: Folder) -> Iterator
             ):
                 console.print(f"    {min(days)} to {max(days)}")
                 is_monthly = len({day[:7] for day in days}) == len(days) > 1
-                whole = max(days) >= f"{year}-12-{'01' if is_monthly else '31'}"
-                yield from folder.publish(str(year), [file], {"request": fingerprint(request), "whole": whole})
+                is_complete = max(days) >= f"{year}-12-{'01' if is_monthly else '31'}"
+                yield from folder.publish(str(year), [file], {"request": fingerprint(request), "whole": is_complete})
                 found = True
             found = found or bool(known)
     if not found:

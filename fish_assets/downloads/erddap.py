@@ -77,11 +77,8 @@ def fetch(kind: str, source: OceanSource, area: Box, folder: Folder) -> Iterator
     from erddapy.core.url import get_download_url, get_info_url
 
     assert source.download
-    server, dataset, stride = (
-        with_secrets(source.download.server).rstrip("/"),
-        source.download.dataset,
-        source.download.stride,
-    )
+    server = with_secrets(source.download.server).rstrip("/")
+    dataset, stride = source.download.dataset, source.download.stride
     with folder.drafts() as drafts:
         download(get_info_url(server, dataset_id=dataset, response="json"), drafts / "info.json")
         variable, axes = _describe(drafts / "info.json", kind, source.variable, dataset)
@@ -106,9 +103,9 @@ def fetch(kind: str, source: OceanSource, area: Box, folder: Folder) -> Iterator
                 raise UserError(f"{refusal} Raise download.stride.") from None
             halves = {"a": (first, (first + last) // 2), "b": ((first + last) // 2, last)}
             return [
-                own
+                part
                 for half, time in halves.items()
-                for own in files(window | {"time": time}, file.with_stem(file.stem + half))
+                for part in files(window | {"time": time}, file.with_stem(file.stem + half))
             ]
         stamps_in(file)
         return [file]
@@ -124,5 +121,7 @@ def fetch(kind: str, source: OceanSource, area: Box, folder: Folder) -> Iterator
         if folder.note_of(str(year)) != (request := fingerprint([variable, stride, windows])):
             console.print(f"    {year}")
             with folder.drafts() as drafts:
-                parts = [file for side, own in enumerate(windows) for file in files(own, drafts / f"{year}_{side}.nc")]
+                parts = [
+                    file for side, window in enumerate(windows) for file in files(window, drafts / f"{year}_{side}.nc")
+                ]
                 yield from folder.publish(str(year), parts, request)

@@ -16,7 +16,7 @@ from fish_assets.project import Project
 
 
 def _area(project: Project, kind: str) -> Box:
-    """That of the systems which read a field, with room to interpolate at its edges."""
+    """The area of the systems that read a field, with room to interpolate at its edges."""
     monthly = [system.box for system in (project.grounds, project.habitat) if system and kind in MONTHLY_FIELDS]
     boxes = [box.padded(project.catch.cell_degrees / 2) for box in monthly]
     if project.effort and project.effort.box and kind != "ssh":

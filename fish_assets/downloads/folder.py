@@ -4,7 +4,7 @@ import filecmp
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,15 @@ class Folder:
 
     def __init__(self, path: Path, again: bool = False) -> None:
         self.path, self._again, self._ledger = path, again, path / ".downloaded.json"
-        self._groups = json.loads(self._ledger.read_bytes()) if self._ledger.exists() else {}
+        self._groups: dict[str, Any] = {}
+        with suppress(FileNotFoundError, ValueError):  # without a sound ledger, all is downloaded again
+            self._groups = json.loads(self._ledger.read_bytes())
 
     def note_of(self, group: str) -> Any:
         """None if the group is to be downloaded whatever it says."""
         known = self._groups.get(group, {"files": [], "note": None})
-        is_whole = all((self.path / name).exists() for name in known["files"])
-        return known["note"] if is_whole and not self._again else None
+        is_complete = all((self.path / name).exists() for name in known["files"])
+        return known["note"] if is_complete and not self._again else None
 
     @contextmanager
     def drafts(self) -> Iterator[Path]:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fish_assets.effort.history import History
+from fish_assets.learning.served import Saved
 
 
 class Persistence:
@@ -18,13 +19,13 @@ class Persistence:
 
 
 @dataclass(frozen=True)
-class HistoricalAverage:
+class HistoricalAverage(Saved):
     mean: np.ndarray
 
     @classmethod
     def fit(cls, history: History) -> Self:
-        total = sum((history.hours(day) for day in history.whole), np.zeros(()))
-        return cls((total / len(history.whole)).astype(np.float32))
+        total = sum((history.hours(day) for day in history.days), np.zeros(()))
+        return cls((total / len(history.days)).astype(np.float32))
 
     def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
         return self.mean

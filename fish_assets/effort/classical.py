@@ -28,7 +28,7 @@ class Var:
         from sklearn.decomposition import PCA
         from statsmodels.tsa.api import VAR
 
-        maps = np.array([history.hours(day).ravel() for day in history.whole[-MAX_DAYS:]])
+        maps = np.array([history.hours(day).ravel() for day in history.days[-MAX_DAYS:]])
         count = int(np.clip(len(maps) // DAYS_PER_COMPONENT, 2, VAR_COMPONENTS))
         if (count := min(count, int((maps.std(axis=0) > 0).sum()))) < 2:
             raise NotEnoughData("VAR needs at least two cells whose hours vary. Leave it out of the models.")
@@ -57,15 +57,15 @@ class Arima:
     def fit(cls, history: History) -> Self:
         from statsmodels.tsa.arima.model import ARIMA
 
-        mean, whole = HistoricalAverage.fit(history).mean, set(history.whole)
-        days, coefficients = span(history.whole[0], history.whole[-1])[-MAX_DAYS:], np.zeros((2, len(mean), 1, 1))
+        mean, complete = HistoricalAverage.fit(history).mean, set(history.days)
+        days, coefficients = span(history.days[0], history.days[-1])[-MAX_DAYS:], np.zeros((2, len(mean), 1, 1))
         for gear in np.flatnonzero(mean.any(axis=(1, 2))):
             weights = mean[gear].ravel().astype(float)
             cells = np.random.default_rng(0).choice(weights.size, ARIMA_CELLS, p=weights / weights.sum())
             # The cells go end to end as one series, kept apart by missing days, which the filter skips.
             series = np.full((len(days) + WINDOW_DAYS, ARIMA_CELLS), np.nan)
             for place, day in enumerate(days):
-                if day in whole:
+                if day in complete:
                     series[place] = history.hours(day)[gear].flat[cells] - weights[cells]
             with warnings.catch_warnings(action="ignore"):  # about starting values
                 coefficients[:, gear, 0, 0] = ARIMA(series.T.ravel(), order=(1, 0, 1), trend="n").fit().params[:2]
@@ -74,6 +74,6 @@ class Arima:
     def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
         seen, expected = set(history.recent(anchor, WINDOW_DAYS)), np.zeros(self.mean.shape)
         for day in span(shift(anchor, 1 - WINDOW_DAYS), shift(target, -1)):
-            surprise = history.hours(day) - self.mean - expected if day in seen else 0
-            expected = self.ar * (expected + surprise) + self.ma * surprise
+            innovation = history.hours(day) - self.mean - expected if day in seen else 0
+            expected = self.ar * (expected + innovation) + self.ma * innovation
         return (self.mean + expected).clip(0) * history.sea

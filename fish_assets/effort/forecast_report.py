@@ -27,7 +27,8 @@ def _week_map(forecast: pl.DataFrame, grid: Grid) -> Markup:
     }
     top = np.max(list(planes.values()))
     frames = {
-        day: [[maps.log_cells(grid, _visible(plane), top, "hours")] for plane in own] for day, own in planes.items()
+        day: [[maps.log_cells(grid, _visible(plane), top, "hours")] for plane in by_gear]
+        for day, by_gear in planes.items()
     }
     return maps.map_figure(grid, frames, [plain(gear) for gear in drawn])
 
@@ -66,10 +67,10 @@ def _lead_chart(scores: pl.DataFrame) -> Markup:
             "type": "scatter",
             "mode": "lines+markers",
             "name": model,
-            "x": own["lead"].to_list(),
-            "y": own["value"].to_list(),
+            "x": leads["lead"].to_list(),
+            "y": leads["value"].to_list(),
         }
-        for (model,), own in scores.filter(group="all", metric="rmse").group_by("model", maintain_order=True)
+        for (model,), leads in scores.filter(group="all", metric="rmse").group_by("model", maintain_order=True)
     ]
     axes = {"xaxis": {"title": {"text": "days ahead"}, "dtick": 1}, "yaxis": {"title": {"text": "RMSE, hours"}}}
     return embed(lines, {"height": 300, **axes})
@@ -80,11 +81,11 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     past = read_table(file) if (file := folder / "past.parquet").exists() else forecast.clear()
     grid, tests = drawn_grid(forecast, settings, MAX_CELLS_DRAWN), []
     one_gear = scores["group"].n_unique() == 2
-    for (protocol,), own in scores.group_by("protocol", maintain_order=True):
-        wide = own.filter(lead=1).pivot("metric", index=["group", "model", "n"], values="value")
+    for (protocol,), tested in scores.group_by("protocol", maintain_order=True):
+        wide = tested.filter(lead=1).pivot("metric", index=["group", "model", "n"], values="value")
         by_gear = pl.col("model").is_in([] if one_gear else _LEADING)
         rows = wide.filter((pl.col("group") == "all") | by_gear).sort("group", "rmse").to_dicts()
-        tests.append({"protocol": protocol, "rows": rows, "chart": _lead_chart(own)})
+        tests.append({"protocol": protocol, "rows": rows, "chart": _lead_chart(tested)})
     first = min(forecast["date"], default=None)
     return {
         "first": first,

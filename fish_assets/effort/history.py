@@ -14,6 +14,7 @@ LEADS = range(1, 8)
 WINDOW_DAYS = 28
 """The most days that any forecast looks back on."""
 HOLIDAY_DAYS = 3
+MAX_VALIDATION_DAYS = 30
 
 Planes = Callable[[str], np.ndarray]
 
@@ -35,18 +36,18 @@ class Calendar:
         """The weekday as seven flags, and the festivity."""
         return np.append(np.arange(7) == steps_between("2001-01-01", day) % 7, self.festivity(day))
 
-    def window(self, whole: Sequence[str], anchor: str, target: str, count: int = WINDOW_DAYS) -> list[str]:
-        """The newest of the `whole` days up to `anchor` that are open or closed as `target` is, newest first."""
+    def window(self, days: Sequence[str], anchor: str, target: str, count: int = WINDOW_DAYS) -> list[str]:
+        """The newest of the complete `days` up to `anchor` that are open or closed as `target` is, newest first."""
         closed = self.is_closed(target)
-        known = reversed(whole[: bisect_right(whole, anchor)])
+        known = reversed(days[: bisect_right(days, anchor)])
         return list(islice((day for day in known if self.is_closed(day) == closed), count))
 
 
 @dataclass(frozen=True)
 class History:
-    """Missing and partial days are not among `whole`, so no input, loss or score can hold one."""
+    """Missing and partial days are not among `days`, so no input, loss or score can hold one."""
 
-    whole: Sequence[str]
+    days: Sequence[str]
     hours: Planes
     """A day's fishing hours, as gear x lat x lon."""
     sea: np.ndarray
@@ -62,28 +63,28 @@ class History:
     """Work that fits at several origins share."""
 
     def before(self, day: str) -> Self:
-        return replace(self, whole=self.whole[: bisect_left(self.whole, day)])
+        return replace(self, days=self.days[: bisect_left(self.days, day)])
 
     def recent(self, anchor: str, count: int) -> list[str]:
-        """The newest `count` whole days up to `anchor`, oldest first. Too short a history repeats its first."""
-        last = bisect_right(self.whole, anchor)
-        return [self.whole[max(place, 0)] for place in range(last - count, last)]
+        """The newest `count` complete days up to `anchor`, oldest first. Too short a history repeats its first."""
+        last = bisect_right(self.days, anchor)
+        return [self.days[max(place, 0)] for place in range(last - count, last)]
 
     def pairs(self, first: str = "", leads: Sequence[int] = LEADS) -> Iterator[tuple[str, int, str]]:
-        """Each anchor, lead and target for which both days are whole, and the target is not before `first`."""
-        whole = set(self.whole)
-        for anchor in self.whole:
+        """Each anchor, lead and target for which both days are complete, and the target is not before `first`."""
+        complete = set(self.days)
+        for anchor in self.days:
             for lead in leads:
-                if (target := shift(anchor, lead)) in whole and target >= first:
+                if (target := shift(anchor, lead)) in complete and target >= first:
                     yield anchor, lead, target
 
     def validation_start(self) -> str:
         """The first of the newest fifth of the days: at most 30, and a week if a third of them allows it."""
-        count = len(self.whole)
-        return self.whole[-min(max(count // 5, min(count // 3, 7), 1), 30)]
+        fifth, week = len(self.days) // 5, min(len(self.days) // 3, 7)
+        return self.days[-min(max(fifth, week, 1), MAX_VALIDATION_DAYS)]
 
 
 class Forecaster(Protocol):
     def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
-        """The hours of `target` as gear x lat x lon, from nothing later than the whole day `anchor`."""
+        """The hours of `target` as gear x lat x lon, from nothing later than the complete day `anchor`."""
         ...

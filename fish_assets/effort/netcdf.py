@@ -1,4 +1,4 @@
-"""Shared effort as CF NetCDF, written a day at a time."""
+"""Effort and its forecast as CF NetCDF, written a day at a time."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
+from fish_assets.effort.history import LEADS
 from fish_assets.effort.rasters import planes_of
 from fish_assets.geo.grid import Grid
-from fish_assets.geo.netcdf import axes_of, writing_maps
+from fish_assets.geo.netcdf import axes_of, in_hours, writing_maps
+from fish_assets.periods import shift, span
 
 _VARIABLES = {
     "fishing_hours": {"long_name": "Time spent fishing", "units": "h", "cell_methods": "time: sum area: sum"},
@@ -41,3 +43,17 @@ def write_effort_netcdf(
                 put(
                     name, day, planes_of(by_day.get((day,), shared.clear()), name, gears, grid, np.nan if masked else 0)
                 )
+
+
+def write_forecast_netcdf(
+    forecast: pl.DataFrame, issue: str, gears: Sequence[str], grid: Grid, attributes: dict[str, str], path: Path
+) -> None:
+    days = span(issue, shift(issue, max(LEADS) - 1))
+    variables = in_hours(
+        fishing_hours="Forecast time fishing", low_hours="Its 5% quantile", high_hours="Its 95% quantile"
+    )
+    with writing_maps(path, xr.Dataset({}, axes_of(days, gears, grid), attributes), variables) as put:
+        for name in variables:
+            is_complete = attributes["masking"] == "unmasked" and not forecast[name].has_nulls()
+            for day in days:
+                put(name, day, planes_of(forecast.filter(date=day), name, gears, grid, 0 if is_complete else np.nan))

@@ -30,7 +30,7 @@ class Scales:
 
 
 def scales_of(history: History) -> Scales:
-    days = history.whole[:: len(history.whole) // 200 + 1]
+    days = history.days[:: len(history.days) // 200 + 1]
     peaks = np.array([history.hours(day).max(axis=(1, 2)) for day in days]) + 1
     ocean = None
     if history.ocean:
@@ -76,8 +76,8 @@ def build_convlstm(
     gears = range(len(scales.top))
     inputs = {f"gear_{gear}": keras.Input((days, *shape, 1), name=f"gear_{gear}") for gear in gears}
     shallow = [
-        _conv_lstm(filters, 3, f"shallow_{gear}", sequences=True)(layers.Rescaling(float(1 / scales.busy[gear]))(own))
-        for gear, own in enumerate(inputs.values())
+        _conv_lstm(filters, 3, f"shallow_{gear}", sequences=True)(layers.Rescaling(float(1 / scales.busy[gear]))(hours))
+        for gear, hours in enumerate(inputs.values())
     ]
     oceans: list[list[Any]] = [[] for _ in gears]
     if scales.ocean:
@@ -98,8 +98,8 @@ def build_st_resnet(shape: tuple[int, int], scales: Scales, days: int = 5, filte
         name: keras.Input((*shape, gears * count), name=name) for name, count in (("recent", days), ("week_ago", 1))
     }
     branches = []
-    for own in inputs.values():
-        scaled = layers.Rescaling(np.resize(1 / scales.busy, own.shape[-1]).tolist())(own)
+    for hours in inputs.values():
+        scaled = layers.Rescaling(np.resize(1 / scales.busy, hours.shape[-1]).tolist())(hours)
         features = layers.Conv2D(width, 3, padding="same")(scaled)
         for _ in range(RESIDUAL_UNITS):
             change = features
@@ -123,7 +123,7 @@ class Network:
     days: int
 
     def inputs(self, history: History, anchors: Sequence[str]) -> dict[str, np.ndarray]:
-        """Whichever inputs the model has. Days that are not whole are skipped."""
+        """Whichever inputs the model has. Days that are not complete are skipped."""
         past = np.array([[history.hours(day) for day in history.recent(anchor, self.days)] for anchor in anchors])
 
         def one(name: str, row: int, anchor: str) -> Any:
@@ -154,7 +154,7 @@ class Network:
 def train_network(
     name: str, history: History, days: int, filters: int, max_epochs: int, seed: int, checkpoint: Path | None = None
 ) -> tuple[Network, dict[str, list[float]]]:
-    """With its learning curves. It stops early on the newest fifth of the days that follow a whole day."""
+    """With its learning curves. It stops early on the newest fifth of the days that follow a complete day."""
     keras.utils.set_random_seed(seed)
     anchors = np.array([anchor for anchor, _, _ in history.pairs(leads=[1])])
     training, validation = np.split(anchors, [len(anchors) - max(len(anchors) // 5, 1)])

@@ -6,14 +6,26 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
-from fish_assets.geo.box import cell_index, wrap_longitude
+from fish_assets.errors import UserError
+from fish_assets.geo.box import Box, cell_index, wrap_longitude
 from fish_assets.geo.grid import Grid
 from fish_assets.sharing import Masking
 from fish_assets.tracks.gears import with_guesses
 
+MAX_RASTER_VALUES = 50_000_000
 CELL = ["gear", "lat", "lon"]
 _FISHING_IDS = pl.col("vessel_id").filter(pl.col("fishing_hours") > 0)
 RASTER_AMOUNTS = ["fishing_hours", "presence_hours", "vessels", "predicted_gear_hours"]
+
+
+def raster_grid(box: Box, cells_per_degree: int, gears: int = 1) -> Grid:
+    grid = Grid(box, 1 / cells_per_degree)
+    if not 0 < gears * grid.shape[0] * grid.shape[1] <= MAX_RASTER_VALUES:
+        raise UserError(
+            f"A raster of {gears} gears by {grid.shape[0]} by {grid.shape[1]} cells is not within 1 to "
+            f"{MAX_RASTER_VALUES:,} values. Change effort.box or effort.cells_per_degree."
+        )
+    return grid
 
 
 def _boats_at_once(hours: pl.DataFrame) -> pl.DataFrame:

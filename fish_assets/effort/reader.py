@@ -38,11 +38,11 @@ def read_effort(
     """Hours by day, cell centre, gear, flag and vessel, with the size of their cell and the name of their table."""
     for table in open_tables(path, FIELDS, ("date", "lat", "lon", "fishing_hours"), source, reading):
         table.describe()
-        batches = [_read_batch(table, cells) for cells in table.batches(whole_rows=True)]
+        batches = [_read_batch(table, cells) for cells in table.batches(all_columns=True)]
         if not any(batch.height for batch in batches):
             continue
         rows = reading.skip(
-            pl.concat(batches), ~pl.col("whole_row").is_first_distinct(), "exact repeats of an earlier row"
+            pl.concat(batches), ~pl.col("row_hash").is_first_distinct(), "exact repeats of an earlier row"
         )
         is_corner = table.keys[table.places["lat"]] == header_key("cell_ll_lat")
         size = cell_degrees or _cell_size(rows, is_corner)
@@ -88,7 +88,7 @@ def _read_batch(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
         gear_as_typed=table.text(cells["gear"]).str.to_lowercase() if "gear" in table else pl.lit(""),
         fleet=table.text(cells["fleet"]).fill_null("") if "fleet" in table else pl.lit(""),
         vessel_id=table.text(cells["vessel_id"]) if "vessel_id" in table else pl.lit(None, pl.String),
-        whole_row=cells.drop(ROW).hash_rows(),
+        row_hash=cells.drop(ROW).hash_rows(),
     )
     if (negative := rows.filter(pl.col("fishing_hours") < 0)).height:
         raise UserError(

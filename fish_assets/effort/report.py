@@ -12,7 +12,7 @@ from fish_assets.geo.box import Box, box_around
 from fish_assets.geo.grid import Grid
 from fish_assets.report import maps
 from fish_assets.report.figures import Trace, embed, plain
-from fish_assets.voyages.schemas import WHOLE_DAY
+from fish_assets.voyages.schemas import MIN_COVERAGE
 
 MAX_CELLS_DRAWN, MAX_PANELS, MAX_PERIODS = 12_000, 4, 12
 
@@ -38,15 +38,19 @@ def _hours_map(cells: pl.DataFrame, settings: dict[str, Any]) -> Markup:
     names = gears["gear"].to_list()
     panels = {plain(gear): [gear] for gear in names[: MAX_PANELS - 1]}
     panels |= {plain(names[-1]) if len(names) == MAX_PANELS else "others": names[MAX_PANELS - 1 :]}
-    panels = {title: own for title, own in panels.items() if own} | ({"all gears": names} if len(names) == 3 else {})
+    panels = {title: shown for title, shown in panels.items() if shown} | (
+        {"all gears": names} if len(names) == 3 else {}
+    )
     periods = sorted(set(cells["period"]))[-MAX_PERIODS:]
     frames = {}
     for label, some in {"whole period": cells, **{period: cells.filter(period=period) for period in periods}}.items():
         frames[label] = [
-            summed(grid, some.filter(pl.col("gear").is_in(own)), "fishing_hours") for own in panels.values()
+            summed(grid, some.filter(pl.col("gear").is_in(shown)), "fishing_hours") for shown in panels.values()
         ]
     top = np.max(frames["whole period"])
-    traces = {label: [[maps.log_cells(grid, plane, top, "hours")] for plane in own] for label, own in frames.items()}
+    traces = {
+        label: [[maps.log_cells(grid, plane, top, "hours")] for plane in planes] for label, planes in frames.items()
+    }
     return maps.map_figure(grid, traces, list(panels))
 
 
@@ -82,5 +86,5 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         "coverage_chart": _coverage_chart(days),
         "days": days.height,
         "missing_days": days.filter(coverage=0).height,
-        "partial_days": days.filter(pl.col("coverage").is_between(0, WHOLE_DAY, closed="none")).height,
+        "partial_days": days.filter(pl.col("coverage").is_between(0, MIN_COVERAGE, closed="none")).height,
     }

@@ -1,19 +1,24 @@
 """Trials of a forecaster on the holdout and on rolling origins, and their scores."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import xarray as xr
 
 from fish_assets.effort.history import LEADS, Forecaster, History
-from fish_assets.effort.served import MIN_DAYS, Served
-from fish_assets.learning.metrics import as_scores, ratio_interval
+from fish_assets.effort.schemas import ERRORS
+from fish_assets.effort.served import MIN_DAYS, ServedEffort
+from fish_assets.geo.netcdf import in_hours, writing_maps
+from fish_assets.learning.scores import Group, Terms, as_scores, score_rows
+from fish_assets.learning.splits import holdout_start, start_of_newest
 from fish_assets.periods import shift, steps_between
 
-TOP_SHARE = 0.05
+TOP_SHARE, TEST_PERCENT = 0.05, 20
 BACKTEST_ORIGINS, MAX_BACKTEST_DAYS = 3, 180
 
 
@@ -25,15 +30,17 @@ class Trial(NamedTuple):
     interval: np.ndarray | None
 
 
-def default_test_from(whole: Sequence[str]) -> str:
-    """About the last fifth of the days. It moves in steps, so that the networks are not retrained daily."""
-    place = len(whole) * 4 // 5
-    return whole[place - place % (30 if place >= 90 else 7 if place >= 21 else 1)]
+def first_test_day(days: Sequence[str], test_from: str | None) -> str | None:
+    """None while there are too few complete `days`. The default moves in steps, to spare the networks."""
+    if len(days) <= MIN_DAYS:
+        return None
+    first = test_from or max(start_of_newest(days, TEST_PERCENT, in_steps=True), days[MIN_DAYS])
+    return holdout_start(days, first, MIN_DAYS, "effort.test_from", "complete days")
 
 
-def origins(whole: Sequence[str], test_from: str) -> list[str]:
+def origins(days: Sequence[str], test_from: str) -> list[str]:
     """The days on which the backtest refits. It covers the later half of the days, and `test_from` is one of them."""
-    later = whole[max(len(whole) // 2, len(whole) - MAX_BACKTEST_DAYS, MIN_DAYS) :]
+    later = days[max(len(days) // 2, len(days) - MAX_BACKTEST_DAYS, MIN_DAYS) :]
     evenly = [later[len(later) * step // BACKTEST_ORIGINS] for step in range(BACKTEST_ORIGINS if later else 0)]
     if evenly and test_from > evenly[0]:
         evenly.remove(min(evenly[1:], key=lambda day: abs(steps_between(day, test_from))))
@@ -48,9 +55,9 @@ def trials(
     rolling: bool = True,
     leads: Sequence[int] = LEADS,
 ) -> Iterator[Trial]:
-    """Every forecast of a whole day from a whole day, by a fit that saw no day after that anchor."""
+    """Every forecast of a complete day from a complete day, by a fit that saw no day after that anchor."""
     fitted = cache(lambda origin: fit(history.before(origin)))
-    starts = origins(history.whole, test_from) if rolling else []
+    starts = origins(history.days, test_from) if rolling else []
     cases: dict[tuple[str, str, int], list[str]] = {}
     for anchor, lead, _ in history.pairs(leads=leads):
         issue = shift(anchor, 1)
@@ -62,7 +69,7 @@ def trials(
     for (origin, anchor, lead), protocols in sorted(cases.items()):
         model, target = fitted(origin), shift(anchor, lead)
         hours = model.forecast(history, anchor, target)
-        interval = model.interval(history, hours, anchor, target) if isinstance(model, Served) else None
+        interval = model.interval(history, hours, anchor, target) if isinstance(model, ServedEffort) else None
         yield from (Trial(protocol, lead, target, hours.astype(np.float32), interval) for protocol in protocols)
 
 
@@ -96,6 +103,20 @@ def error_sums(
         }
 
 
+def record_trials(made: Iterable[Trial], history: History, frame: xr.Dataset, file: Path) -> pl.DataFrame:
+    """The `error_sums` of each trial. Its forecasts go to a NetCDF file with the axes of `frame`."""
+    forecasts = in_hours(holdout="Forecast by the fit before the holdout", backtest="Forecast from rolling origins")
+    rows, gears = [], frame["gear"].values.tolist()
+    with writing_maps(file, frame, in_hours(observed="Fishing hours") | forecasts, forecasts) as put:
+        for trial in made:
+            put(trial.protocol, trial.target, hours := trial.hours.round(2), trial.lead)
+            case = {"protocol": trial.protocol, "lead": trial.lead, "date": trial.target}
+            rows += [case | sums for sums in error_sums(history.hours(trial.target), hours, gears, trial.interval)]
+        for day in sorted({str(row["date"]) for row in rows}):
+            put("observed", day, history.hours(day))
+    return pl.DataFrame(rows, ERRORS.dtypes)
+
+
 _RATIOS = {
     "rmse": ("squared", "cells", 0.5),
     "mae": ("absolute", "cells", 1),
@@ -105,21 +126,21 @@ _RATIOS = {
 }
 
 
+def _formulas(sums: Terms) -> Terms:
+    defined = {metric: ratio for metric, ratio in _RATIOS.items() if sums[ratio[1]][0] > 0}
+    return {metric: (sums[above] / sums[below]) ** power for metric, (above, below, power) in defined.items()}
+
+
 def score_errors(errors: pl.DataFrame) -> pl.DataFrame:
-    """Scores by gear and for all, each with a 95% interval from resampling blocks of days."""
+    """Scores by gear and for all. The intervals resample blocks of days."""
     case = ["protocol", "lead", "date", "gear"]
     errors = errors.join(errors.filter(model="persistence").select(*case, persistence_squared="squared"), case, "left")
+    both = pl.concat([errors.with_columns(gear=pl.lit("all")), errors]).fill_null(0)
     rows = []
-    both = pl.concat([errors.with_columns(gear=pl.lit("all")), errors])
-    for names, own in both.sort("date").partition_by("model", "protocol", "lead", "gear", as_dict=True).items():
-        day = own["date"].rank("dense").to_numpy() - 1
-        blocks = day // round((day.max() + 1) ** (1 / 3))
-        for metric, (above, below, power) in _RATIOS.items():
-            if own[below].sum():
-                top, bottom = own[above].to_numpy(), own[below].to_numpy()
-                with np.errstate(invalid="ignore", divide="ignore"):
-                    values = np.array([top.sum() / bottom.sum(), *ratio_interval(top, bottom, blocks)]) ** power
-                ends = zip(("", "_low", "_high"), values, strict=True)
-                rows += [(*names, metric + end, value, own["cells"].sum()) for end, value in ends]
-    table = as_scores(rows)
-    return table.sort("protocol", "lead", "group", "model", descending=[True, False, False, False], maintain_order=True)
+    for names, cases in both.sort("date").partition_by("model", "protocol", "lead", "gear", as_dict=True).items():
+        day = cases["date"].rank("dense").to_numpy() - 1
+        days_per_block = round((day.max() + 1) ** (1 / 3))
+        terms = {name: cases[name].to_numpy() for above, below, _ in _RATIOS.values() for name in (above, below)}
+        rows += score_rows(Group(*names), terms, _formulas, day // days_per_block, terms["cells"].sum())
+    order = ["protocol", "lead", "group", "model"]
+    return as_scores(rows).sort(order, descending=[True, False, False, False], maintain_order=True)

@@ -1,20 +1,23 @@
 """`auto`: for each gear and lead, whichever of the trees and the baselines won on validation, with intervals."""
 
-import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+import polars as pl
 
 from fish_assets.effort.baselines import HistoricalAverage, Persistence
-from fish_assets.effort.fleet import Swings
 from fish_assets.effort.history import LEADS, Forecaster, History
-from fish_assets.effort.trees import LATER, NEXT_DAY, Trees
-from fish_assets.learning.trees import from_json, to_json
-from fish_assets.periods import steps_between
+from fish_assets.effort.schemas import VALIDATION
+from fish_assets.effort.trees import Trees
+from fish_assets.learning.selection import best_candidate
+from fish_assets.learning.served import Saved
+from fish_assets.learning.splits import held_out_from
+from fish_assets.periods import shift, steps_between
 
-CANDIDATES = ("persistence", "historical_average", "trees")
+BASELINES = ("persistence", "historical_average")
+CANDIDATES = (*BASELINES, "trees")
 """In the order that settles a tie."""
 MIN_DAYS = 10
 INTERVAL = (0.05, 0.95)
@@ -25,10 +28,16 @@ _MIN_CELLS_PER_KNOT = 40
 def _spread(forecast: np.ndarray, observed: np.ndarray) -> list[list[float]]:
     """For each class of forecast with enough cells: its middle, and the quantiles of what was then observed."""
     classes, rows = np.searchsorted(_KNOTS, forecast), []
-    for own in np.flatnonzero(np.bincount(classes) >= _MIN_CELLS_PER_KNOT):
-        ratios = observed[classes == own] / (forecast[classes == own] + 0.1)
-        rows.append([float(np.median(forecast[classes == own])), *map(float, np.quantile(ratios, INTERVAL))])
+    for knot in np.flatnonzero(np.bincount(classes) >= _MIN_CELLS_PER_KNOT):
+        ratios = observed[classes == knot] / (forecast[classes == knot] + 0.1)
+        rows.append([float(np.median(forecast[classes == knot])), *map(float, np.quantile(ratios, INTERVAL))])
     return rows
+
+
+def _best(rmse: np.ndarray) -> np.ndarray:
+    """Each gear's place in `CANDIDATES`, from errors as candidate x gear."""
+    names = (best_candidate(dict(zip(CANDIDATES, errors, strict=True)), BASELINES) for errors in rmse.T)
+    return np.array([CANDIDATES.index(name) for name in names])
 
 
 def _lead(anchor: str, target: str) -> int:
@@ -36,7 +45,7 @@ def _lead(anchor: str, target: str) -> int:
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedEffort(Saved):
     average: HistoricalAverage
     trees: Trees | None = None
     rmse: np.ndarray | None = None
@@ -48,7 +57,7 @@ class Served:
         average = HistoricalAverage.fit(history)
         earlier = history.before(start := history.validation_start())
         pairs = list(history.pairs(start))
-        if len(history.whole) < MIN_DAYS or not pairs or not (trees := Trees.fit(earlier, seed)):
+        if len(history.days) < MIN_DAYS or not pairs or not (trees := Trees.fit(earlier, seed)):
             return cls(average)
         trial = cls(HistoricalAverage.fit(earlier), trees)
         made = [trial._candidates(history, anchor, target) for anchor, _, target in pairs]
@@ -58,11 +67,12 @@ class Served:
         # A lead that validation has no case of is judged by the nearest that it has.
         leads = np.array([lead for _, lead, _ in pairs])
         cases = [np.flatnonzero(abs(leads - lead) == abs(leads - lead).min()) for lead in LEADS]
-        rmse = np.sqrt(np.stack([errors[own].mean(axis=0) for own in cases], axis=1))
+        rmse = np.sqrt(np.stack([errors[of_lead].mean(axis=0) for of_lead in cases], axis=1))
         spreads = []
-        for own, best in zip(cases, rmse.argmin(axis=0), strict=True):
-            chosen = np.array([made[case][best, np.arange(len(best))] for case in own])
-            spreads.append(_spread(chosen.ravel(), np.ravel([history.hours(pairs[case][2]) for case in own])))
+        for lead, of_lead in enumerate(cases):
+            best = _best(rmse[:, lead])
+            chosen = np.array([made[case][best, np.arange(len(best))] for case in of_lead])
+            spreads.append(_spread(chosen.ravel(), np.ravel([history.hours(pairs[case][2]) for case in of_lead])))
         return cls(average, Trees.fit(history, seed), rmse, spreads)
 
     def _candidates(self, history: History, anchor: str, target: str) -> np.ndarray:
@@ -73,7 +83,7 @@ class Served:
         """Each gear's place in `CANDIDATES`."""
         if self.rmse is None:
             return np.zeros(len(self.average.mean), int)
-        return self.rmse[:, _lead(anchor, target) - 1].argmin(axis=0)
+        return _best(self.rmse[:, _lead(anchor, target) - 1])
 
     def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
         best = self.choice(anchor, target)
@@ -87,23 +97,18 @@ class Served:
         low, high = ((hours + 0.1) * np.interp(np.log(hours + 0.1), np.log(knots + 0.1), end) for end in ends)
         return np.array([np.minimum(low, hours), np.maximum(high, hours)]) * history.sea
 
-    def files(self) -> dict[str, Any]:
-        model = {
-            "average": self.average.mean.tolist(),
-            "swings": self.trees and self.trees.swings.coefficients,
-            "rmse": None if self.rmse is None else self.rmse.tolist(),
-            "spreads": self.spreads,
-        }
-        boosters = self.trees.boosters if self.trees else {}
-        return {"model.json": model} | {
-            f"{reach}.xgboost.json": to_json(booster) for reach, booster in boosters.items()
-        }
+    def against_a_new_fit(self, history: History, trained_to: str, seed: int) -> tuple[list[float], list[float]] | None:
+        """The mean squared errors of this model and of a new fit, on days that neither saw."""
+        if not (first := held_out_from(history.days, trained_to)):
+            return None
+        pairs = [(anchor, target) for anchor, _, target in history.pairs(first) if shift(anchor, 1) >= first]
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        model, trees = json.loads((folder / "model.json").read_bytes()), None
-        if model["swings"]:
-            boosters = {reach: from_json((folder / f"{reach}.xgboost.json").read_text()) for reach in (NEXT_DAY, LATER)}
-            trees = Trees(Swings(model["swings"]), boosters)
-        rmse = np.array(model["rmse"]) if model["rmse"] else None
-        return cls(HistoricalAverage(np.array(model["average"], np.float32)), trees, rmse, model["spreads"])
+        def errors(model: ServedEffort) -> list[float]:
+            return [np.mean((model.forecast(history, anchor, day) - history.hours(day)) ** 2) for anchor, day in pairs]
+
+        return errors(self), errors(self.fit(history.before(first), seed))
+
+    def validation(self, gears: Sequence[str]) -> pl.DataFrame:
+        scores = np.ndenumerate(np.empty(0) if self.rmse is None else self.rmse.round(5))
+        rows = [(CANDIDATES[candidate], lead + 1, gears[gear], rmse) for (candidate, lead, gear), rmse in scores]
+        return pl.DataFrame(rows, VALIDATION.dtypes, orient="row")

@@ -31,7 +31,7 @@ class Effort(TableSource):
     min_vessels: int = Field(3, ge=1)
     """Shared exports hide a cell and day with fewer boats."""
     test_from: Day | None = None
-    """The first day of the holdout. Default: about the last fifth of the whole days."""
+    """The first day of the holdout. Default: about the last fifth of the complete days."""
     closed: tuple[Period, ...] = ()
     """Closed seasons, with their first and last days."""
     holidays: tuple[Day, ...] = ()

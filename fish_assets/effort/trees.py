@@ -8,6 +8,7 @@ import numpy as np
 from fish_assets.effort.features import Cells, describe_cells
 from fish_assets.effort.fleet import Swings
 from fish_assets.effort.history import LEADS, History
+from fish_assets.learning.served import Saved
 from fish_assets.learning.trees import boost
 from fish_assets.periods import shift, steps_between
 
@@ -24,7 +25,7 @@ _RATE_AND_ROUNDS = {NEXT_DAY: (0.09, 200), LATER: (0.2, 60)}
 def _sampled(history: History, anchor: str, seed: int) -> tuple[Cells, np.ndarray]:
     """Some of an anchor's cells, busy ones more often, and the weight that makes up for those left out."""
     if ("sample", anchor) not in history.memo:
-        cells = describe_cells(history, history.calendar.window(history.whole, anchor, anchor))
+        cells = describe_cells(history, history.calendar.window(history.days, anchor, anchor))
         chance = np.sqrt(cells.base)
         chance = np.minimum(chance * ROWS_PER_ANCHOR / max(chance.sum(), 1), 1)
         kept = np.random.default_rng([seed, steps_between("1900-01-01", anchor)]).random(len(chance)) < chance
@@ -51,13 +52,13 @@ def _toward(
 
 
 @dataclass(frozen=True)
-class Trees:
+class Trees(Saved):
     swings: Swings
     boosters: dict[str, Any]
 
     @classmethod
     def fit(cls, history: History, seed: int = 0) -> Self | None:
-        """None where no fishing was followed by a whole day."""
+        """None where no fishing was followed by a complete day."""
         swings, is_closed = Swings.fit(history), history.calendar.is_closed
         targets: dict[str, dict[str, list[str]]] = {NEXT_DAY: {}, LATER: {}}
         for anchor, lead, target in history.pairs():
@@ -66,13 +67,16 @@ class Trees:
         boosters = {}
         for reach, by_anchor in targets.items():
             rows = []
-            for anchor in list(by_anchor)[:: -(len(by_anchor) // MAX_ANCHORS + 1)]:
-                (cells, weight), own = _sampled(history, anchor, seed), by_anchor[anchor]
-                window = history.calendar.window(history.whole, anchor, anchor)
+            stride = len(by_anchor) // MAX_ANCHORS + 1
+            for anchor in list(by_anchor)[::-stride]:
+                cells, weight = _sampled(history, anchor, seed)
+                window = history.calendar.window(history.days, anchor, anchor)
                 # Each gear and day counts alike, or slack days would teach nothing.
                 weight = weight * _fleet_weights(history.hours(anchor))[cells.places // history.sea.size]
-                for turn, target in enumerate(own):  # the later leads share an anchor's cells between them
-                    part = slice(turn, None, len(own))
+                for turn, target in enumerate(
+                    by_anchor[anchor]
+                ):  # the later leads share an anchor's cells between them
+                    part = slice(turn, None, len(by_anchor[anchor]))
                     some = Cells(cells.places[part], cells.base[part], cells.features[part])
                     guess, features = _toward(history, swings, some, window, target)
                     rows.append((features, history.hours(target).take(some.places) / guess, weight[part] * guess))
@@ -84,10 +88,10 @@ class Trees:
 
     def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
         """Across the edge of a closed season, it starts from the last days that were like the target."""
-        window, hours = history.calendar.window(history.whole, anchor, target), np.zeros_like(history.hours(anchor))
+        window, hours = history.calendar.window(history.days, anchor, target), np.zeros_like(history.hours(anchor))
         if not window and history.calendar.is_closed(target):
             return hours
-        window = window or history.calendar.window(history.whole, anchor, anchor)
+        window = window or history.calendar.window(history.days, anchor, anchor)
         if history.memo.get("newest", (None,))[0] != window:  # the leads of one anchor come in a row
             history.memo["newest"] = window, describe_cells(history, window)
         cells = history.memo["newest"][1]

@@ -1,22 +1,23 @@
 """How an asset is declared: what it needs, which settings it reads, and what it returns."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-import pandas as pd
 import polars as pl
 import xarray as xr
+from pydantic import BaseModel
 
+from fish_assets.engine.settings import AssetSettings
 from fish_assets.periods import shift, span
-from fish_assets.project import Project
 from fish_assets.quality.schema import Rule, Schema
 from fish_assets.store.formats import Payload
-from fish_assets.store.records import WHOLE
+from fish_assets.store.records import UNPARTITIONED
 
 if TYPE_CHECKING:
-    from fish_assets.engine.scope import Scope, Step
+    from fish_assets.engine.scope import Scope
+    from fish_assets.engine.step import Step
 
 Grain = Literal["month", "day"]
 Picker = Callable[["Scope", str], Iterable[str]]
@@ -25,14 +26,16 @@ Picker = Callable[["Scope", str], Iterable[str]]
 
 @dataclass(frozen=True)
 class Output:
-    data: pd.DataFrame | pl.DataFrame | xr.Dataset
+    data: pl.DataFrame | xr.Dataset
     """The table or cube that the asset's schema describes."""
-    files: dict[str, Payload] = field(default_factory=dict)
-    measures: dict[str, float] = field(default_factory=dict)
-    """Figures for the asset's own rules and for the UI, besides those that the schema takes."""
-    notes: list[str] = field(default_factory=list)
-    parts: dict[str, str] = field(default_factory=dict)
-    sources: dict[str, str] = field(default_factory=dict)
+    files: Mapping[str, Payload] = field(default_factory=dict)
+    measures: Mapping[str, Any] = field(default_factory=dict)
+    """Numbers for the asset's rules, the account and the UI, besides those that the schema takes."""
+    notes: Sequence[str] = ()
+    parts: pl.DataFrame | Mapping[str, str] | None = None
+    """Rows with a column `part`, for assets that depend on one part each. An ingest gives the parts' versions."""
+    summary: Mapping[str, Any] | None = None
+    """JSON values for the report, which are saved together with the settings."""
     carried_from: str | None = None
 
 
@@ -62,6 +65,10 @@ def parts(upstream: "Asset", pick: Picker = lambda _, key: [key], optional: bool
     return Need(upstream, pick, by_part=True, optional=optional)
 
 
+def all_parts(upstream: "Asset") -> Need:
+    return parts(upstream, lambda scope, _: scope.parts(upstream))
+
+
 @dataclass(frozen=True, eq=False)
 class Asset:
     name: str
@@ -69,31 +76,30 @@ class Asset:
     compute: Callable[["Step"], Output]
     group: str
     schema: Schema
+    settings: Callable[["Scope"], BaseModel]
     needs: Sequence[Need] = ()
     grain: Grain | None = None
-    keys: Callable[["Scope"], Iterable[str]] = lambda _: [WHOLE]
+    keys: Callable[["Scope"], Iterable[str]] = lambda _: [UNPARTITIONED]
     """The partitions that should exist."""
-    settings: Callable[["Scope"], dict[str, Any]] = lambda _: {}
-    """All that `compute` reads of the project, as JSON values."""
     rules: Sequence[Rule] = ()
-    when: Callable[[Project], bool] = lambda _: True
+    when: Callable[[Any], bool] = lambda _: True
     """Whether a project has this asset. To its dependants, an absent one is empty."""
     code_version: int = 1
     """Raise it when a change to the code changes the results."""
     may_be_empty: bool = False
     trains: bool = False
     evaluates: bool = False
-    """It only scores models, at some cost, so unattended runs remake it now and then and not for every new day."""
+    """It only scores models, at some cost, so a scheduled run lets new days or months wait."""
     threaded: bool = False
     """Its work runs outside the interpreter's lock, so partitions gain from being made side by side."""
     per_issue: bool = False
     """Its partitions are dated by issue. Earlier ones stay as they were made."""
     issued: bool = False
     """Every version stays on record, with all that went into it."""
-    min_vessels: Callable[[Project], int] | None = None
-    """For results that are masked for sharing: the setting that masks them. It is part of the recipe."""
     exports: str | None = None
     """The folder under results/ that gets a copy of its `files`, except for Parquet ones."""
+    masked_by: str | None = None
+    """The setting that hides more when it is larger. What was made under a smaller value is withdrawn."""
 
     @property
     def all_rules(self) -> tuple[Rule, ...]:
@@ -104,18 +110,29 @@ class Asset:
         return (not_empty, *self.schema.rules, *self.rules)
 
 
-def asset(group: str, schema: Schema, **options: Any) -> Callable[[Callable[["Step"], Output]], Asset]:
-    """Declare an asset, named after its function and described by its docstring. See `Asset` for options."""
+Compute = Callable[["Step[Any]"], Output]
 
-    def declare(compute: Callable[["Step"], Output]) -> Asset:
-        name = options.pop("name", compute.__name__)
-        description = options.pop("description", None) or inspect.getdoc(compute) or ""
-        return Asset(name, description, compute, group, schema, **options)
+
+def asset(group: str, schema: Schema, **options: Any) -> Callable[[Compute], Asset]:
+    """Declare an asset, named after its function and described by its docstring. See `Asset` for the options.
+
+    The function takes a `Step[ItsSettings]`, or a bare `Step` if it reads no setting.
+    """
+
+    def declare(compute: Compute) -> Asset:
+        [step] = inspect.signature(compute).parameters.values()
+        [settings] = get_args(step.annotation) or [AssetSettings]
+        implied: dict[str, Any] = {
+            "name": compute.__name__,
+            "description": inspect.getdoc(compute),
+            "settings": settings.of,
+        }
+        return Asset(compute=compute, group=group, schema=schema, **implied | options)
 
     return declare
 
 
-def with_upstream(wanted: Iterable[Asset], project: Project) -> list[Asset]:
+def with_upstream(wanted: Iterable[Asset], project: Any) -> list[Asset]:
     """Those of `wanted` that the project has, and all that they need, each after its inputs."""
 
     def in_order(ends: Iterable[Asset], follow: Callable[[Need], bool]) -> list[Asset]:

@@ -1,24 +1,30 @@
 """Make partitions: compute, write aside, validate, and only then publish."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 
 import polars as pl
 import xarray as xr
 
-from fish_assets.engine.asset import Asset
-from fish_assets.engine.scope import Scope, Step
+from fish_assets.engine.asset import Asset, Output
+from fish_assets.engine.ingest import Ingest
+from fish_assets.engine.scope import Scope
+from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
-from fish_assets.frames import as_polars
 from fish_assets.progress import track
 from fish_assets.quality.expectations import broken_rules
+from fish_assets.store.formats import Payload
+from fish_assets.store.hashing import part_versions
 from fish_assets.store.records import Record
-from fish_assets.store.store import CUBE, TABLE
+from fish_assets.store.store import CUBE, PARTS, SUMMARY, TABLE
 from fish_assets.threads import in_parallel
 
 PREVIEW_ROWS = 5
+PUBLISH_EVERY_SECONDS = 3
+"""A validation costs as much as a small partition, so partitions are validated and published in batches."""
 
 
 @dataclass(frozen=True)
@@ -27,61 +33,94 @@ class Built:
     preview: pl.DataFrame
 
 
-def build(asset: Asset, scope: Scope, keys: Sequence[str], run_id: str, use_device: Callable[[], str]) -> list[Built]:
-    """Each partition is published unless its record has errors, which leaves the last good one in place."""
-    store = scope.store
-    store.create()
-    with store.in_use():
+def build(
+    asset: Asset, scope: Scope, keys: Sequence[str], run_id: str, use_device: Callable[[], str]
+) -> Iterator[list[Built]]:
+    """Batches of partitions, each published unless its record has errors, which leaves the last good one in place.
 
-        def stage(key: str) -> Built:
-            return _stage(asset, Step(scope, key, scope.recipe(asset, key), use_device), run_id)
+    What was computed before an error or an interrupt is published too.
+    """
 
+    def stage(key: str) -> Built:
+        return _stage(asset, scope, Step(asset, key, scope, use_device), run_id)
+
+    scope.store.create()
+    with scope.store.in_use():
         todo = track(keys, asset.name) if len(keys) > 1 else iter(keys)
         # The first goes alone, so that imports, compiling and shared look-ups happen once and in one thread.
-        staged = [stage(next(todo))]
-        staged += in_parallel(stage, todo) if asset.threaded else map(stage, todo)
-        built = []
-        for one, broken in zip(
-            staged, broken_rules(asset.all_rules, [one.record.measures for one in staged]), strict=True
-        ):
-            complaints = {
-                "errors": [rule.complaint for rule in broken if rule.blocking],
-                "warnings": [rule.complaint for rule in broken if not rule.blocking],
-            }
-            record = one.record.model_copy(update=complaints)
-            if not record.errors:
-                store.publish(record)
-                if asset.issued:
-                    store.keep(record)
-            built.append(Built(record, one.preview))
-    store.sweep(asset.name)
-    return built
+        first = stage(next(todo))
+        batch: list[Built] = []
+        published_at = time.monotonic()
+        try:
+            for staged in chain([first], in_parallel(stage, todo) if asset.threaded else map(stage, todo)):
+                batch.append(staged)
+                if time.monotonic() - published_at > PUBLISH_EVERY_SECONDS:
+                    ready, batch, published_at = batch, [], time.monotonic()
+                    yield _publish(asset, scope, ready)
+        finally:
+            if batch:
+                yield _publish(asset, scope, batch)
+    scope.store.sweep(asset.name)
 
 
-def _refuse_missing_inputs(asset: Asset, step: Step) -> None:
+def _publish(asset: Asset, scope: Scope, batch: list[Built]) -> list[Built]:
+    judged = []
+    all_broken = broken_rules(asset.all_rules, [staged.record.measures for staged in batch])
+    for staged, broken in zip(batch, all_broken, strict=True):
+        errors = [rule.complaint for rule in broken if rule.blocking]
+        warnings = [rule.complaint for rule in broken if not rule.blocking]
+        record = staged.record.model_copy(update={"errors": errors, "warnings": warnings})
+        if not errors:
+            scope.store.publish(record)
+            if asset.issued:
+                scope.store.keep(record)
+        judged.append(Built(record, staged.preview))
+    return judged
+
+
+def _refuse_missing_inputs(asset: Asset, scope: Scope, step: Step) -> None:
     for need in asset.needs:
         upstream = need.asset
-        required = need.window is not None or upstream.grain is None or upstream.per_issue
-        if required and not need.optional and upstream.when(step.project):
-            present = step.key in step.picked(upstream) if need.window else step.scope.records(upstream)
-            if not present or (upstream.per_issue and not step.picked(upstream)):
-                raise UserError(f"{asset.name} needs {upstream.name}, which is not materialized. Run that first.")
+        if need.optional or not upstream.when(scope.project):
+            continue
+        if need.window:
+            is_present = step.key in step.picked(upstream)
+        elif upstream.per_issue:
+            is_present = bool(step.picked(upstream))
+        else:
+            is_present = bool(upstream.grain) or any(
+                scope.is_usable(upstream, one) for one in scope.records(upstream).values()
+            )
+        if not is_present:
+            raise UserError(f"{asset.name} needs {upstream.name}, which is not materialized. Run that first.")
 
 
-def _stage(asset: Asset, step: Step, run_id: str) -> Built:
-    _refuse_missing_inputs(asset, step)
+def _contents(asset: Asset, step: Step, output: Output) -> tuple[dict[str, Payload], pl.DataFrame]:
+    """The files of a partition's object, its data first, and a preview of that."""
+    files: dict[str, Payload]
+    if isinstance(output.data, xr.Dataset):
+        shapes = [(str(name), str(dict(values.sizes))) for name, values in output.data.data_vars.items()]
+        files, preview = {CUBE: output.data}, pl.DataFrame(shapes, ["variable", "shape"], orient="row")
+    else:
+        table = asset.schema.conform(output.data)
+        # A copy, since a slice would keep the whole table in memory.
+        files, preview = {TABLE: table}, table[list(range(min(PREVIEW_ROWS, table.height)))]
+    if isinstance(output.parts, pl.DataFrame):
+        files[PARTS] = output.parts
+    if output.summary is not None:
+        files[SUMMARY] = {**step.recipe.settings, **output.summary}
+    return {**files, **output.files}, preview
+
+
+def _stage(asset: Asset, scope: Scope, step: Step, run_id: str) -> Built:
+    _refuse_missing_inputs(asset, scope, step)
     started = time.perf_counter()
     output = asset.compute(step)
-    data: pl.DataFrame | xr.Dataset
-    if isinstance(output.data, xr.Dataset):
-        name, data = CUBE, output.data
-        shapes = [(str(variable), str(dict(values.sizes))) for variable, values in data.data_vars.items()]
-        preview = pl.DataFrame(shapes, ["variable", "shape"], orient="row")
-    else:
-        name, data = TABLE, asset.schema.conform(as_polars(output.data))
-        preview = data[list(range(min(PREVIEW_ROWS, data.height)))]  # a copy: a slice would pin the table
-    exported = [file for file in output.files if asset.exports is not None and not file.endswith(".parquet")]
-    version, sums = step.scope.store.stage(asset.name, step.key, {name: data, **output.files}, step.recipe)
+    files, preview = _contents(asset, step, output)
+    version, sums = scope.store.stage(asset.name, step.key, files, step.recipe)
+    measures = asset.schema.measure(files.get(TABLE, output.data)) | dict(output.measures)  # type: ignore[arg-type]
+    exported = [name for name in output.files if asset.exports is not None and not name.endswith(".parquet")]
+    ingests = [need.asset for need in asset.needs if need.by_part and isinstance(need.asset, Ingest)]
     record = Record(
         asset=asset.name,
         partition=step.key,
@@ -89,11 +128,11 @@ def _stage(asset: Asset, step: Step, run_id: str) -> Built:
         files=sums,
         carried_from=output.carried_from,
         recipe=step.recipe,
-        measures=asset.schema.measure(data) | output.measures | {"seconds": round(time.perf_counter() - started, 3)},
-        notes=output.notes,
-        parts=output.parts,
-        sources=output.sources,
-        exports=[f"{asset.exports}/{file}".lstrip("/") for file in exported],
+        measures=measures | {"seconds": round(time.perf_counter() - started, 3)},
+        notes=list(output.notes),
+        parts=part_versions(output.parts) if isinstance(output.parts, pl.DataFrame) else dict(output.parts or {}),
+        sources={path: sha256 for ingest in ingests for path, sha256 in step.source_files(ingest).items()},
+        exports=[f"{asset.exports}/{name}".lstrip("/") for name in exported],
         run_id=run_id,
         created=datetime.now(UTC),
     )

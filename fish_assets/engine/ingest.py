@@ -1,24 +1,22 @@
-"""The ingest asset of any source, and the reading of its pieces by the assets after it."""
+"""The ingest asset of any source."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable
-from itertools import groupby
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
+from pydantic import BaseModel, ConfigDict, PrivateAttr
 
-from fish_assets.engine.asset import Asset, Output, asset
+from fish_assets.engine.asset import Asset, Output
 from fish_assets.engine.losses import losses
-from fish_assets.engine.manifest import MEMBERS, REJECTS, Feed, Manifest, hash_files, ingest
-from fish_assets.engine.scope import Scope, Step
-from fish_assets.project import Project
+from fish_assets.engine.manifest import MEMBERS, NOT_READ, REJECTS, Feed, Manifest, hash_files, ingest
+from fish_assets.engine.scope import Scope
 from fish_assets.quality.schema import Column, Rule, Schema
-from fish_assets.store.records import WHOLE, Recipe, SourceFile
+from fish_assets.store.records import UNPARTITIONED, Recipe, SourceFile
 from fish_assets.store.store import PIECES
-
-NOT_READ = ("files", "max_rejected_share", "download")
-"""The settings of a source that do not change how a file is read."""
 
 FILES = Schema(
     (
@@ -41,94 +39,107 @@ RULES = (
     Rule("unconfirmed_losses", "a source has lost much of what it had", high=0),
     Rule("rejected_rows", "some rows were set aside", high=0, blocking=False),
 )
+NAMED_FILES = 5
 HOW_TO_CONFIRM = (
     "If a share is not mounted, mount it. If the data is meant to go, run with --accept-loss, "
     "or launch the job `update` with accept_loss: true."
 )
 
-FEEDS: dict[Asset, Callable[[Project], list[Feed]]] = {}
-"""The feeds of each ingest asset."""
+
+@dataclass(frozen=True, eq=False)
+class Ingest(Asset):
+    feeds: Callable[[Scope], list[Feed]] = lambda _: []
 
 
-def ingest_asset(name: str, description: str, feeds: Callable[[Project], list[Feed]], code_version: int = 3) -> Asset:
-    def found(scope: Scope) -> list[tuple[Feed, list[SourceFile]]]:
-        return scope.once(
-            (name, "files"), lambda: [(feed, hash_files(feed, scope.store)) for feed in feeds(scope.project)]
-        )
+class Listing(BaseModel):
+    """An ingest's settings: for each source table, how it is read and the SHA-256 of its files."""
 
-    def settings(scope: Scope) -> dict:
-        return {
+    model_config = ConfigDict(extra="allow")
+    _read: Callable[[Recipe], Output] = PrivateAttr()
+
+
+def ingest_asset(
+    name: str,
+    description: str,
+    feeds: Callable[[Scope], list[Feed]],
+    when: Callable[[Any], bool],
+    code_version: int = 1,
+) -> Ingest:
+    """The only assets that see files, and so the only ones that the engine makes itself."""
+
+    def listing(scope: Scope) -> Listing:
+        found = [(feed, hash_files(feed, scope.store)) for feed in feeds(scope)]
+        tables = {
             feed.table: feed.settings
             | feed.source.pick("max_rejected_share")
             | {"files": [[file.path, file.sha256] for file in files]}
-            for feed, files in found(scope)
+            for feed, files in found
         }
+        listed = Listing(**tables)
+        listed._read = partial(_read_files, made, scope, found)
+        return listed
 
-    @asset(
+    made = Ingest(
+        name,
+        description,
+        lambda step: step.settings._read(step.recipe),
         "sources",
         FILES,
-        name=name,
-        description=description,
-        settings=settings,
+        listing,
         rules=RULES,
-        when=lambda project: bool(feeds(project)),
+        when=when,
         exports="rejects",
         code_version=code_version,
+        feeds=feeds,
     )
-    def source_files(step: Step) -> Output:
-        store, last = step.scope.store, step.scope.records(source_files).get(WHOLE)
-        reusable = last and last.recipe.code_version == source_files.code_version
-        previous = Manifest.load(store.path(last)) if last else None
-        manifest = ingest(found(step.scope), previous if reusable else None, store, name)
-        lost = losses(previous, manifest, _read_alike(last.recipe, step.recipe)) if last and previous else []
-        limits = {feed.table: feed.source.max_rejected_share for feed in feeds(step.project)}
-        rows = pl.col("accepted") + pl.col("rejected") + pl.col("skipped")
-        empty = manifest.bundles.filter(rows == 0)
-        spoilt = manifest.bundles.filter(
-            pl.col("faulty") > rows * pl.col("source").replace_strict(limits, return_dtype=pl.Float64)
-        )
-        if empty.height or spoilt.height:  # which is then the cause
-            lost = []
-        is_stopped = any(loss.is_grave for loss in lost) and not step.scope.request.accept_loss
-        return Output(
-            manifest.bundles,
-            files={
-                MEMBERS: manifest.members,
-                PIECES: manifest.pieces,
-                REJECTS: manifest.rejects,
-                f"{name}.csv": manifest.rejects.drop("bundle"),
-            },
-            measures={
-                "empty_files": empty.height,
-                "unconfirmed_losses": is_stopped,
-                "files_past_reject_limit": spoilt.height,
-                "accepted_rows": int(manifest.bundles["accepted"].sum()),
-                "rejected_rows": int(manifest.bundles["rejected"].sum()),
-            },
-            notes=[*map(str, lost), *[HOW_TO_CONFIRM] * is_stopped]
-            + [f"{Path(path).name} has no rows." for path in empty["path"].head(10)]
-            + _reject_notes(spoilt if spoilt.height else manifest.bundles, manifest.rejects),
-            parts=manifest.part_versions(any(feed.ordered for feed, _ in found(step.scope))),
-        )
+    return made
 
-    FEEDS[source_files] = feeds
-    return source_files
+
+def _read_files(asset: Asset, scope: Scope, found: list[tuple[Feed, list[SourceFile]]], recipe: Recipe) -> Output:
+    last = scope.records(asset).get(UNPARTITIONED)
+    previous = Manifest.load(scope.store.path(last)) if last else None
+    manifest = ingest(found, previous if last and scope.is_usable(asset, last) else None, scope.store, asset.name)
+    bundles = manifest.bundles
+
+    rows = pl.col("accepted") + pl.col("rejected") + pl.col("skipped")
+    limits = {feed.table: feed.source.max_rejected_share for feed, _ in found}
+    empty = bundles.filter(rows == 0)
+    spoilt = bundles.filter(pl.col("faulty") > rows * pl.col("source").replace_strict(limits, return_dtype=pl.Float64))
+    notes = [f"{Path(path).name} has no rows." for path in empty["path"].head(NAMED_FILES)]
+    notes += _reject_notes(spoilt if spoilt.height else bundles, manifest.rejects)
+
+    is_stopped = False
+    if last and previous and empty.is_empty() and spoilt.is_empty():
+        lost = losses(previous, manifest, _read_alike(last.recipe, recipe))
+        is_stopped = any(loss.is_grave for loss in lost) and not scope.request.accept_loss
+        notes = [*map(str, lost), *([HOW_TO_CONFIRM] if is_stopped else []), *notes]
+    measures = {
+        "empty_files": empty.height,
+        "files_past_reject_limit": spoilt.height,
+        "unconfirmed_losses": is_stopped,
+        "accepted_rows": bundles["accepted"].sum(),
+        "rejected_rows": bundles["rejected"].sum(),
+    }
+    files = {MEMBERS: manifest.members, PIECES: manifest.pieces, REJECTS: manifest.rejects}
+    files[f"{asset.name}.csv"] = manifest.rejects.drop("bundle")
+    return Output(bundles, files, measures, notes, manifest.part_versions(any(feed.ordered for feed, _ in found)))
 
 
 def _read_alike(before: Recipe, now: Recipe) -> list[str]:
     """The sources whose rows can be compared: a smaller box, or another reader, loses no data."""
 
-    def how(recipe: Recipe, table: str) -> tuple[int, dict]:
-        return recipe.code_version, {
-            key: own for key, own in recipe.settings.get(table, {}).items() if key not in NOT_READ
-        }
+    def method(recipe: Recipe, table: str) -> tuple[int, int, dict]:
+        settings = {key: value for key, value in recipe.settings.get(table, {}).items() if key not in NOT_READ}
+        return recipe.engine, recipe.code_version, settings
 
-    return [table for table in now.settings if how(before, table) == how(now, table)]
+    return [table for table in now.settings if method(before, table) == method(now, table)]
 
 
 def _reject_notes(files: pl.DataFrame, rejects: pl.DataFrame) -> list[str]:
     notes = []
-    for file in files.filter(pl.col("rejected") > 0).sort("rejected", descending=True).head(5).iter_rows(named=True):
+    for file in (
+        files.filter(pl.col("rejected") > 0).sort("rejected", descending=True).head(NAMED_FILES).iter_rows(named=True)
+    ):
         reasons = ", ".join(f"{reason} ({count:,})" for reason, count in json.loads(file["reasons"]).items())
         first_row = rejects.filter(bundle=file["bundle"])["row"].min()
         total = file["accepted"] + file["rejected"] + file["skipped"]
@@ -140,51 +151,3 @@ def _reject_notes(files: pl.DataFrame, rejects: pl.DataFrame) -> list[str]:
             + f": {reasons}."
         )
     return notes
-
-
-def _manifest(step: Step, upstream: Asset) -> tuple[dict[str, list[tuple[str, str]]], dict[str, dict[str, str]]]:
-    """Each part's pieces with their bundles, and each bundle's files."""
-
-    def index() -> tuple[dict, dict]:
-        manifest = Manifest.load(step.scope.folder(upstream))
-        pieces: dict[str, list] = defaultdict(list)
-        files: dict[str, dict] = defaultdict(dict)
-        for bundle, part, piece in manifest.pieces.select("bundle", "part", "piece").iter_rows():
-            pieces[part].append((piece, bundle))
-        for bundle, path, sha256 in manifest.members.select("bundle", "path", "sha256").iter_rows():
-            files[bundle][path] = sha256
-        return pieces, files
-
-    return step.scope.once((upstream, "manifest"), index)
-
-
-def read_part(step: Step, upstream: Asset, name: str) -> pl.DataFrame:
-    """The rows of one of the parts that a step picked, in the order of their files."""
-    store, (pieces, _) = step.scope.store, _manifest(step, upstream)
-    return store.read_pieces(upstream.name, [piece for piece, _ in pieces[name]])
-
-
-def read_bundles(step: Step, upstream: Asset, name: str) -> list[pl.DataFrame]:
-    """As `read_part`, with each file's rows apart."""
-    store, (pieces, _) = step.scope.store, _manifest(step, upstream)
-    by_bundle = groupby(pieces[name], key=lambda listed: listed[1])
-    return [store.read_pieces(upstream.name, [piece for piece, _ in own]) for _, own in by_bundle]
-
-
-def read_files(step: Step, upstream: Asset) -> list[tuple[dict[str, str], pl.DataFrame]]:
-    """The rows of all the parts that a step picked, file by file in the order listed, each with its SHA-256 by path."""
-    picked = Manifest.load(step.scope.folder(upstream)).pieces.filter(pl.col("part").is_in(step.picked(upstream)))
-    _, files = _manifest(step, upstream)
-    return [
-        (files[bundle], step.scope.store.read_pieces(upstream.name, pieces))
-        for bundle, pieces in picked.group_by("bundle", maintain_order=True).agg("piece").iter_rows()
-    ]
-
-
-def source_files_of(step: Step, upstream: Asset) -> dict[str, str]:
-    """The files behind all the parts that a step picked."""
-    if not step.picked(upstream):
-        return {}
-    pieces, files = _manifest(step, upstream)
-    bundles = dict.fromkeys(bundle for name in step.picked(upstream) for _, bundle in pieces[name])
-    return {path: sha256 for bundle in bundles for path, sha256 in files[bundle].items()}

@@ -40,10 +40,8 @@ def losses(before: Manifest, now: Manifest, read_alike: Collection[str]) -> list
         had, has = before.members.filter(source=source), now.members.filter(source=source)
         absent = had.join(has, "path", "anti").join(has, "sha256", "anti")
         is_unlisted = pl.Series([source_exists(path) for path in absent["path"]], dtype=pl.Boolean)
-        gone, counted = (
-            absent.filter(~is_unlisted)["path"].to_list(),
-            had.join(absent.filter(is_unlisted), "bundle", "anti"),
-        )
+        gone = absent.filter(~is_unlisted)["path"].to_list()
+        counted = had.join(absent.filter(is_unlisted), "bundle", "anti")
         rows = _rows_by_part(before, counted).join(_rows_by_part(now, has), "part", "left").fill_null(0)
         share = int((rows["rows"] - rows["rows_right"]).clip(0).sum()) / max(int(rows["rows"].sum()), 1)
         folders = {folder for path in has["path"] for folder in PurePath(path).parents}

@@ -1,22 +1,23 @@
 """Ingest once: split each new or changed source file by period, and list the pieces in a manifest."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from os import stat_result
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
+from pydantic_core import to_jsonable_python
 
 from fish_assets.frames import read_table
 from fish_assets.progress import track
 from fish_assets.settings import is_url
-from fish_assets.store import Store
 from fish_assets.store.hashing import fingerprint, row_digest, source_sha256
 from fish_assets.store.records import SourceFile
-from fish_assets.store.store import PIECES, TABLE
+from fish_assets.store.store import PIECES, TABLE, Store
 from fish_assets.tables.buckets import list_urls, on_this_machine, url_exists
 from fish_assets.tables.files import find_files
 from fish_assets.tables.reading import REJECTS_SCHEMA, Reading
@@ -33,7 +34,8 @@ _PIECES_SCHEMA = pl.Schema(
 )
 _REJECTS_SCHEMA = pl.Schema([("bundle", pl.String), *REJECTS_SCHEMA.items()])
 
-Reader = Callable[[Sequence[Path], Reading], Iterator[pl.DataFrame]]
+NOT_READ = ("files", "max_rejected_share", "download")
+"""The settings of a source that do not change how a file is read."""
 
 
 @dataclass(frozen=True)
@@ -43,24 +45,51 @@ class Feed:
     table: str
     source: Source
     suffixes: tuple[str, ...]
-    read: Reader
+    read: Callable[..., Iterator[pl.DataFrame]]
     part: pl.Expr
-    settings: dict[str, Any]
-    """All that the rows depend on, besides the files."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """What `read` takes besides its source."""
+    unread: Collection[str] = ()
+    """The source's settings that only later assets use. The reader gets their defaults."""
     ordered: bool = True
-    """Whether a later file overrules an earlier one. If not, small files can be read in bundles."""
+    """Whether a later file overrules an earlier one. If not, `read` takes many small files at once."""
     reads_folder: bool = False
     """Whether the names of a file's folder and of that one's folder can change its rows."""
+
+    @cached_property
+    def _reading_source(self) -> Source:
+        fields = type(self.source).model_fields
+        defaults = {
+            name: fields[name].get_default(call_default_factory=True)
+            for name in (*NOT_READ, *self.unread)
+            if name in fields
+        }
+        return self.source.model_copy(update=defaults)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """All that the rows depend on, besides the files."""
+        return self._reading_source.but(*NOT_READ, *self.unread) | to_jsonable_python(self.options)
+
+    def rows(self, paths: Sequence[Path], reading: Reading) -> Iterator[pl.DataFrame]:
+        if not self.ordered:
+            return self.read(paths, reading, source=self._reading_source, **self.options)
+        return (
+            rows for path in paths for rows in self.read(path, reading, source=self._reading_source, **self.options)
+        )
 
     def name_of(self, file: SourceFile) -> str:
         return "/".join(Path(file.path).parts[-3 if self.reads_folder else -1 :])
 
 
-def one_by_one(read: Callable[..., Iterator[pl.DataFrame]], **options: Any) -> Reader:
-    return lambda paths, reading: (rows for path in paths for rows in read(path, reading, **options))
+class Piece(NamedTuple):
+    place: int
+    bundle: str
+    file: str
 
 
-class Manifest(NamedTuple):
+@dataclass(frozen=True)
+class Manifest:
     """A bundle is the files that were read together, which is mostly one. Bundles are in the order listed."""
 
     bundles: pl.DataFrame
@@ -71,6 +100,21 @@ class Manifest(NamedTuple):
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
         return cls(*(read_table(folder / name) for name in (TABLE, MEMBERS, PIECES, REJECTS)))
+
+    @cached_property
+    def by_part(self) -> dict[str, list[Piece]]:
+        pieces = defaultdict(list)
+        for place, (bundle, part, file) in enumerate(self.pieces.select("bundle", "part", "piece").iter_rows()):
+            pieces[part].append(Piece(place, bundle, file))
+        return pieces
+
+    @cached_property
+    def files(self) -> dict[str, dict[str, str]]:
+        """Each bundle's files with their SHA-256."""
+        files: dict[str, dict[str, str]] = defaultdict(dict)
+        for bundle, path, sha256 in self.members.select("bundle", "path", "sha256").iter_rows():
+            files[bundle][path] = sha256
+        return files
 
     def part_versions(self, ordered: bool) -> dict[str, str]:
         """A version per part, which does not depend on the order of a file's rows."""
@@ -111,7 +155,7 @@ def source_exists(file: str) -> bool:
 def hash_files(feed: Feed, store: Store) -> list[SourceFile]:
     """The feed's files with their SHA-256. A file that the system says is untouched is not read again."""
     cache_file, stamps = f"cache/{feed.table}.json", _stamps(feed)
-    cache = json.loads(store.backend.read_all([cache_file])[0] or "{}")
+    cache = store.read_json(cache_file)
     hashes = {
         name: cache[name] if name in cache and cache[name][0] == stamp else [stamp, source_sha256(name)]
         for name, (stamp, _) in stamps.items()
@@ -148,7 +192,7 @@ def ingest(
         bundle, reading = fingerprint(group), Reading(feed.table)
         bundle_of |= dict.fromkeys(group, bundle)
         with on_this_machine([paths[member] for member in group]) as local:
-            for rows in track(read_ahead(_gathered(feed.read(local, reading))), f"{local[0].name}, batches"):
+            for rows in track(read_ahead(_gathered(feed.rows(local, reading))), f"{local[0].name}, batches"):
                 pieces.append(_write_pieces(rows, feed.part, bundle, present, partial(store.add_piece, asset)))
         rejects.append(reading.rejects.with_columns(bundle=pl.lit(bundle)).select(*_REJECTS_SCHEMA))
         accounts.append(
@@ -217,3 +261,7 @@ def _write_pieces(
 
     parts = rows.with_columns(_part=part).partition_by("_part", as_dict=True, include_key=False)
     return pl.DataFrame(list(map(write, parts, parts.values())), _PIECES_SCHEMA, orient="row")
+
+
+def rejected_by_reason(bundles: pl.DataFrame) -> Counter[str]:
+    return sum((Counter(json.loads(reasons)) for reasons in bundles["reasons"]), Counter())

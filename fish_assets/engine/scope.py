@@ -1,24 +1,18 @@
-"""What an asset sees: the project, the store's records, and the inputs that its recipe names."""
+"""What the planner sees: the project, the request, and one view of the store's records."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from pathlib import Path
 from threading import RLock
 from typing import Any, TypeVar
 
-import pandas as pd
-import polars as pl
-import xarray as xr
-
 from fish_assets.engine.asset import Asset
-from fish_assets.frames import read_table
-from fish_assets.project import Project
+from fish_assets.engine.settings import AssetSettings
 from fish_assets.store import Store
-from fish_assets.store.attempts import interrupted
-from fish_assets.store.records import WHOLE, Recipe, Record
-from fish_assets.store.store import CUBE, TABLE
+from fish_assets.store.attempts import unreported
+from fish_assets.store.records import ENGINE_VERSION, UNPARTITIONED, Recipe, Record
 
 T = TypeVar("T")
+S = TypeVar("S", bound=AssetSettings)
 
 
 @dataclass(frozen=True)
@@ -28,10 +22,14 @@ class Request:
     first: str | None = None
     last: str | None = None
     issue: str | None = None
-    unattended: bool = False
-    """Asked for by a schedule or the sensor."""
+    rescore_every_days: float = 0
+    """How long new periods may wait for an evaluation. Only a schedule or the sensor sets it."""
     accept_loss: bool = False
     """Go on even if a source has lost much of its data."""
+
+    @property
+    def has_window(self) -> bool:
+        return bool(self.first or self.last)
 
     def covers(self, key: str) -> bool:
         """Whether a month or day overlaps the window from `first` to `last`."""
@@ -40,95 +38,94 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Scope:
-    """A project and one view of its store. Records are read once, so a step sees its inputs stand still."""
+class Memo:
+    """Work that is done once, whichever thread asks first."""
 
-    project: Project
+    found: dict[Any, Any] = field(default_factory=dict)
+    lock: RLock = field(default_factory=RLock)
+
+    def __call__(self, key: Hashable, find: Callable[[], T]) -> T:
+        with self.lock:
+            if key not in self.found:
+                self.found[key] = find()
+            return self.found[key]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Records are read once, so a step sees its inputs stand still."""
+
+    project: Any
     store: Store
     request: Request = Request()
-    _memo: dict[Any, Any] = field(default_factory=dict, init=False)
-    _lock: RLock = field(default_factory=RLock, init=False)
-
-    def once(self, key: object, find: Callable[[], T]) -> T:
-        with self._lock:
-            if key not in self._memo:
-                self._memo[key] = find()
-            return self._memo[key]
+    once: Memo = field(default_factory=Memo)
 
     def after(self, made: Asset) -> "Scope":
         """The view once an asset has changed. The other assets' records need not be read again."""
-        scope = Scope(self.project, self.store, self.request)
-        scope._memo.update({key: found for key, found in self._memo.items() if isinstance(key, Asset) and key != made})
-        return scope
+        records = {key: found for key, found in self.once.found.items() if isinstance(key, Asset) and key != made}
+        return Scope(self.project, self.store, self.request, Memo(records))
+
+    def settings(self, kind: type[S]) -> S:
+        return self.once(kind, lambda: kind.of(self))
 
     def records(self, asset: Asset) -> dict[str, Record]:
         return self.once(asset, lambda: self.store.records(asset.name) if asset.when(self.project) else {})
 
-    def interrupted(self, asset: Asset) -> set[str]:
-        """The runs that died while they made this asset."""
-        return {
-            run_id for name, run_id in self.once("interrupted", lambda: interrupted(self.store)) if name == asset.name
-        }
+    def measures(self, asset: Asset, name: str) -> dict[str, float]:
+        """One measure of each published partition."""
+        return {key: record.measures.get(name, 0) for key, record in self.records(asset).items()}
 
     def parts(self, asset: Asset) -> dict[str, str]:
         records = self.records(asset)
-        return records[WHOLE].parts if records else {}
+        return records[UNPARTITIONED].parts if records else {}
 
-    def folder(self, asset: Asset) -> Path:
-        """The object of an unpartitioned asset. A step that needs only some of its parts must keep to those."""
-        return self.store.path(self.records(asset)[WHOLE])
+    def has_all(self, asset: Asset) -> bool:
+        """Whether every partition is published, as it may not be after a run with a window."""
+        return self.records(asset).keys() >= set(asset.keys(self))
+
+    def is_unreported(self, record: Record) -> bool:
+        """Whether the run that made it died before Dagster had heard of it."""
+        dead = self.once("unreported", lambda: unreported(self.store))
+        # A run that died may have replaced only some of the exports of the record before it.
+        if record.exports and any(asset == record.asset for asset, _ in dead):
+            return True
+        attempt = record.asset, record.run_id
+        return attempt in dead and record.partition not in dead[attempt]
+
+    def is_usable(self, asset: Asset, record: Record) -> bool:
+        """Not if earlier code made it, unless it is an issue on record, and not if it shows too much."""
+        made_by = record.recipe.engine, record.recipe.code_version
+        return (asset.issued or made_by == (ENGINE_VERSION, asset.code_version)) and not self.shows_too_much(
+            asset, record
+        )
+
+    def shows_too_much(self, asset: Asset, record: Record) -> bool:
+        if asset.masked_by not in record.recipe.settings:
+            return False
+        return record.recipe.settings[asset.masked_by] < self._key_of(asset)[asset.masked_by]
+
+    def settings_of(self, asset: Asset) -> Any:
+        return self.once((asset, "settings"), lambda: asset.settings(self))
 
     def recipe(self, asset: Asset, key: str) -> Recipe:
         """What a partition would be made from now."""
         inputs: dict[str, dict[str, str]] = {}
         for need in asset.needs:
             if need.asset.when(self.project):
-                published = self.parts(need.asset) if need.by_part else self._versions(need.asset)
+                published = self._versions(need.asset)
+                if need.by_part and published:
+                    published = self.parts(need.asset)
                 picked = {name: published[name] for name in need.pick(self, key) if name in published}
                 inputs.setdefault(need.asset.name, {}).update(picked)
-        settings = self.once((asset, "settings"), lambda: asset.settings(self))
-        if asset.min_vessels:
-            settings = settings | {"min_vessels": asset.min_vessels(self.project)}
-        return Recipe.model_construct(code_version=asset.code_version, settings=settings, inputs=inputs)
+        return Recipe.model_construct(
+            engine=ENGINE_VERSION, code_version=asset.code_version, settings=self._key_of(asset), inputs=inputs
+        )
+
+    def _key_of(self, asset: Asset) -> dict[str, Any]:
+        return self.once((asset, "key"), lambda: self.settings_of(asset).model_dump(mode="json"))
 
     def _versions(self, asset: Asset) -> dict[str, str]:
-        records = self.records(asset)
-        return self.once((asset, "versions"), lambda: {key: found.version for key, found in records.items()})
+        def usable() -> dict[str, str]:
+            return {key: record.version for key, record in self.records(asset).items() if self.is_usable(asset, record)}
 
-
-@dataclass(frozen=True)
-class Step:
-    """The making of one partition. It can read only what its recipe lists, so the lineage is complete."""
-
-    scope: Scope
-    key: str
-    recipe: Recipe
-    use_device: Callable[[], str]
-    """Sets up the device that networks train on, and names it."""
-
-    @property
-    def project(self) -> Project:
-        return self.scope.project
-
-    def picked(self, upstream: Asset) -> list[str]:
-        """The partitions, or parts, of `upstream` that this step reads."""
-        return list(self.recipe.inputs.get(upstream.name, ()))
-
-    def files(self, upstream: Asset, name: str = TABLE) -> dict[str, Path]:
-        """One file of each partition that this step reads."""
-        records, keys = self.scope.records(upstream), self.picked(upstream)
-        return dict(zip(keys, self.scope.store.files([records[key] for key in keys], name), strict=True))
-
-    def folder(self, upstream: Asset) -> Path:
-        [key] = self.picked(upstream)
-        return self.scope.store.path(self.scope.records(upstream)[key])
-
-    def polars(self, upstream: Asset, name: str = TABLE) -> pl.DataFrame:
-        files = list(self.files(upstream, name).values())
-        return read_table(files) if files else upstream.schema.dtypes.to_frame()
-
-    def table(self, upstream: Asset, name: str = TABLE) -> pd.DataFrame:
-        return self.polars(upstream, name).to_pandas()
-
-    def cubes(self, upstream: Asset) -> list[xr.Dataset]:
-        return [xr.open_zarr(cube, consolidated=False, chunks=None) for cube in self.files(upstream, CUBE).values()]
+        return self.once((asset, "versions"), usable)

@@ -1,10 +1,8 @@
 """Boosted trees that tell gears apart, with calibrated probabilities."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -13,10 +11,10 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from fish_assets.errors import NotEnoughData
-from fish_assets.frames import read_table
 from fish_assets.gear import places
 from fish_assets.gear.samples import MIN_SEA_HOURS, Samples
-from fish_assets.learning.trees import boost, from_json, to_json
+from fish_assets.learning.served import Saved
+from fish_assets.learning.trees import boost
 from fish_assets.tracks.gears import UNKNOWN
 
 View = Literal["movement", "no_position", "with_position"]
@@ -69,7 +67,7 @@ def _inputs(view: View, samples: Samples, neighbours: np.ndarray | None) -> np.n
 
 
 @dataclass(frozen=True)
-class GearModel:
+class GearModel(Saved):
     view: View
     gears: list[str]
     trees: Any
@@ -90,22 +88,9 @@ class GearModel:
     def probabilities(self, samples: Samples) -> np.ndarray:
         return softmax(self.margins(samples) / self.temperature, axis=1)
 
-    def files(self) -> dict[str, Any]:
-        files = {
-            f"{self.view}.json": {"gears": self.gears, "temperature": self.temperature},
-            f"{self.view}.xgboost.json": to_json(self.trees),
-        }
-        return files if self.known_places is None else files | {"places.parquet": self.known_places}
-
-    @classmethod
-    def load(cls, folder: Path, view: View) -> Self:
-        known = read_table(folder / "places.parquet") if view == "with_position" else None
-        trees = from_json((folder / f"{view}.xgboost.json").read_text())
-        return cls(view, trees=trees, known_places=known, **json.loads((folder / f"{view}.json").read_bytes()))
-
 
 def fit(view: View, samples: Samples, gears: list[str], seed: int = 0) -> GearModel:
-    """One model for voyages and whole vessels alike, so that it also knows tracks whose ends are cut off."""
+    """One model for voyages and vessels alike, so that it also knows tracks whose ends are cut off."""
     informative = (samples.heads["sea_hours"] >= MIN_SEA_HOURS).to_numpy()
     if view != "movement":
         informative = informative | samples.heads["voyage_id"].is_null().to_numpy()
@@ -119,10 +104,10 @@ def fit(view: View, samples: Samples, gears: list[str], seed: int = 0) -> GearMo
         seen, block = places.visits(samples), vessel_blocks(samples.heads, PLACE_FOLDS)
         known = places.gear_map(seen, np.where(is_vessel, labels, -1), len(gears))
         neighbours = places.neighbour_features(seen.clear(), known, len(labels))
-        for own in np.unique(block):
-            others = places.gear_map(seen, np.where(is_vessel & (block != own), labels, -1), len(gears))
-            mine = seen.filter((block == own)[seen["sample"].to_numpy()])
-            neighbours[block == own] = places.neighbour_features(mine, others, len(labels))[block == own]
+        for fold in np.unique(block):
+            others = places.gear_map(seen, np.where(is_vessel & (block != fold), labels, -1), len(gears))
+            mine = seen.filter((block == fold)[seen["sample"].to_numpy()])
+            neighbours[block == fold] = places.neighbour_features(mine, others, len(labels))[block == fold]
     weight = np.where(is_vessel, 1, _VOYAGE_WEIGHT)
     settings = _TREES | {"objective": "multi:softprob", "num_class": len(gears), "seed": seed}
     return GearModel(view, gears, boost(settings, _inputs(view, samples, neighbours), labels, weight, _ROUNDS), known)

@@ -121,11 +121,11 @@ def _measures(fixes: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     yield _RUN, ((track.time[following[run_last]] - track.time[run_first]) / HOUR)[run]
 
 
-def describe_stretches(fixes: pl.DataFrame, own: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A row of hours for each stretch of the `own` fixes, and its hours in each place. The rest are margins."""
-    classes = {name: np.searchsorted(_CUTS[name], values[own], "right") for name, values in _measures(fixes)}
-    hours = movement.hours_per_fix(track_of(fixes), float(BREAK_HOURS)).clip(1 / 3600, 1)[own]
-    fixes = fixes.filter(own)
+def describe_stretches(fixes: pl.DataFrame, is_kept: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A row of hours for each stretch of the `is_kept` fixes, and its hours in each place. The rest are margins."""
+    classes = {name: np.searchsorted(_CUTS[name], values[is_kept], "right") for name, values in _measures(fixes)}
+    hours = movement.hours_per_fix(track_of(fixes), float(BREAK_HOURS)).clip(1 / 3600, 1)[is_kept]
+    fixes = fixes.filter(is_kept)
     starts = stretch_starts(fixes)
     stretch, count = np.cumsum(starts) - 1, int(starts.sum())
     tables, blocks = list(dict.fromkeys(MOVEMENT + TRANSPONDER + COASTWISE + AXES + IN_PORT)), []

@@ -53,8 +53,8 @@ def weeded_out(fixes: pl.DataFrame) -> str | None:
 
 def fixes_by_voyage(fixes: pl.DataFrame, voyages: pl.DataFrame) -> dict[str, pl.DataFrame]:
     trips = voyages.select("vessel_id", "voyage_id", "departure", "arrival").sort("departure")
-    own = fixes.join(trips, "vessel_id", "semi").sort("time")
-    sailed = own.join_asof(trips, left_on="time", right_on="departure", by="vessel_id", check_sortedness=False)
+    of_vessels = fixes.join(trips, "vessel_id", "semi").sort("time")
+    sailed = of_vessels.join_asof(trips, left_on="time", right_on="departure", by="vessel_id", check_sortedness=False)
     parts = sailed.filter(pl.col("time") <= pl.col("arrival")).partition_by("voyage_id", as_dict=True)
     return {str(voyage): rows for (voyage,), rows in parts.items()}
 

@@ -43,9 +43,9 @@ def judge(samples: Samples, gears: list[str], seed: int = 0) -> pl.DataFrame:
         labels >= 0
     )
     margins, models = np.zeros((len(labels), len(gears))), {}
-    for own in track(np.unique(fold[judged]), "judging vessels, folds"):
-        models[own] = fit("movement", samples[fold != own], gears, seed)
-        margins[judged & (fold == own)] = models[own].margins(samples[judged & (fold == own)])
+    for held in track(np.unique(fold[judged]), "judging vessels, folds"):
+        models[held] = fit("movement", samples[fold != held], gears, seed)
+        margins[judged & (fold == held)] = models[held].margins(samples[judged & (fold == held)])
     probabilities = softmax(margins / fit_temperature(margins[judged], labels[judged]), axis=1)
     declared = probabilities[np.arange(len(labels)), labels]
 
@@ -57,8 +57,8 @@ def judge(samples: Samples, gears: list[str], seed: int = 0) -> pl.DataFrame:
         ]
     )
     reasons = np.full(len(labels), None)
-    for own, model in models.items():
-        if (listed := judged & (fold == own) & (declared < LISTED_BELOW)).any():
+    for held, model in models.items():
+        if (listed := judged & (fold == held) & (declared < LISTED_BELOW)).any():
             reasons[listed] = _reasons(model, samples[listed], typical, probabilities[listed].argmax(axis=1))
     table = verdicts(samples.heads, probabilities, gears).with_columns(
         declared_probability=declared.round(5), reasons=pl.Series(reasons.tolist(), dtype=pl.String)

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,23 @@ from fish_assets.report.figures import COLOURS, embed
 from fish_assets.report.scores import by_model
 
 MAX_ROWS_ON_PAGE = 500
+PICTURED_VESSELS, PICTURES_PER_VESSEL, EXAMPLES_PER_GEAR = 50, 4, 6
+
+
+def voyages_to_show(
+    voyages: pl.DataFrame, index: pl.DataFrame, listed: pl.DataFrame, gears: list[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Of the voyages that were drawn: the longest of each suspect, and some of each gear."""
+    drawn = voyages.join(index.filter(pl.col("weeded_out").is_null()), "voyage_id", "semi")
+    longest_first = drawn.sort("sea_hours", "voyage_id", descending=True)
+    suspects = longest_first.join(
+        listed.head(PICTURED_VESSELS), ["vessel_id", "declared"], "semi", maintain_order="left"
+    )
+    examples = drawn.filter(pl.col("declared").is_in(gears)).sort("voyage_id")
+    return (
+        suspects.group_by("vessel_id", maintain_order=True).head(PICTURES_PER_VESSEL),
+        examples.group_by("declared", maintain_order=True).head(EXAMPLES_PER_GEAR),
+    )
 
 
 def as_png(image: np.ndarray) -> str:
@@ -40,9 +56,8 @@ def _curves(by_model: dict[str, dict[str, list[float]]]) -> Markup:
     return embed(lines, {"height": 280, **axes})
 
 
-def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    summary, scores, confusion = (read_table(folder / f"{name}.parquet") for name in ("summary", "data", "confusion"))
-    facts = json.loads(summary.item())
+def section(folder: Path, facts: dict[str, Any]) -> dict[str, Any]:
+    scores, confusion = read_table(folder / "data.parquet"), read_table(folder / "confusion.parquet")
     counts = {tuple(key): count for *key, count in confusion.iter_rows()}
     return facts | {
         "accuracy": by_model(scores, "accuracy"),
@@ -61,17 +76,9 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def mismatch_page(
-    listed: pl.DataFrame, judged: int, voyages: pl.DataFrame, pictures: dict[str, str], pictured: int
-) -> dict[str, Any]:
-    vessels = [
-        vessel
-        | {
-            "pictures": {
-                voyage: pictures[voyage]
-                for voyage in voyages.filter(vessel_id=vessel["vessel_id"], declared=vessel["declared"])["voyage_id"]
-            }
-        }
-        for vessel in listed.head(MAX_ROWS_ON_PAGE).iter_rows(named=True)
-    ]
-    return {"vessels": vessels, "listed": listed.height, "judged": judged, "pictured": pictured}
+def mismatch_page(listed: pl.DataFrame, judged: int, voyages: pl.DataFrame, pictures: dict[str, str]) -> dict[str, Any]:
+    vessels = listed.head(MAX_ROWS_ON_PAGE).to_dicts()
+    for vessel in vessels:
+        shown = voyages.filter(vessel_id=vessel["vessel_id"], declared=vessel["declared"])["voyage_id"]
+        vessel["pictures"] = {voyage: pictures[voyage] for voyage in shown}
+    return {"vessels": vessels, "listed": listed.height, "judged": judged, "pictured": PICTURED_VESSELS}

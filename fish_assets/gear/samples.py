@@ -45,9 +45,9 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
         .filter(pl.col("start") <= pl.col("arrival"))
         .with_columns(pl.col("gear").last().over("voyage_id"))
     )
-    whole = rows.with_columns(voyage_id=pl.lit(None, pl.String)) if vessels else rows.clear()
+    as_vessels = rows.with_columns(voyage_id=pl.lit(None, pl.String)) if vessels else rows.clear()
     keys = ["vessel_id", "gear", "voyage_id"]
-    members = pl.concat([whole, sailed.drop("departure", "arrival")], how="diagonal")
+    members = pl.concat([as_vessels, sailed.drop("departure", "arrival")], how="diagonal")
     sea_hours = pl.col("hours").filter(~pl.col("in_port")).sum().round(2)
     heads = (
         members.group_by(keys).agg(pl.col("start").min(), sea_hours=sea_hours).sort("vessel_id", "start", "voyage_id")
@@ -111,8 +111,8 @@ def _places_of(members: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
     stretch = pl.col("vessel_id", "start").to_physical()
     starts = places.with_row_index("first").filter(pl.any_horizontal(stretch.ne_missing(stretch.shift())))
     spans = starts.select("vessel_id", "start", "first", end=pl.col("first").shift(-1, fill_value=places.height))
-    own = members.join(spans, ["vessel_id", "start"], maintain_order="left")
-    rows = own.select(pl.col("sample").cast(pl.Int64), "in_port", row=pl.int_ranges("first", "end")).explode("row")
+    spanned = members.join(spans, ["vessel_id", "start"], maintain_order="left")
+    rows = spanned.select(pl.col("sample").cast(pl.Int64), "in_port", row=pl.int_ranges("first", "end")).explode("row")
     return summed_by_place(rows.drop("row").hstack(places.select("lat", "lon", "hours")[rows["row"]]))
 
 

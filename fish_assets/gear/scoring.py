@@ -1,4 +1,4 @@
-"""The split into training and test, the scores, and the choice of `auto`."""
+"""The split into training and test, and the scores."""
 
 from datetime import datetime
 
@@ -6,16 +6,43 @@ import numpy as np
 import polars as pl
 from pandas.util import hash_array
 
-from fish_assets.gear.classifier import labels_of, verdicts, vessel_blocks
-from fish_assets.learning.metrics import as_scores, confusion, per_class_scores
+from fish_assets.errors import NotEnoughData
+from fish_assets.frames import factorize
+from fish_assets.gear.classifier import labels_of, learnable_gears, verdicts, vessel_blocks
+from fish_assets.gear.samples import Samples
+from fish_assets.learning.scores import (
+    Group,
+    Terms,
+    accuracy_and_macro_f1,
+    as_scores,
+    class_terms,
+    one_class_rows,
+    point_scores,
+    score_rows,
+)
+from fish_assets.learning.splits import holdout_start, start_of_newest
 
-TEST_SHARE = 0.3
+TEST_PERCENT = 30
+CALIBRATION_BINS = 10
+
+
+def first_test_day(days: list[str], test_from: str | None) -> str:
+    return holdout_start(days, test_from or start_of_newest(days, TEST_PERCENT), 1, "gear.test_from", "day with fixes")
+
+
+def learnable_test(training: Samples, test: Samples) -> tuple[Samples, list[str]]:
+    """The test samples of the gears that `training` can teach, and those gears."""
+    gears = learnable_gears(training.heads)
+    test = test[labels_of(test.heads, gears) >= 0]
+    if test.heads.is_empty():
+        raise NotEnoughData("No vessel with a learnable gear is left to test on. Set an earlier gear.test_from.")
+    return test, gears
 
 
 def split(stretches: pl.DataFrame, test_from: datetime) -> tuple[pl.Series, pl.Series]:
     """Which stretches train and which test. A vessel seen on both sides of `test_from` serves only one of them."""
     late = pl.col("start") >= test_from
-    drawn = pl.Series(hash_array(stretches["vessel_id"].cast(pl.String).to_numpy()) % 1000 < 1000 * TEST_SHARE)
+    drawn = pl.Series(hash_array(stretches["vessel_id"].cast(pl.String).to_numpy()) % 1000 < 10 * TEST_PERCENT)
     is_test_vessel = late.all().over("vessel_id") | (late.any().over("vessel_id") & drawn)
     sides = stretches.select(train=~late & ~is_test_vessel, test=late & is_test_vessel)
     return sides["train"], sides["test"]
@@ -28,41 +55,45 @@ def gear_shares(heads: pl.DataFrame, gears: list[str]) -> np.ndarray:
     return counts / counts.sum()
 
 
-def confusion_of(tested: pl.DataFrame, gears: list[str]) -> np.ndarray:
+def _terms(tested: pl.DataFrame, gears: list[str]) -> Terms:
     declared, predicted = (labels_of(tested.select(gear=name), gears) for name in ("declared", "predicted"))
-    return confusion(declared, predicted, len(gears))
-
-
-def overall_scores(tested: pl.DataFrame, gears: list[str]) -> dict[str, float]:
-    by_gear = per_class_scores(confusion_of(tested, gears))
-    given = tested.select(f"p_{gear}" for gear in gears).to_numpy()[
-        np.arange(tested.height), labels_of(tested.select(gear="declared"), gears)
-    ]
-    right, probability = (tested["declared"] == tested["predicted"]).to_numpy(), tested["probability"].to_numpy()
-    return {
-        "accuracy": right.mean(),
-        "balanced_accuracy": np.nanmean(by_gear["recall"]),
-        "macro_f1": np.nanmean(by_gear["f1"]),
-        "log_loss": -np.log(given.clip(1e-4)).mean(),
-        "calibration_error": np.abs(np.bincount((probability * 10).astype(int), right - probability)).sum()
-        / len(right),
+    of_declared = tested.select(f"p_{gear}" for gear in gears).to_numpy()[np.arange(tested.height), declared]
+    probability = tested["probability"].to_numpy()
+    in_bin = (probability * CALIBRATION_BINS).astype(int)[:, None] == np.arange(CALIBRATION_BINS + 1)
+    return class_terms(declared, predicted, len(gears)) | {
+        "log_loss": -np.log(of_declared.clip(1e-4)),
+        "overconfidence": in_bin * (probability - (declared == predicted))[:, None],
     }
 
 
+def _formulas(sums: Terms) -> Terms:
+    overall = accuracy_and_macro_f1(sums)
+    return {
+        "accuracy": overall["accuracy"],
+        "balanced_accuracy": np.nanmean(sums["hits"] / sums["observed"], axis=-1),
+        "macro_f1": overall["macro_f1"],
+        "log_loss": sums["log_loss"] / sums["cases"],
+        "calibration_error": abs(sums["overconfidence"]).sum(axis=-1) / sums["cases"],
+    }
+
+
+def overall_scores(tested: pl.DataFrame, gears: list[str]) -> dict[str, float]:
+    return point_scores(_terms(tested, gears), _formulas)
+
+
 def score_predictions(tested: pl.DataFrame, gears: list[str]) -> pl.DataFrame:
-    """For vessels, overall, by gear and where the model is sure; and for voyages."""
+    """For vessels, overall, by gear and where the model is sure; and for voyages. The intervals resample vessels."""
     rows, is_vessel = [], pl.col("voyage_id").is_null()
-    for (model,), own in tested.group_by("model", maintain_order=True):
-        for group, wanted in {"all": is_vessel, "sure": is_vessel & ~pl.col("unsure"), "voyages": ~is_vessel}.items():
-            if (some := own.filter(wanted)).is_empty():
+    groups = {"all": is_vessel, "sure": is_vessel & ~pl.col("unsure"), "voyages": ~is_vessel}
+    for (model,), judged in tested.group_by("model", maintain_order=True):
+        for group, wanted in groups.items():
+            if (cases := judged.filter(wanted)).is_empty():
                 continue
-            overall, counts = overall_scores(some, gears), confusion_of(some, gears)
-            rows += [(model, "holdout", None, group, metric, value, some.height) for metric, value in overall.items()]
-            for place, gear in enumerate(gears if group == "all" else ()):
-                rows += [
-                    (model, "holdout", None, gear, metric, each[place], counts[place].sum())
-                    for metric, each in per_class_scores(counts).items()
-                ]
+            terms, vessels = _terms(cases, gears), factorize(cases["vessel_id"])[1]
+            rows += score_rows(Group(model, "holdout", name=group), terms, _formulas, vessels)
+            if group == "all":
+                for place, gear in enumerate(gears):
+                    rows += one_class_rows(Group(model, "holdout", name=gear), terms, place, vessels)
     return as_scores(rows)
 
 

@@ -1,17 +1,16 @@
 """`auto`: the choice among the candidates, and their use on samples or on new fixes."""
 
-import json
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from fish_assets.gear import habits, places
-from fish_assets.gear.classifier import GearModel, View, fit_calibrated, labels_of, verdicts
+from fish_assets.gear.classifier import GearModel, View, fit_calibrated, labels_of, learnable_gears, verdicts
 from fish_assets.gear.samples import Samples, make_samples
 from fish_assets.gear.scoring import gear_shares, overall_scores
+from fish_assets.learning.selection import best_candidate
+from fish_assets.learning.served import Saved
 from fish_assets.tracks import cleaning
 from fish_assets.tracks.gears import UNKNOWN
 from fish_assets.voyages import ports
@@ -21,7 +20,7 @@ CANDIDATES: tuple[View, ...] = ("no_position", "with_position")
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedGear(Saved):
     auto: str
     gears: list[str]
     shares: list[float]
@@ -39,11 +38,17 @@ class Served:
             probabilities[at_home] = self.models[model].probabilities(samples[at_home])
         return verdicts(samples.heads, probabilities, self.gears, self.shares)
 
-    def surprises(self, samples: Samples) -> np.ndarray:
+    def log_losses(self, samples: Samples) -> np.ndarray:
         """The log loss of each vessel that declared one of the gears."""
         known = samples[(labels_of(samples.heads, self.gears) >= 0) & samples.heads["voyage_id"].is_null().to_numpy()]
         probabilities = self.classify(known).select(f"p_{gear}" for gear in self.gears).to_numpy()
         return -np.log(probabilities[np.arange(known.heads.height), labels_of(known.heads, self.gears)].clip(1e-4))
+
+    def against_a_new_fit(self, earlier: Samples, later: Samples, seed: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """The log losses on `later` of this model and of one fitted on `earlier`. None if the gears have changed."""
+        if self.gears != learnable_gears(earlier.heads):
+            return None
+        return self.log_losses(later), choose(earlier, self.gears, seed)[0].log_losses(later)
 
     def no_verdicts(self) -> pl.DataFrame:
         heads = VOYAGES.dtypes.to_frame().with_columns(sea_hours=pl.lit(0.0))
@@ -56,17 +61,8 @@ class Served:
         described = habits.describe_stretches(clean, np.ones(clean.height, bool))
         return self.classify(make_samples(*described, VOYAGES.dtypes.to_frame())).drop("voyage_id", "declared")
 
-    def files(self) -> dict[str, Any]:
-        files = {"auto.json": {"auto": self.auto, "gears": self.gears, "shares": self.shares}}
-        return files | {name: payload for model in self.models.values() for name, payload in model.files().items()}
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        models = {str(view): GearModel.load(folder, view) for view in CANDIDATES}
-        return cls(models=models, **json.loads((folder / "auto.json").read_bytes()))
-
-
-def choose(samples: Samples, gears: list[str], seed: int = 0) -> tuple[Served, pl.DataFrame]:
+def choose(samples: Samples, gears: list[str], seed: int = 0) -> tuple[ServedGear, pl.DataFrame]:
     """The best probabilities on the newest fifth of the vessels win, unless the baseline is more often right."""
     models, checked, shares = {}, {}, gear_shares(samples.heads, gears)
     for view in CANDIDATES:
@@ -75,5 +71,6 @@ def choose(samples: Samples, gears: list[str], seed: int = 0) -> tuple[Served, p
     heads = checked["no_position"].rename({"declared": "gear"})
     checked["majority"] = verdicts(heads, np.tile(shares, (heads.height, 1)), gears)
     table = pl.DataFrame([{"model": name, **overall_scores(rows, gears)} for name, rows in checked.items()])
-    best = table.filter(pl.col("accuracy") >= table["accuracy"][-1]).sort("log_loss", maintain_order=True)["model"][0]
-    return Served(best, gears, shares.tolist(), models), table.with_columns(served=pl.col("model") == best)
+    errors = dict(table.select("model", 1 - pl.col("accuracy")).rows())
+    best = best_candidate(dict(table["model", "log_loss"].rows()), ["majority"], errors)
+    return ServedGear(best, gears, shares.tolist(), models), table.with_columns(served=pl.col("model") == best)

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 import xarray as xr
 
+from fish_assets.errors import UserError
 from fish_assets.geo.box import Box, cell_index, wrap_longitude
+
+MAX_MONTHLY_CELLS = 50_000
 
 
 @dataclass(frozen=True)
@@ -73,3 +77,19 @@ class Corners(Grid):
     def _centres(self, low: float, high: float) -> np.ndarray:
         centres, half = super()._centres(low, high), self.cell_degrees / 2
         return np.round(np.append(centres - half, centres[-1] + half), 6)
+
+
+def grid_over(box: Box, cell_degrees: float) -> Grid:
+    """The grid of a monthly system, which holds its months by cells in memory."""
+    grid = Grid(box, cell_degrees)
+    if not 0 < (cells := grid.shape[0] * grid.shape[1]) <= MAX_MONTHLY_CELLS:
+        raise UserError(
+            f"The box ({box}) holds {cells:,} cells of {cell_degrees:g} degrees. "
+            f"It must hold from 1 to {MAX_MONTHLY_CELLS:,}."
+        )
+    return grid
+
+
+def extent_of(points: pl.DataFrame) -> str:
+    lon, lat = (f"{points[axis].min()!s} to {points[axis].max()!s}" for axis in ("lon", "lat"))
+    return f"longitude {lon}, latitude {lat}"

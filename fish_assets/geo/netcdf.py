@@ -1,4 +1,4 @@
-"""NetCDF: daily maps by gear, written a map at a time, and the check that a file is whole."""
+"""NetCDF: daily maps by gear, written a map at a time, and the check that a file is complete."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -63,7 +63,9 @@ def is_cut_short(path: Path) -> bool:
 
     def attributes(owner: Any) -> int:
         values = {name: owner.getncattr(name, encoding="latin-1") for name in owner.ncattrs()}
-        sizes = {name: len(own) if isinstance(own, str) else np.asarray(own).nbytes for name, own in values.items()}
+        sizes = {
+            name: len(value) if isinstance(value, str) else np.asarray(value).nbytes for name, value in values.items()
+        }
         return 4 + count + sum(named(name) + 4 + count + padded(size) for name, size in sizes.items())
 
     with suppress(OSError), netCDF4.Dataset(path) as dataset:

@@ -1,7 +1,6 @@
 """The classes of catch rates within a month."""
 
 import numpy as np
-import pandas as pd
 import polars as pl
 
 from fish_assets.grounds.schemas import CLASSES
@@ -24,6 +23,14 @@ def classify_month(rates: pl.DataFrame, keep_zeros: bool = True) -> pl.DataFrame
     return cells.hstack([pl.Series("rank", (cells["cpue"].rank().to_numpy() - 0.5) / cells.height), classes])
 
 
-def class_index(names: pd.Series) -> np.ndarray:
+def class_balance(classed: pl.DataFrame) -> dict[str, float]:
+    """The cells in each class, and `class_imbalance`: the share of cells by which ties make the classes uneven."""
+    counts = np.bincount(class_index(classed["class"]), minlength=len(CLASSES))
+    # Without ties, the classes differ by two cells at most.
+    imbalance = max(int(np.ptp(counts)) - 2, 0) / classed.height
+    return {"class_imbalance": imbalance, **dict(zip(CLASSES, counts, strict=True))}
+
+
+def class_index(names: pl.Series) -> np.ndarray:
     """0, 1 and 2 for low, medium and high."""
-    return pd.Index(CLASSES).get_indexer(names)
+    return names.cast(pl.Enum(CLASSES)).to_physical().to_numpy().astype(int)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
+import polars as pl
 import xarray as xr
 
 from fish_assets.geo.box import Box
@@ -14,18 +14,19 @@ LEVELS, MONTHS = 320, 12
 MISSING = -1
 
 
-def _inputs(samples: pd.DataFrame, box: Box) -> np.ndarray:
-    values = np.column_stack([samples[name].to_numpy(float) for name in INPUTS])
+def _inputs(samples: pl.DataFrame, box: Box) -> np.ndarray:
+    values = samples.select(pl.col(INPUTS).cast(pl.Float64)).to_numpy(writable=True)
     values[:, 0] = box.unwrap(values[:, 0])
     return values
 
 
-def input_ranges(training: pd.DataFrame, box: Box) -> pd.DataFrame:
-    values = pd.DataFrame(_inputs(training, box))
-    return pd.DataFrame({"input": INPUTS, "low": values.min(), "high": values.max()})
+def input_ranges(training: pl.DataFrame, box: Box) -> pl.DataFrame:
+    """Each input's least and greatest value, blank for one that is always missing."""
+    values = _inputs(training, box)
+    return pl.DataFrame({"input": INPUTS, "low": np.fmin.reduce(values), "high": np.fmax.reduce(values)}).fill_nan(None)
 
 
-def scaled_inputs(samples: pd.DataFrame, ranges: pd.DataFrame, box: Box) -> np.ndarray:
+def scaled_inputs(samples: pl.DataFrame, ranges: pl.DataFrame, box: Box) -> np.ndarray:
     """(sample, input) in 0..1, or NaN. Values beyond the training range sit at its ends."""
     low, high = ranges["low"].to_numpy(), ranges["high"].to_numpy()
     return np.clip((_inputs(samples, box) - low) / np.where(high > low, high - low, 1), 0, 1)
@@ -41,7 +42,7 @@ class Codes:
     """(sample,), with January as 0."""
 
     @classmethod
-    def of(cls, samples: pd.DataFrame, ranges: pd.DataFrame, box: Box) -> Self:
+    def of(cls, samples: pl.DataFrame, ranges: pl.DataFrame, box: Box) -> Self:
         levels = np.minimum(scaled_inputs(samples, ranges, box) * LEVELS // 1, LEVELS - 1)
         months = np.array([int(month[5:]) - 1 for month in samples["month"]], int)
         return cls(np.nan_to_num(levels, nan=MISSING).astype(int), months)

@@ -1,12 +1,10 @@
 """The served model, and the forecast that it issues."""
 
-import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+import polars as pl
 import xarray as xr
 
 from fish_assets.geo.box import wrap_longitude
@@ -14,117 +12,88 @@ from fish_assets.geo.coast import is_land
 from fish_assets.geo.grid import Grid
 from fish_assets.grounds.backtest import LEADS, VALIDATION_MONTHS, fit, served_model, validate
 from fish_assets.grounds.classes import class_index
-from fish_assets.grounds.forecasters import FORECASTERS, State
+from fish_assets.grounds.forecasters import FORECASTERS, State, levels_of
 from fish_assets.grounds.history import History
 from fish_assets.grounds.schemas import CLASSES, FORECAST, PROBABILITIES
-from fish_assets.learning.metrics import ranked_probability_score
+from fish_assets.learning.scores import ranked_probability_score
+from fish_assets.learning.served import Saved
+from fish_assets.learning.splits import held_out_from
 from fish_assets.periods import shift, steps_between
 
 MIN_PUBLISHED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class ServedModel:
+class ServedGrounds(Saved):
     """A fit for each lead, at the age that the catch had when it was made."""
 
-    validation: pd.DataFrame
-    states: dict[int, State]
-
-    def files(self) -> dict[str, Any]:
-        """Trees go in files of their own, which XGBoost loads as they are."""
-        files: dict[str, Any] = {}
-        for lead, state in self.states.items():
-            files[f"lead{lead}.json"] = {name: value for name, value in state.items() if name != "trees"}
-            if "trees" in state:
-                files[f"lead{lead}.xgboost.json"] = state["trees"]
-        return files
+    validation: pl.DataFrame
+    states: dict[str, State]
 
     @classmethod
-    def load(cls, folder: Path, validation: pd.DataFrame) -> Self:
-        states = {lead: json.loads((folder / f"lead{lead}.json").read_text()) for lead in LEADS}
-        for lead, state in states.items():
-            if (trees := folder / f"lead{lead}.xgboost.json").exists():
-                state["trees"] = trees.read_text()
-        return cls(validation, states)
+    def fit(cls, history: History, issue: str, seed: int = 0) -> Self:
+        """Choose and fit on all of `history`, which must hold only the catch known in the month of `issue`."""
+        newest = history.newest_catch
+        validations, states = [], {}
+        for lead in LEADS:
+            age = steps_between(newest, issue) + lead - 1
+            cases = history.cases(age, lead)
+            validations.append(validate(cases, age, newest, seed).with_columns(lead=lead))
+            states[f"lead{lead}"] = fit(served_model(validations[-1]), cases, newest, seed)
+        return cls(pl.concat(validations), states)
+
+    def predict(self, lead: int, cases: pl.DataFrame) -> pl.DataFrame:
+        name = served_model(self.validation.filter(lead=lead))
+        return FORECASTERS[name].predict(self.states[f"lead{lead}"], cases).with_columns(model=pl.lit(name))
+
+    def against_a_new_fit(self, history: History, issue: str, trained_to: str, seed: int = 0) -> tuple | None:
+        """The ranked probability scores of both at lead 1, on months that neither has seen."""
+        age = steps_between(history.newest_catch, issue)
+        cases = history.cases(age, 1)
+        if not (first := held_out_from(cases["month"].unique().sort().to_list(), trained_to)):
+            return None
+        held, before = cases.filter(pl.col("month") >= first), shift(first, -1)
+        name = served_model(validate(cases, age, before, seed))
+        predictions = self.predict(1, held), FORECASTERS[name].predict(fit(name, cases, before, seed), held)
+        return tuple(ranked_probability_score(made[PROBABILITIES].to_numpy(), levels_of(held)) for made in predictions)
 
 
-def _newest_catch(history: History) -> str:
-    return history.months[history.published.any(axis=1)][-1]
-
-
-def fit_served_model(history: History, issue: str, seed: int = 0) -> ServedModel:
-    """Choose and fit on all of `history`, which must hold only the catch known at `issue`."""
-    newest = _newest_catch(history)
-    validations, states = [], {}
-    for lead in LEADS:
-        age = steps_between(newest, issue) + lead - 1
-        cases = history.cases(age, lead)
-        validations.append(validate(cases, age, newest, seed).assign(lead=lead))
-        states[lead] = fit(served_model(validations[-1]), cases, newest, seed)
-    return ServedModel(pd.concat(validations, ignore_index=True), states)
-
-
-def held_out_scores(
-    incumbent: ServedModel, history: History, issue: str, first: str, seed: int = 0
-) -> list[np.ndarray]:
-    """The ranked probability scores at lead 1, from month `first` on, of a model and of a new fit up to that month."""
-    age, before = steps_between(_newest_catch(history), issue), shift(first, -1)
-    cases = history.cases(age, 1)
-    held, rival = (
-        cases[cases["month"] >= first].reset_index(drop=True),
-        served_model(validate(cases, age, before, seed)),
-    )
-    fits = [
-        (served_model(incumbent.validation.query("lead == 1")), incumbent.states[1]),
-        (rival, fit(rival, cases, before, seed)),
-    ]
-    return [
-        ranked_probability_score(
-            FORECASTERS[name].predict(state, held)[PROBABILITIES].to_numpy(), held["level"].to_numpy(int)
-        )
-        for name, state in fits
-        if len(held)
-    ]
-
-
-def issue_forecast(model: ServedModel, history: History, issue: str, seed: int = 0) -> pd.DataFrame:
+def issue_forecast(model: ServedGrounds, history: History, issue: str, seed: int = 0) -> pl.DataFrame:
     """Every sea cell of `history` for the month of issue and the two after, with the skill at that catch age."""
-    newest = _newest_catch(history)
+    newest, fitted = history.newest_catch, model.validation.filter("served")
     at_sea = has_sea(history.lat, history.lon, history.grid.cell_degrees)
     forecasts = []
     for lead in LEADS:
         month = shift(issue, lead - 1)
         age = steps_between(newest, month)
-        fitted = model.validation[model.validation["served"]]
-        nearest = fitted.loc[(fitted["catch_age_months"] - age).abs().idxmin()]
-        skill = model.validation[model.validation["catch_age_months"] == age]
-        if skill.empty:  # the catch has aged since the fit
+        nearest_lead = fitted.sort((pl.col("catch_age_months") - age).abs(), maintain_order=True)["lead"][0]
+        skill = model.validation.filter(catch_age_months=age)
+        if skill.is_empty():  # the catch has aged since the fit
             skill = validate(history.cases(age, lead), age, newest, seed)
-        accuracy = skill.set_index("model")["accuracy"]
+        accuracy = dict(skill["model", "accuracy"].rows())
         cases = history.cases(age, lead, [month])
-        prediction = FORECASTERS[nearest["model"]].predict(model.states[nearest["lead"]], cases)
+        prediction = model.predict(nearest_lead, cases)
         forecast = (
-            cases[["month", "lat", "lon"]]
-            .join(prediction)
-            .assign(
-                issue=issue,
+            cases["month", "lat", "lon"]
+            .hstack(prediction)
+            .with_columns(
+                issue=pl.lit(issue),
                 lead=lead,
                 unverified=seldom_published(history, month),
-                kind="forecast",
-                model=nearest["model"],
+                kind=pl.lit("forecast"),
                 catch_age_months=age,
-                skill_accuracy=accuracy[nearest["model"]],
+                skill_accuracy=accuracy[prediction["model"][0]],
                 climatology_accuracy=accuracy["climatology"],
             )
         )
-        forecasts.append(forecast[at_sea])
-    return pd.concat(forecasts, ignore_index=True)[list(FORECAST.dtypes)]
+        forecasts.append(FORECAST.conform(forecast.filter(at_sea)))
+    return pl.concat(forecasts)
 
 
 def seldom_published(history: History, month: str) -> np.ndarray:
-    """Which cells were seldom published in the last five years, at all or at that time of year."""
-    recent = np.arange(history.months.get_loc(_newest_catch(history)) + 1)[-VALIDATION_MONTHS:]
-    in_season = recent[(recent - history.months.get_loc(month) + 1) % 12 <= 2]
+    """Which cells were seldom published in the last five years, at all or in the three months around `month`."""
+    recent = np.arange(history.months.index(history.newest_catch) + 1)[-VALIDATION_MONTHS:]
+    in_season = recent[(recent - history.months.index(month) + 1) % 12 <= 2]
     shares = [history.published[rows].sum(axis=0) / max(len(rows), 1) for rows in (recent, in_season)]
     return np.minimum(*shares) < MIN_PUBLISHED_SHARE
 
@@ -138,11 +107,11 @@ def has_sea(lat: np.ndarray, lon: np.ndarray, cell_degrees: float) -> np.ndarray
     return sea
 
 
-def forecast_as_cf(forecast: pd.DataFrame, grid: Grid, title: str) -> xr.Dataset:
+def forecast_as_cf(forecast: pl.DataFrame, grid: Grid, title: str) -> xr.Dataset:
     """The forecast on its grid, by the CF conventions. Longitude rises past 180 where the box does."""
-    table = forecast.assign(predicted=class_index(forecast["predicted"]))
-    leads = [rows for _, rows in table.groupby("lead")]
-    per_lead = table.groupby("lead").first()
+    table = forecast.with_columns(predicted=class_index(forecast["predicted"]))
+    leads = table.partition_by("lead")
+    per_lead = table.unique("lead", keep="first", maintain_order=True)
     descriptions = {column.name: column.description.rstrip(".") for column in FORECAST.columns}
     attributes: dict[str, dict[str, Any]] = {
         "predicted": {"flag_values": np.arange(3, dtype="i1"), "flag_meanings": " ".join(CLASSES)},
@@ -154,17 +123,17 @@ def forecast_as_cf(forecast: pd.DataFrame, grid: Grid, title: str) -> xr.Dataset
         coords={
             "time": (
                 "time",
-                per_lead["month"].to_numpy(str).astype("datetime64[s]"),
+                np.array(per_lead["month"].to_list(), "datetime64[s]"),
                 {"standard_name": "time", "long_name": "Start of the month forecast"},
             ),
             "lead": (
                 "time",
-                per_lead.index.to_numpy("i4"),
+                per_lead["lead"].to_numpy().astype("i4"),
                 {"long_name": "Months ahead; 1 is the month of issue"},
             ),
             "forecast_reference_time": (
                 (),
-                np.datetime64(table["issue"].iloc[0], "s"),
+                np.datetime64(table["issue"][0], "s"),
                 {"standard_name": "forecast_reference_time"},
             ),
             **grid.cf_coordinates(),
@@ -172,11 +141,11 @@ def forecast_as_cf(forecast: pd.DataFrame, grid: Grid, title: str) -> xr.Dataset
         attrs={"Conventions": "CF-1.8", "title": title, "source": "fish-assets", "kind": "forecast"},
     )
     for name, more in attributes.items():
-        planes = [grid.paint(rows["lat"], rows["lon"], rows[name]) for rows in leads]
+        planes = [grid.paint(*(rows[column].to_numpy() for column in ("lat", "lon", name))) for rows in leads]
         encoding = {"dtype": "i1", "_FillValue": -1} if "flag_values" in more else {"dtype": "f4"}
         dataset[name] = xr.Variable(("time", "lat", "lon"), planes, {"long_name": descriptions[name], **more}, encoding)
     for name in ("catch_age_months", "skill_accuracy", "climatology_accuracy"):
-        dataset[name] = ("time", per_lead[name].to_numpy("f4"), {"long_name": descriptions[name]})
+        dataset[name] = ("time", per_lead[name].to_numpy().astype("f4"), {"long_name": descriptions[name]})
     for name in ("time", "forecast_reference_time"):
         dataset[name].encoding = {"units": "days since 1970-01-01", "dtype": "i4"}
     return dataset

@@ -1,4 +1,4 @@
-"""The candidates for `auto`. Each is fitted to `History.cases`, and its fitted state is plain JSON."""
+"""The candidates for `auto`. Each is fitted to `History.cases`, and its fitted state is numbers and trees."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
 from fish_assets.grounds.history import SERIES
 from fish_assets.grounds.schemas import CLASSES, PROBABILITIES
-from fish_assets.learning.trees import from_json, to_json
 
 State = dict[str, Any]
 BASELINES = ("climatology", "persistence")
@@ -33,49 +32,60 @@ _ROUNDS = 100
 
 @dataclass(frozen=True)
 class Forecaster:
-    fit: Callable[[pd.DataFrame, int], State]
+    fit: Callable[[pl.DataFrame, int], State]
     """From cases with their truth, and a seed."""
-    predict: Callable[[State, pd.DataFrame], pd.DataFrame]
+    predict: Callable[[State, pl.DataFrame], pl.DataFrame]
 
 
-def as_prediction(probabilities: np.ndarray, level: np.ndarray | None = None) -> pd.DataFrame:
+def levels_of(cases: pl.DataFrame) -> np.ndarray:
+    return cases["level"].to_numpy().astype(int)
+
+
+def _matrix(cases: pl.DataFrame, names: list[str], dtype: type[pl.DataType] = pl.Float64) -> np.ndarray:
+    return cases.select(pl.col(names).cast(dtype)).to_numpy()
+
+
+def as_prediction(probabilities: np.ndarray, level: np.ndarray | None = None) -> pl.DataFrame:
     """The class is the most probable one, unless a rule gives its own."""
-    prediction = pd.DataFrame(probabilities.astype(float), columns=PROBABILITIES)
-    return prediction.assign(predicted=np.take(CLASSES, probabilities.argmax(axis=1) if level is None else level))
+    prediction = pl.DataFrame(probabilities.astype(float), PROBABILITIES, orient="row")
+    return prediction.with_columns(
+        predicted=pl.Series(CLASSES).gather(probabilities.argmax(axis=1) if level is None else level)
+    )
 
 
-def _climatology(cases: pd.DataFrame) -> tuple[np.ndarray, pd.Series]:
+def _climatology(cases: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The class of the cell's mean rank in that calendar month, and its mean CPUE."""
-    return np.searchsorted([1 / 3, 2 / 3], cases["usual_rank"].fillna(0.5)), cases["usual_cpue"]
+    return np.searchsorted([1 / 3, 2 / 3], cases["usual_rank"].fill_nan(0.5).to_numpy()), cases["usual_cpue"].to_numpy()
 
 
-def _persistence(cases: pd.DataFrame) -> tuple[np.ndarray, pd.Series]:
+def _persistence(cases: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The class and CPUE in the newest month known, and climatology where the cell was not published then."""
     level, cpue = _climatology(cases)
-    return np.where(cases["last_level"].isna(), level, cases["last_level"]).astype(int), cases["last_cpue"].fillna(cpue)
+    last_level, last_cpue = cases["last_level"].to_numpy(), cases["last_cpue"].to_numpy()
+    return np.where(np.isnan(last_level), level, last_level).astype(int), np.where(np.isnan(last_cpue), cpue, last_cpue)
 
 
-Rule = Callable[[pd.DataFrame], tuple[np.ndarray, pd.Series]]
+Rule = Callable[[pl.DataFrame], tuple[np.ndarray, np.ndarray]]
 
 
-def _fit_rule(rule: Rule, cases: pd.DataFrame, seed: int) -> State:
+def _fit_rule(rule: Rule, cases: pl.DataFrame, seed: int) -> State:
     """A rule's probabilities are how often each class followed its verdict."""
     counts = 1 + np.eye(3)
-    np.add.at(counts, (rule(cases)[0], cases["level"].to_numpy(int)), 1)
+    np.add.at(counts, (rule(cases)[0], levels_of(cases)), 1)
     return {
         "odds": (counts / counts.sum(axis=1, keepdims=True)).tolist(),
-        "mean_cpue": float(cases["cpue"].mean()),
+        "mean_cpue": float(cases["cpue"].to_numpy().mean()),
     }
 
 
-def _predict_rule(rule: Rule, state: State, cases: pd.DataFrame) -> pd.DataFrame:
+def _predict_rule(rule: Rule, state: State, cases: pl.DataFrame) -> pl.DataFrame:
     level, cpue = rule(cases)
-    expected = cpue.fillna(state["mean_cpue"]).to_numpy(float)
-    return as_prediction(np.array(state["odds"])[level], level).assign(expected_cpue=expected)
+    expected = np.nan_to_num(cpue, nan=state["mean_cpue"]).astype(float)
+    return as_prediction(np.array(state["odds"])[level], level).with_columns(expected_cpue=expected)
 
 
-def _cpue_terms(cases: pd.DataFrame) -> np.ndarray:
-    filtered = cases["filtered_cpue"].to_numpy(float)
+def _cpue_terms(cases: pl.DataFrame) -> np.ndarray:
+    filtered = cases["filtered_cpue"].to_numpy().astype(float)
     return np.column_stack([filtered, np.sqrt(filtered), np.ones(len(cases))])
 
 
@@ -88,40 +98,41 @@ def drawn_by_recency(years: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarr
     return drawn, (recency / chance)[drawn]
 
 
-def _fit_blend(cases: pd.DataFrame, seed: int) -> State:
+def _fit_blend(cases: pl.DataFrame, seed: int) -> State:
     import xgboost
     from scipy.optimize import nnls
     from sklearn.linear_model import LogisticRegression
 
-    some = cases.sample(MAX_LINEAR_CASES, random_state=seed) if len(cases) > MAX_LINEAR_CASES else cases
+    some = cases
+    if cases.height > MAX_LINEAR_CASES:
+        some = cases[np.random.default_rng(seed).choice(cases.height, MAX_LINEAR_CASES, replace=False)]
     # One average case of each class, so that a class which never occurred still gets a probability.
-    linear_inputs, level = some[_LINEAR_INPUTS].to_numpy(float), some["level"].to_numpy(int)
+    linear_inputs, level = _matrix(some, _LINEAR_INPUTS), levels_of(some)
     padded = np.vstack([linear_inputs, np.tile(linear_inputs.mean(axis=0), (3, 1))])
     linear = LogisticRegression(C=10, solver="newton-cholesky").fit(padded, np.append(level, range(3)))
     settings = _TREES | {"objective": "multi:softprob", "num_class": 3, "seed": seed, "nthread": 1}
-    drawn, weights = drawn_by_recency(cases["month"].str[:4].astype(int).to_numpy(), seed)
-    inputs = cases[drawn].drop(columns=_NOT_INPUTS)
-    data = xgboost.DMatrix(inputs.to_numpy(np.float32), cases["level"][drawn], weight=weights, nthread=1)
+    drawn, weights = drawn_by_recency(cases["month"].str.head(4).cast(int).to_numpy(), seed)
+    inputs = [name for name in cases.columns if name not in _NOT_INPUTS]
+    data = xgboost.DMatrix(
+        _matrix(cases.filter(drawn), inputs, pl.Float32), levels_of(cases)[drawn], weight=weights, nthread=1
+    )
     trees = xgboost.train(settings, data, _ROUNDS)
     return {
-        "inputs": list(inputs),
+        "inputs": inputs,
         "weights": linear.coef_.tolist(),
         "intercepts": linear.intercept_.tolist(),
         "cpue_weights": nnls(_cpue_terms(cases), cases["cpue"].to_numpy())[0].tolist(),
-        "trees": to_json(trees),
+        "trees": trees,
     }
 
 
-def _predict_blend(state: State, cases: pd.DataFrame) -> pd.DataFrame:
+def _predict_blend(state: State, cases: pl.DataFrame) -> pl.DataFrame:
     from scipy.special import softmax
 
-    linear = softmax(
-        cases[_LINEAR_INPUTS].to_numpy(float) @ np.transpose(state["weights"]) + state["intercepts"], axis=1
-    )
-    trees = from_json(state["trees"], nthread=1)
-    blended = linear + trees.inplace_predict(cases[state["inputs"]].to_numpy(np.float32))
+    linear = softmax(_matrix(cases, _LINEAR_INPUTS) @ np.transpose(state["weights"]) + state["intercepts"], axis=1)
+    blended = linear + state["trees"].inplace_predict(_matrix(cases, state["inputs"], pl.Float32))
     prediction = as_prediction(blended / blended.sum(axis=1, keepdims=True))
-    return prediction.assign(expected_cpue=_cpue_terms(cases) @ state["cpue_weights"])
+    return prediction.with_columns(expected_cpue=_cpue_terms(cases) @ state["cpue_weights"])
 
 
 FORECASTERS = {

@@ -3,11 +3,13 @@
 Every quantity here is a running one: its value for a month depends on no later month.
 """
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
 from fish_assets.geo.grid import Grid
 from fish_assets.grounds.classes import class_index
@@ -27,9 +29,22 @@ def lagged(values: np.ndarray, months: int) -> np.ndarray:
     return shifted
 
 
+def in_full_years(months: int) -> int:
+    """Rounded up to the same calendar month."""
+    return 12 * math.ceil(months / 12)
+
+
 def running_mean(values: np.ndarray, half_life: float = 1e9) -> np.ndarray:
-    """The mean so far down each column, skipping gaps. Older rows count less."""
-    return pd.DataFrame(values).ewm(halflife=half_life).mean().to_numpy()
+    """The mean so far down each column, skipping gaps. Older rows count less.
+
+    >>> running_mean(np.array([[2.0], [np.nan], [4.0]])).round(3).ravel().tolist()
+    [2.0, 2.0, 3.0]
+    """
+    from scipy.signal import lfilter
+
+    is_known, decay = np.isfinite(values), [1, -(0.5 ** (1 / half_life))]
+    total, weight = (lfilter([1], decay, terms, axis=0) for terms in (np.where(is_known, values, 0), is_known * 1.0))
+    return np.divide(total, weight, out=np.full(values.shape, np.nan), where=weight > 0)
 
 
 def seasonal_mean(values: np.ndarray, age: int, half_life_years: float = 1e9) -> np.ndarray:
@@ -37,7 +52,7 @@ def seasonal_mean(values: np.ndarray, age: int, half_life_years: float = 1e9) ->
     means = np.empty(values.shape)
     for month in range(min(12, len(values))):
         means[month::12] = running_mean(values[month::12], half_life_years)
-    return lagged(means, 12 * -(-age // 12))
+    return lagged(means, in_full_years(age))
 
 
 class History:
@@ -48,34 +63,39 @@ class History:
 
     def __init__(
         self,
-        samples: pd.DataFrame,
-        ocean: pd.DataFrame,
+        samples: pl.DataFrame,
+        ocean: pl.DataFrame,
         ocean_delays: Mapping[str, int],
         grid: Grid,
         last_month: str,
         more_cells: np.ndarray | None = None,
     ) -> None:
         self.grid, self.ocean_delays = grid, ocean_delays
-        self.months = pd.Index(span(samples["month"].min(), last_month))
+        self.months = span(str(samples["month"].min()), last_month)
         sampled = grid.locate(samples["lat"].to_numpy(), samples["lon"].to_numpy())
-        self.cells = pd.Index(np.unique(sampled if more_cells is None else np.append(sampled, more_cells)))
+        self.cells = np.unique(sampled if more_cells is None else np.append(sampled, more_cells))
         self.lat, self.lon = (axis[self.cells] for axis in grid.points())
-        samples = samples.assign(level=class_index(samples["class"]))
+        samples = samples.with_columns(level=class_index(samples["class"]))
         self.cpue, self.rank, self.hooks, self.share, self.level = self._arrays(
             samples, "cpue", "rank", "hooks", "share", "level"
         )
         self.published = np.isfinite(self.level)
         self.ocean = {}
         for kind in ocean_delays:
-            stand_in = ocean[f"{kind}_filled"] == "climatology"
-            self.ocean[kind] = self._arrays(ocean.assign(measured=ocean[kind].mask(stand_in)), kind, "measured")
+            measured = pl.when(pl.col(f"{kind}_filled").ne_missing("climatology")).then(kind)
+            self.ocean[kind] = self._arrays(ocean.with_columns(measured=measured), kind, "measured")
 
-    def _arrays(self, table: pd.DataFrame, *columns: str) -> np.ndarray:
-        month = self.months.get_indexer(table["month"])
-        cell = self.cells.get_indexer(self.grid.locate(table["lat"].to_numpy(), table["lon"].to_numpy()))
-        inside = (month >= 0) & (cell >= 0)
+    @property
+    def newest_catch(self) -> str:
+        return self.months[np.flatnonzero(self.published.any(axis=1))[-1]]
+
+    def _arrays(self, table: pl.DataFrame, *columns: str) -> np.ndarray:
+        """Column x month x cell, and NaN where the table has no row."""
+        month = table["month"].replace_strict(self.months, range(len(self.months)), default=-1).to_numpy()
+        place = self.grid.locate(table["lat"].to_numpy(), table["lon"].to_numpy())
+        cell, inside = np.searchsorted(self.cells, place), (month >= 0) & np.isin(place, self.cells)
         arrays = np.full((len(columns), len(self.months), len(self.cells)), np.nan)
-        arrays[:, month[inside], cell[inside]] = table[list(columns)].to_numpy(float)[inside].T
+        arrays[:, month[inside], cell[inside]] = table.select(pl.col(columns).cast(pl.Float64)).to_numpy()[inside].T
         return arrays
 
     @cached_property
@@ -97,7 +117,7 @@ class History:
     @cached_property
     def _filtered(self) -> Filtered:
         effort = self.hooks / np.median(self.hooks[self._scaling_rows])
-        position = np.column_stack(np.divmod(self.cells.to_numpy(), self.grid.shape[1]))
+        position = np.column_stack(np.divmod(self.cells, self.grid.shape[1]))
         return run_filter(self._standardised[0], effort, self.lat, self.grid.box.unwrap(self.lon), position)
 
     def _expected_ranks(self, foreseen: np.ndarray, odds: np.ndarray) -> np.ndarray:
@@ -110,7 +130,7 @@ class History:
             ranks[month] = np.interp(foreseen[month], _KNOTS, below)
         return ranks
 
-    def cases(self, age: int, lead: int, months: list[str] | None = None) -> pd.DataFrame:
+    def cases(self, age: int, lead: int, months: list[str] | None = None) -> pl.DataFrame:
         """Each published cell-month, or every cell in `months`, with its truth and what was known of it.
 
         Catch is known up to `age` months before it. The ocean is known up to `lead` months before, less its delay.
@@ -137,7 +157,7 @@ class History:
             "last_cpue": lagged(self.cpue, age),
             "last_rank": lagged(self.rank, age),
             "rank_before_last": lagged(self.rank, age + 1),
-            "rank_last_year": lagged(self.rank, 12 * -(-age // 12)),
+            "rank_last_year": lagged(self.rank, in_full_years(age)),
             "recent_rank": lagged(running_mean(self.rank, 1), age),
             "half_year_rank": lagged(running_mean(self.rank, 6), age),
             "seasonal_rank": seasonal_mean(self.rank, age, 3),
@@ -153,15 +173,19 @@ class History:
             # Once a field has ended, its expected anomaly is none.
             known[f"{kind}_anomaly"] = np.nan_to_num(lagged(measured - seasonal_mean(values, 1, 10), wait))
 
-        wanted = self.published if months is None else np.outer(self.months.isin(months), self.cells >= 0)
+        wanted = self.published if months is None else np.outer(np.isin(self.months, months), self.cells >= 0)
         month, cell = np.nonzero(wanted)
-        table = {"month": self.months[month], "lat": self.lat[cell], "lon": self.lon[cell]}
+        table: dict[str, Any] = {
+            "month": pl.Series(self.months).gather(month),
+            "lat": self.lat[cell],
+            "lon": self.lon[cell],
+        }
         table |= {"level": self.level[month, cell], "cpue": self.cpue[month, cell]}
         table |= {
             "east": self.grid.box.unwrap(self.lon[cell]),
             "calendar_month": (month + int(self.months[0][5:]) - 1) % 12,
         }
-        return pd.DataFrame(table | {name: values[month, cell].astype(np.float32) for name, values in known.items()})
+        return pl.DataFrame(table | {name: values[month, cell].astype(np.float32) for name, values in known.items()})
 
     def _usual(self, values: np.ndarray, age: int) -> np.ndarray:
         """The cell's mean in that calendar month, or else in any month."""

@@ -90,8 +90,8 @@ def _filter_tile(values: np.ndarray, noise: np.ndarray, lat: np.ndarray, lon: np
         if len(seen := np.flatnonzero(np.isfinite(noise[month]))):
             whiten = np.linalg.inv(np.linalg.cholesky(among_cells[np.ix_(seen, seen)] + np.diag(noise[month, seen])))
             gain = whiten @ with_state[seen].reshape(len(seen), -1)
-            surprise = values[month, seen] - np.tensordot(loadings, state[:, seen], 1)
-            state += (gain.T @ (whiten @ surprise)).reshape(state.shape)
+            innovation = values[month, seen] - np.tensordot(loadings, state[:, seen], 1)
+            state += (gain.T @ (whiten @ innovation)).reshape(state.shape)
             learnt += np.matmul(gain.T, gain, out=lesson).reshape(learnt.shape)
         states[month] = state
         state *= _PERSISTENCE[:, None, None]
@@ -118,11 +118,11 @@ def run_filter(
     """
     noise = NOISE_FLOOR + NOISE_AT_TYPICAL_EFFORT / effort
     months, cells, series = values.shape
-    whole = Filtered(
+    joined = Filtered(
         np.zeros((months, len(COMPONENTS), cells, series), np.float32), np.zeros((months, cells), np.float32)
     )
-    for own, near in _tiles(position):
+    for inside, near in _tiles(position):
         tile = _filter_tile(values[:, near], noise[:, near], lat[near], lon[near])
-        whole.states[:, :, own] = tile.states[:, :, own[near]]
-        whole.variance[:, own] = tile.variance[:, own[near]]
-    return whole
+        joined.states[:, :, inside] = tile.states[:, :, inside[near]]
+        joined.variance[:, inside] = tile.variance[:, inside[near]]
+    return joined

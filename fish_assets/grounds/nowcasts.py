@@ -6,8 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fish_assets.grounds.cubes import Codes
+from fish_assets.grounds.forecasters import as_prediction
 
 # With Adam, F-ACN is at its best within a few epochs and overfits from then on.
 ADAM_PATIENCE, PAPER_PATIENCE = 3, 15
@@ -39,6 +41,12 @@ class Nowcast:
     probabilities: np.ndarray
     files: dict[str, Any]
     details: dict[str, Any] = field(default_factory=dict)
+
+    def as_test_of(self, samples: pl.DataFrame, model: str) -> pl.DataFrame:
+        """Rows of `TEST_PREDICTIONS` for the samples that were predicted."""
+        test = {"model": pl.lit(model), "kind": pl.lit("nowcast"), "protocol": pl.lit("holdout")}
+        tested = samples.with_columns(**test, observed="class", lead=None, expected_cpue=None)
+        return tested.hstack(as_prediction(self.probabilities))
 
 
 def _facn(task: Task, filters: Sequence[int] = (256, 256, 256), kernel: tuple[int, int] = (3, 3)) -> Nowcast:

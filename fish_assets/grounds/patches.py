@@ -5,6 +5,7 @@ table is the zero padding. A plan lists the distinct strips (runs of places alon
 distinct patches (stacks of strips). The patches' outputs are the next layer's table.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 def _distinct_windows(ids: np.ndarray, axis: int, size: int, stride: int) -> tuple[np.ndarray, np.ndarray]:
     """The distinct windows along an axis under "same" padding, zeros first, and which one is at each place."""
     length = ids.shape[axis]
-    padding = max((-(-length // stride) - 1) * stride + size - length, 0)
+    padding = max((math.ceil(length / stride) - 1) * stride + size - length, 0)
     widths = [(padding // 2, padding - padding // 2) if one == axis else (0, 0) for one in range(ids.ndim)]
     windows = sliding_window_view(np.pad(ids, widths), size, axis)[(slice(None),) * axis + (slice(None, None, stride),)]
     digits = (int(ids.max()) + 1,) * size

@@ -3,134 +3,111 @@
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import polars as pl
 from markupsafe import Markup
 
+from fish_assets.frames import read_table
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
 from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.schemas import CLASSES
 from fish_assets.periods import shift
 from fish_assets.report import maps
+from fish_assets.report.figures import Trace
 
 # Light to dark, so the order survives colour blindness and a grey printer.
 CLASS_STYLE = maps.classes(CLASSES, ("#fde9a9", "#5fb8c4", "#1f3f8f"), "Catch rate")
 MONTHS_SHOWN = 12
+_UNVERIFIED: Trace = {
+    "type": "scatter",
+    "mode": "markers",
+    "marker": {"symbol": "circle", "size": 6, "color": "white", "line": {"color": "#333", "width": 1}},
+    "name": "unverified: seldom published",
+    "showlegend": True,
+    "hoverinfo": "skip",
+}
 
 
-def _class_cells(grid: Grid, rows: pd.DataFrame, column: str, texts: list[str], **style: Any) -> maps.Trace:
+def _class_cells(grid: Grid, rows: pl.DataFrame, column: str, texts: list[str], **style: Any) -> Trace:
     lat, lon = rows["lat"].to_numpy(), rows["lon"].to_numpy()
     plane = grid.paint(lat, lon, class_index(rows[column]))
     return maps.cells(grid, plane, xgap=1, ygap=1, **CLASS_STYLE, **maps.hover_text(grid, lat, lon, texts), **style)
 
 
-def _forecast_cells(grid: Grid, rows: pd.DataFrame) -> maps.Trace:
-    texts = [
-        f"<b>{row.predicted}</b>: low {row.p_low:.0%}, medium {row.p_medium:.0%}, high {row.p_high:.0%}"
-        + (f"<br>expected {row.expected_cpue:.1f} fish per 1,000 hooks" if pd.notna(row.expected_cpue) else "")
-        for row in rows.itertuples()
-    ]
+def _forecast_cells(grid: Grid, rows: pl.DataFrame) -> Trace:
+    texts = []
+    for row in rows.iter_rows(named=True):
+        text = "<b>{predicted}</b>: low {p_low:.0%}, medium {p_medium:.0%}, high {p_high:.0%}"
+        if row["expected_cpue"] is not None:
+            text += "<br>expected {expected_cpue:.1f} fish per 1,000 hooks"
+        texts.append(text.format(**row))
     return _class_cells(grid, rows, "predicted", texts)
 
 
-def _forecast_map(grid: Grid, forecast: pd.DataFrame) -> Markup:
+def _by_month(rows: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
+    return [(month, rows.filter(month=month)) for month in rows["month"].unique().sort()]
+
+
+def _forecast_map(grid: Grid, forecast: pl.DataFrame) -> Markup:
     frames = {}
-    for month, rows in forecast.groupby("month"):
-        doubtful = rows[rows["unverified"]]
-        marks = {
-            "type": "scatter",
-            "mode": "markers",
-            "x": grid.box.unwrap(doubtful["lon"]).tolist(),
-            "y": doubtful["lat"].tolist(),
-            "marker": {
-                "symbol": "circle",
-                "size": 6,
-                "color": "white",
-                "line": {"color": "#333", "width": 1},
-            },
-            "name": "unverified: seldom published",
-            "showlegend": True,
-            "hoverinfo": "skip",
-        }
-        frames[month] = [[_forecast_cells(grid, rows), marks]]
+    for month, rows in _by_month(forecast):
+        doubtful = rows.filter("unverified")
+        places = {"x": grid.box.unwrap(doubtful["lon"].to_numpy()).tolist(), "y": doubtful["lat"].to_list()}
+        frames[month] = [[_forecast_cells(grid, rows), _UNVERIFIED | places]]
     return maps.map_figure(grid, frames, ["Forecast"])
 
 
-def _verification_map(grid: Grid, tested: pd.DataFrame) -> Markup:
+def _verification_map(grid: Grid, tested: pl.DataFrame) -> Markup:
     frames = {}
-    for month, rows in list(tested.groupby("month"))[-MONTHS_SHOWN:]:
-        texts = [f"<b>{row.observed}</b>: {row.cpue:.1f} fish per 1,000 hooks" for row in rows.itertuples()]
-        frames[month] = [
-            [_forecast_cells(grid, rows)],
-            [_class_cells(grid, rows, "observed", texts, showscale=False)],
-        ]
+    for month, rows in _by_month(tested)[-MONTHS_SHOWN:]:
+        texts = [f"<b>{name}</b>: {rate:.1f} fish per 1,000 hooks" for name, rate in rows["observed", "cpue"].rows()]
+        frames[month] = [[_forecast_cells(grid, rows)], [_class_cells(grid, rows, "observed", texts, showscale=False)]]
     return maps.map_figure(grid, frames, ["Forecast one month ahead", "Observed"], start=-1)
 
 
-def _wide(scores: pd.DataFrame, index: list[str]) -> list[dict]:
-    return (
-        scores.pivot_table("value", [*index, "n"], "metric", sort=False)
-        .reindex(columns=scores["metric"].unique())
-        .reset_index()
-        .to_dict("records")
+def _outlook(cells: pl.DataFrame) -> dict[str, Any]:
+    verified = cells.remove("unverified").sort("expected_cpue", descending=True, maintain_order=True)
+    best = None
+    if verified.height:
+        lat, lon, rate = verified["lat", "lon", "expected_cpue"].row(0)
+        best = {"place": maps.place_name(lat, lon), "cpue": rate}
+    high = cells.filter(predicted="high").height
+    return {"cells": cells.height, "high": high, "unverified": cells["unverified"].sum(), "best": best}
+
+
+def section(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
+    grid = Grid(Box(**summary["box"]), summary["cell_degrees"])
+    forecast, tested, scores, confusion = (
+        read_table(folder / f"{name}.parquet") for name in ("forecast", "tested", "data", "confusion")
     )
+    tests = []
+    for period in summary["periods"]:
+        overall = scores.filter(protocol=period["protocol"], group="all").sort(
+            "lead", nulls_last=True, maintain_order=True
+        )
+        tests.append(
+            period | {"rows": overall.pivot("metric", index=["lead", "model", "n"], values="value").to_dicts()}
+        )
 
-
-def _outlook(cells: pd.DataFrame) -> dict[str, Any]:
-    verified = cells.query("unverified == False").sort_values("expected_cpue", ascending=False, kind="stable").head(1)
-    best = [{"place": maps.place_name(row.lat, row.lon), "cpue": row.expected_cpue} for row in verified.itertuples()]
-    return {
-        "cells": len(cells),
-        "high": (cells["predicted"] == "high").sum(),
-        "unverified": cells["unverified"].sum(),
-        "best": next(iter(best), None),
-    }
-
-
-def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    grid = Grid(Box(**settings["box"]), settings["cell_degrees"])
-    forecast, predictions, scores, confusion = (
-        pd.read_csv(folder / f"{name}.csv").fillna({"lead": 0})
-        for name in ("forecast", "test_predictions", "scores", "confusion")
+    longest = "backtest" if "backtest" in scores["protocol"] else "holdout"
+    headline = scores.filter(protocol=longest, lead=1)
+    zones = headline.filter(pl.col("group") != "all", metric="accuracy").pivot(
+        "model", index=["group", "n"], values="value"
     )
-    periods, leads = (pd.read_parquet(folder / f"{name}.parquet") for name in ("periods", "leads"))
-    periods = periods.set_index("protocol")
-    longest = "backtest" if "backtest" in periods.index else "holdout"
-    headline = scores[(scores["protocol"] == longest) & (scores["lead"] == 1)]
-    zones = headline[(headline["metric"] == "accuracy") & (headline["group"] != "all")]
-    of_auto = "model == 'auto' and lead == 1"
-    counts = confusion.query(f"{of_auto} and group == 'all' and protocol == @longest").set_index(
-        ["observed", "predicted"]
-    )["n"]
-    nearest, tested = forecast[forecast["lead"] == 1], predictions.query(of_auto)
-    return {
-        "outlook": _outlook(nearest),
-        "newest_catch": shift(leads["month"].iloc[0], -int(leads["catch_age_months"].iloc[0])),
-        "species": settings["species"],
-        "catch_delay": settings["catch_delay_months"],
-        "leads": leads.to_dict("records"),
-        "masking": leads["masking"].iloc[0],
-        "min_vessels": settings["min_vessels"],
-        "forecast_map": _forecast_map(grid, forecast) if len(forecast) else "",
-        "verification_map": _verification_map(grid, tested) if len(tested) else "",
-        "tests": [
-            {
-                "protocol": protocol,
-                "first": first,
-                "last": last,
-                "rows": _wide(
-                    scores.query("protocol == @protocol and group == 'all'").sort_values(
-                        "lead", kind="stable", key=lambda lead: lead.replace(0, 99)
-                    ),
-                    ["lead", "model"],
-                ),
-            }
-            for protocol, (first, last) in periods.iterrows()
-        ],
+    counts = confusion.filter(model="auto", protocol=longest, lead=1, group="all")
+    classes = headline.filter(pl.col("group").is_in(CLASSES), model="auto").pivot(
+        "metric", index="group", values="value"
+    )
+    nearest = summary["leads"][0]
+    return summary | {
+        "outlook": _outlook(forecast.filter(lead=1)),
+        "newest_catch": shift(nearest["month"], -nearest["catch_age_months"]),
+        "forecast_map": _forecast_map(grid, forecast) if forecast.height else "",
+        "verification_map": _verification_map(grid, tested) if tested.height else "",
+        "tests": tests,
         "longest": longest,
-        "zones": zones.pivot_table("value", ["group", "n"], "model", sort=False).reset_index().to_dict("records")[::-1],
+        "zones": zones.reverse().to_dicts(),
         "classes": [
-            row | {"counts": [counts[row["group"], other] for other in CLASSES]}
-            for row in _wide(headline[(headline["model"] == "auto") & headline["group"].isin(CLASSES)], ["group"])
+            row | {"counts": counts.filter(observed=row["group"])["n"].to_list()} for row in classes.to_dicts()
         ],
     }

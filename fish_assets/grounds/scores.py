@@ -3,56 +3,71 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
+from fish_assets.frames import factorize
 from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.schemas import CLASSES, PROBABILITIES
-from fish_assets.learning import metrics
-from fish_assets.quality.schema import SCORES
+from fish_assets.learning.scores import (
+    Group,
+    Terms,
+    accuracy_and_macro_f1,
+    as_scores,
+    class_terms,
+    error_terms,
+    one_class_rows,
+    ranked_probability_score,
+    rmse_and_mae,
+    score_rows,
+)
 
 ZONE_DEGREES = 10
-TEST = ["model", "protocol", "lead"]
+TEST = ("model", "protocol", "lead")
 
 
 def zone_name(south: float) -> str:
-    return "-".join(
-        f"{abs(edge):.0f}{'S' if edge < 0 else 'N' if edge else ''}" for edge in (south, south + ZONE_DEGREES)
-    )
+    """
+    >>> zone_name(-10)
+    '10S-0'
+    """
+    edges = south, south + ZONE_DEGREES
+    return "-".join(f"{abs(edge):.0f}{'S' if edge < 0 else 'N' if edge else ''}" for edge in edges)
 
 
-def _groups(predictions: pd.DataFrame) -> Iterator[tuple[tuple, str, pd.DataFrame]]:
-    for test, rows in predictions.groupby(TEST, dropna=False, sort=False):
-        yield test, "all", rows
-        for south, zone in rows.groupby(rows["lat"] // ZONE_DEGREES * ZONE_DEGREES):
-            yield test, zone_name(south), zone
+def _groups(predictions: pl.DataFrame) -> Iterator[tuple[Group, pl.DataFrame]]:
+    for test, rows in predictions.group_by(TEST, maintain_order=True):
+        yield Group(*test), rows
+        zones = rows.with_columns(south=pl.col("lat") // ZONE_DEGREES * ZONE_DEGREES).partition_by(
+            "south", as_dict=True
+        )
+        for (south,), zone in sorted(zones.items()):
+            yield Group(*test)._replace(name=zone_name(south)), zone
 
 
-def score_predictions(predictions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The table of scores, and the confusion matrices as a table of counts."""
+def _formulas(sums: Terms) -> Terms:
+    scores = accuracy_and_macro_f1(sums) | {
+        "rps": sums["rps"] / sums["cases"],
+        "rpss": 1 - sums["rps"] / sums["equal_odds"],
+    }
+    return scores | rmse_and_mae(sums) if "squared" in sums else scores
+
+
+def score_predictions(predictions: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The table of scores, whose intervals resample months, and the confusion matrices as a table of counts."""
     scores, confusions = [], []
-    for test, group, rows in _groups(predictions):
+    for group, rows in _groups(predictions):
         observed, predicted = class_index(rows["observed"]), class_index(rows["predicted"])
-        counts = metrics.confusion(observed, predicted, len(CLASSES))
-        by_class = metrics.per_class_scores(counts)
-        hits, months = (observed == predicted).astype(float), pd.factorize(rows["month"], sort=True)[0]
-        rps = metrics.ranked_probability_score(rows[PROBABILITIES].to_numpy(), observed)
-        equal_odds = metrics.ranked_probability_score(np.full((len(rows), 3), 1 / 3), observed)
-        values = {"accuracy": hits.mean(), "macro_f1": np.nanmean(by_class["f1"]), "rps": rps.mean()}
-        values["rpss"] = 1 - rps.sum() / equal_odds.sum()
-        values["accuracy_low"], values["accuracy_high"] = metrics.ratio_interval(hits, np.ones(len(rows)), months)
-        values["rpss_low"], values["rpss_high"] = metrics.ratio_interval(equal_odds - rps, equal_odds, months)
-        if rows["expected_cpue"].notna().all():
-            values |= metrics.error_scores(rows["cpue"].to_numpy(), rows["expected_cpue"].to_numpy())
-        scores += [(*test, group, metric, value, len(rows)) for metric, value in values.items()]
+        months = factorize(rows["month"])[1]
+        terms = class_terms(observed, predicted, len(CLASSES))
+        terms["rps"] = ranked_probability_score(rows[PROBABILITIES].to_numpy(), observed)
+        terms["equal_odds"] = ranked_probability_score(np.full(terms["hits"].shape, 1 / len(CLASSES)), observed)
+        if not rows["expected_cpue"].has_nulls():
+            terms |= error_terms(rows["cpue"].to_numpy(), rows["expected_cpue"].to_numpy())
+        scores += score_rows(group, terms, _formulas, months)
         for place, name in enumerate(CLASSES):
-            class_group = name if group == "all" else f"{group} {name}"
-            scores += [
-                (*test, class_group, metric, each[place], counts[place].sum()) for metric, each in by_class.items()
-            ]
-            confusions += [
-                (*test, group, name, other, count) for other, count in zip(CLASSES, counts[place], strict=True)
-            ]
-    return (
-        pd.DataFrame(scores, columns=list(SCORES.dtypes)).astype({"lead": "Int64"}),
-        pd.DataFrame(confusions, columns=[*TEST, "group", "observed", "predicted", "n"]).astype({"lead": "Int64"}),
-    )
+            class_group = group._replace(name=name if group.name == "all" else f"{group.name} {name}")
+            scores += one_class_rows(class_group, terms, place, months)
+            counts = terms["predicted"][observed == place].sum(axis=0)
+            confusions += [(*group, name, other, count) for other, count in zip(CLASSES, counts.tolist(), strict=True)]
+    columns = [*TEST, "group", "observed", "predicted", "n"]
+    return as_scores(scores), pl.DataFrame(confusions, columns, orient="row", schema_overrides={"lead": pl.Int64})

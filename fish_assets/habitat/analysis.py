@@ -7,11 +7,12 @@ import polars as pl
 
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.habitat import rules
-from fish_assets.habitat.bands import CATCH, in_bands
+from fish_assets.habitat.bands import CATCH, WORDS, in_bands
 from fish_assets.habitat.checking import check_rules
 from fish_assets.habitat.context import Context
 from fish_assets.habitat.lattice import Lattice
 from fish_assets.habitat.schemas import RULES
+from fish_assets.ocean.settings import MONTHLY_FIELDS
 
 RULES_MAPPED = 3
 
@@ -76,3 +77,9 @@ def where_rules_hold(samples: pl.DataFrame, best: pl.DataFrame, bands: pl.DataFr
     ]
     lon = wrap_longitude(pl.col("lon"))
     return samples.select("month", "lat", lon, rule_rank=first(met, pl.Int64), observed_band=first(had, pl.String))
+
+
+def typical_factors(records: pl.DataFrame, bands: pl.DataFrame) -> list[str]:
+    """The ocean factors for which a climatology stands in on most records."""
+    used = [kind for kind in MONTHLY_FIELDS if kind in bands["factor"]]
+    return [WORDS[kind] for kind in used if 2 * (records[f"{kind}_filled"] == "climatology").sum() > records.height]

@@ -1,66 +1,82 @@
-"""Habitat: bands, the concept lattice, its rules, and their results."""
+"""Habitat: bands, the concept lattice, its rules, and their results.
 
-from typing import TYPE_CHECKING, Any
+The assets import the lattice's kernels when they run, which keeps Numba out of loading the definitions.
+"""
+
+from typing import TYPE_CHECKING, Annotated, Any
 
 import polars as pl
 
+from fish_assets.catch.assets import (
+    CellDegrees,
+    MinVessels,
+    Species,
+    catch_months,
+    habitat_start,
+    raw_catch,
+    refuse_a_box_without_catch,
+)
 from fish_assets.catch.masking import CatchMask
 from fish_assets.catch.rates import catch_rates
 from fish_assets.catch.schemas import CELL_MONTH
-from fish_assets.defs.monthly import (
-    catch_months,
-    explain_missing_catch,
-    grid_over,
-    habitat_start,
-    ocean_months,
-    raw_catch,
-    raw_ocean,
-)
 from fish_assets.engine.asset import Output, asset, every, same
-from fish_assets.engine.scope import Scope, Step
+from fish_assets.engine.scope import Scope
+from fish_assets.engine.settings import AssetSettings, In, has
+from fish_assets.engine.step import Step
 from fish_assets.errors import NotEnoughData
+from fish_assets.geo.box import Box
+from fish_assets.geo.grid import grid_over
 from fish_assets.habitat import schemas
 from fish_assets.habitat.bands import CATCH, fit_bands
-from fish_assets.habitat.settings import Habitat
+from fish_assets.habitat.records import finding_and_checking, with_target
+from fish_assets.ocean.assets import ocean_months, raw_ocean
 from fish_assets.ocean.cells import on_cells
-from fish_assets.periods import shift, span
-from fish_assets.project import Project
 from fish_assets.quality.schema import Rule
-from fish_assets.report.exports import FILES, csv_files, title_of, title_settings
+from fish_assets.report.exports import FILES, Labels, only_files
 
 if TYPE_CHECKING:
     from fish_assets.habitat.lattice import Lattice
 
 EDGES = "edges.parquet"
+HabitatBox = Annotated[Box, In("habitat")]
 
 
-def settings_of(project: Project) -> Habitat:
-    assert project.habitat
-    return project.habitat
+class AreaSettings(AssetSettings):
+    box: HabitatBox
+    cell_degrees: CellDegrees
+    species: Species
 
 
-def factors_of(project: Project) -> list[str]:
-    return list(dict.fromkeys(settings_of(project).factors or project.ocean.given() or ("lat", "lon")))
+class RecordSettings(AssetSettings):
+    box: HabitatBox
+    target: Annotated[str, In("habitat")]
+    zero_catch: Annotated[str, In("habitat")]
+
+    def with_target(self, samples: pl.DataFrame) -> pl.DataFrame:
+        return with_target(samples, self.target, self.zero_catch == "keep", self.box)
 
 
-def periods(scope: Scope) -> tuple[list[str], list[str]]:
-    """The months in which rules are found, and the later ones on which they are checked."""
-    own, published = settings_of(scope.project), catch_months(scope)
-    months = span(max(habitat_start(scope), published[0]), min(own.check_to or published[-1], published[-1]))
-    end = own.end or (shift(own.check_from, -1) if own.check_from else (months or published)[-(len(months) // 4) - 1])
-    if not (found := [month for month in months if month <= end]):
-        raise NotEnoughData(
-            f"The catch runs from {published[0]} to {published[-1]}, which misses the habitat's period."
-        )
-    return found, [month for month in months if month >= (own.check_from or shift(end, 1))]
+class BandSettings(RecordSettings):
+    bands: Annotated[int, In("habitat")]
+    habitat_factors: list[str]
 
 
-def _area(scope: Scope) -> dict[str, Any]:
-    return settings_of(scope.project).pick("box") | scope.project.catch.pick("cell_degrees", "species")
+class ConceptSettings(RecordSettings):
+    min_support: Annotated[float, In("habitat")]
 
 
-def _sampling(scope: Scope) -> dict[str, Any]:
-    return settings_of(scope.project).pick("box", "target", "zero_catch")
+class RuleSettings(RecordSettings):
+    seed: int
+
+
+class ResultSettings(AreaSettings, RecordSettings, Labels):
+    min_vessels: MinVessels
+
+
+class _Periods(AssetSettings):
+    end: Annotated[str | None, In("habitat")]
+    check_from: Annotated[str | None, In("habitat")]
+    check_to: Annotated[str | None, In("habitat")]
 
 
 @asset(
@@ -68,70 +84,66 @@ def _sampling(scope: Scope) -> dict[str, Any]:
     schemas.SAMPLES,
     grain="month",
     keys=lambda scope: [month for month in ocean_months(scope) if month >= habitat_start(scope)],
+    when=has("habitat"),
     needs=[every(raw_catch, lambda _, month: [month]), same(raw_ocean)],
-    settings=_area,
-    code_version=2,
 )
-def habitat_samples(step: Step) -> Output:
+def habitat_samples(step: Step[AreaSettings]) -> Output:
     """Every cell of the habitat's box with its ocean, and its catch where that was published."""
-    box = settings_of(step.project).box
-    rates = catch_rates(step.polars(raw_catch), step.project.catch.species, box)
-    cells = on_cells(step.key, step.polars(raw_ocean), grid_over(box, step.project))
+    settings = step.settings
+    rates = catch_rates(step.table(raw_catch), settings.species, settings.box)
+    cells = on_cells(step.key, step.table(raw_ocean), grid_over(settings.box, settings.cell_degrees))
     catch = rates.select(*CELL_MONTH, "cpue", "hooks", "vessels", "published", tonnes="catch_t")
     return Output(
-        cells.join(catch, CELL_MONTH, "left", maintain_order="left"), measures={"hooks": float(catch["hooks"].sum())}
+        cells.join(catch, CELL_MONTH, "left", maintain_order="left"), measures={"hooks": catch["hooks"].sum()}
     )
 
 
-def _samples(step: Step, months: list[str] | None = None) -> pl.DataFrame:
-    """With the target as `CATCH`, and longitudes that run on through 180, so that they can be cut into bands."""
-    own, samples = settings_of(step.project), step.polars(habitat_samples)
-    catch = pl.when(pl.col(own.target) > 0 if own.zero_catch == "drop" else pl.col(own.target) >= 0).then(own.target)
-    samples = samples.with_columns(own.box.unwrap(pl.col("lon")), catch.alias(CATCH))
-    return samples if months is None else samples.filter(pl.col("month").is_in(months))
+def _periods(scope: Scope) -> tuple[list[str], list[str]]:
+    if scope.has_all(habitat_samples) and not any(scope.measures(habitat_samples, "hooks").values()):
+        refuse_a_box_without_catch(scope, scope.settings(AreaSettings).box)
+    return finding_and_checking(catch_months(scope), habitat_start(scope), **scope.settings(_Periods).model_dump())
 
 
-def _records(step: Step) -> pl.DataFrame:
-    return _samples(step, periods(step.scope)[0]).drop_nulls(CATCH)
+_FINDING = every(habitat_samples, lambda scope, _: _periods(scope)[0])
 
 
-_FOUND_IN = every(habitat_samples, lambda scope, _: periods(scope)[0])
+def _records(step: Step, last_month: str) -> pl.DataFrame:
+    """The fished cells of the months in which rules are found."""
+    return (
+        step.settings.with_target(step.table(habitat_samples)).filter(pl.col("month") <= last_month).drop_nulls(CATCH)
+    )
 
 
 @asset(
     "habitat",
     schemas.BANDS,
-    needs=[_FOUND_IN],
-    settings=lambda scope: (
-        _sampling(scope) | settings_of(scope.project).pick("bands") | {"factors": factors_of(scope.project)}
-    ),
+    needs=[_FINDING],
     rules=[Rule("unused_factors", "a factor has no values that differ, and is left out", high=0, blocking=False)],
 )
-def habitat_bands(step: Step) -> Output:
+def habitat_bands(step: Step[BandSettings]) -> Output:
     """Each factor and the catch, cut into ordered bands by k-means on the period in which rules are found."""
-    own, records, factors = settings_of(step.project), _records(step), factors_of(step.project)
-    if records.is_empty() and step.picked(habitat_samples) == (months := periods(step.scope)[0]):
-        lack = f"No cell of the box has {own.target} from {months[0]} to {months[-1]}. Try another habitat.target."
-        raise explain_missing_catch(step.scope, own.box, lack)
-    bands = fit_bands(records, factors, own.bands, own.target)
-    return Output(
-        bands, measures={"records": records.height, "unused_factors": len(set(factors) - set(bands["factor"]))}
-    )
+    settings, months = step.settings, step.picked(habitat_samples)
+    if not months or (records := _records(step, months[-1])).is_empty():
+        raise NotEnoughData(
+            f"No cell of the box has {settings.target} in the habitat's period. Try another habitat.target."
+        )
+    bands = fit_bands(records, settings.habitat_factors, settings.bands, settings.target)
+    measures = {"records": records.height, "unused_factors": len(set(settings.habitat_factors) - set(bands["factor"]))}
+    return Output(bands, measures=measures, summary={"found": [months[0], months[-1]]})
 
 
-@asset(
-    "habitat",
-    schemas.CONCEPTS,
-    needs=[_FOUND_IN, every(habitat_bands)],
-    settings=lambda scope: _sampling(scope) | settings_of(scope.project).pick("min_support"),
-)
-def concept_lattice(step: Step) -> Output:
+def _found_records(step: Step) -> pl.DataFrame:
+    return _records(step, step.summary(habitat_bands)["found"][-1])
+
+
+@asset("habitat", schemas.CONCEPTS, needs=[_FINDING, every(habitat_bands)])
+def concept_lattice(step: Step[ConceptSettings]) -> Output:
     """Every set of bands that some records share, with their number, and which concept lies directly below which."""
     from fish_assets.habitat.analysis import context_of
     from fish_assets.habitat.lattice import build_lattice
 
-    context = context_of(_records(step), step.polars(habitat_bands))
-    lattice = build_lattice(context.incidence, settings_of(step.project).min_support)
+    context = context_of(_found_records(step), step.table(habitat_bands))
+    lattice = build_lattice(context.incidence, step.settings.min_support)
     edges = pl.DataFrame(lattice.edges, ["upper", "lower"], orient="row")
     return Output(lattice.table(context), {EDGES: edges}, {"edges": edges.height})
 
@@ -139,100 +151,83 @@ def concept_lattice(step: Step) -> Output:
 def _lattice(step: Step) -> "Lattice":
     from fish_assets.habitat.lattice import Lattice
 
-    concepts, edges = step.polars(concept_lattice), step.polars(concept_lattice, EDGES)
-    return Lattice.from_tables(concepts, edges, step.polars(habitat_bands)["attribute"].to_list())
-
-
-def _with_periods(scope: Scope) -> dict[str, Any]:
-    found, later = periods(scope)
-    return _sampling(scope) | {"found": [found[0], found[-1]], "checked": later[:1] + later[-1:]}
+    concepts, edges = step.table(concept_lattice), step.table(concept_lattice, EDGES)
+    return Lattice.from_tables(concepts, edges, step.table(habitat_bands)["attribute"].to_list())
 
 
 @asset(
     "habitat",
     schemas.RULES,
     needs=[
-        _FOUND_IN,
-        every(habitat_samples, lambda scope, _: periods(scope)[1]),
-        *map(every, (habitat_bands, concept_lattice)),
+        _FINDING,
+        every(habitat_samples, lambda scope, _: _periods(scope)[1]),
+        every(habitat_bands),
+        every(concept_lattice),
     ],
-    settings=lambda scope: _with_periods(scope) | scope.project.pick("seed"),
     rules=[
         Rule("rows", "no condition makes a catch band more likely", low=1, blocking=False),
         Rule("later_records", "there is no later catch to check the rules on", low=1, blocking=False),
     ],
 )
-def habitat_rules(step: Step) -> Output:
+def habitat_rules(step: Step[RuleSettings]) -> Output:
     """The rules without a redundant condition, each checked on the later period with the bands frozen."""
     from fish_assets.habitat.analysis import checked_rules
 
-    bands, later = step.polars(habitat_bands), _samples(step, periods(step.scope)[1])
-    rules = checked_rules(_lattice(step), _records(step), later, bands, step.project.seed)
+    found = step.summary(habitat_bands)["found"]
+    later = step.settings.with_target(step.table(habitat_samples)).filter(pl.col("month") > found[-1])
+    rules = checked_rules(_lattice(step), _found_records(step), later, step.table(habitat_bands), step.settings.seed)
     confirmed = rules.filter(verdict="confirmed").height
     return Output(
         rules,
         measures={"later_records": later[CATCH].count(), "confirmed": confirmed},
         notes=[f"{rules.height} rules, of which the later period confirms {confirmed}"],
+        summary={"found": found, "checked": [later["month"][0], later["month"][-1]] if later.height else []},
     )
 
 
 _RESULTS: dict[str, Any] = {
-    "when": lambda project: project.habitat is not None,
+    "when": has("habitat"),
     "needs": [*map(every, (habitat_samples, habitat_bands, concept_lattice, habitat_rules))],
-    "settings": lambda scope: _area(scope) | _with_periods(scope) | title_settings(scope),
-    "min_vessels": lambda project: project.catch.min_vessels,
+    "masked_by": "min_vessels",
 }
 
 
-def _mask(step: Step) -> CatchMask:
-    return CatchMask.of(step.polars(habitat_samples), step.project.catch.min_vessels)
-
-
-@asset("habitat", schemas.WHERE, exports="habitat", code_version=2, **_RESULTS)
-def habitat_results(step: Step) -> Output:
+@asset("habitat", schemas.WHERE, exports="habitat", **_RESULTS)
+def habitat_results(step: Step[ResultSettings]) -> Output:
     """Where the best rules hold in each month, with the rules, the diagrams and the context as files."""
     from fish_assets.habitat import analysis, hasse, rules
 
-    bands, checked, records = step.polars(habitat_bands), step.polars(habitat_rules), _records(step)
-    lattice, context = _lattice(step), analysis.context_of(records, bands)
-    mask, best = _mask(step), analysis.best_rules(checked)
-    where = analysis.where_rules_hold(analysis.without_catch(_samples(step), mask.hidden), best, bands)
-    shown_bands = analysis.without_extremes(bands) if mask.hidden.height else bands
-    tables = {"rules": checked, "bands": shown_bands, "factors": rules.rank_by_support(context.incidence, bands)}
+    settings, records = step.settings, _found_records(step)
+    bands, checked, samples = map(step.table, (habitat_bands, habitat_rules, habitat_samples))
+    mask, best = CatchMask.of(samples, settings.min_vessels), analysis.best_rules(checked)
+    where = analysis.where_rules_hold(analysis.without_catch(settings.with_target(samples), mask.hidden), best, bands)
+    incidence = analysis.context_of(records, bands).incidence
+
+    tables = {"rules": checked, "factors": rules.rank_by_support(incidence, bands)}
+    tables["bands"] = analysis.without_extremes(bands) if mask.hidden.height else bands
     files: dict[str, Any] = {f"{name}.parquet": table for name, table in (tables | {"best": best}).items()}
-    tables |= {
-        "where": where.with_columns(masking=pl.lit(mask.label)),
-        "concepts": step.polars(concept_lattice),
-        "edges": step.polars(concept_lattice, EDGES),
-    }
-    files |= csv_files(tables, step.project)
-    for band in rules.catch_bands(bands):
-        first = checked.filter(catch_band=(name := bands["band"][band]))["conditions"].head(analysis.RULES_MAPPED)
-        favoured, title = (
-            [rules.premise_named(one, bands) for one in first],
-            title_of(step.project, step.project.catch.species),
-        )
-        files[f"hasse_{name}.svg"] = hasse.draw_hasse(lattice, context.incidence, bands, band, favoured, title)
-    typical = {
-        kind: (records[f"{kind}_filled"] == "climatology").sum() / records.height for kind in step.project.ocean.given()
-    }
-    files["records.parquet"] = records.select(
-        records=pl.len(), cells=pl.struct("lat", "lon").n_unique(), masking=pl.lit(mask.label), **typical
-    )
-    shown = analysis.without_catch(records, mask.hidden).drop_nulls(CATCH)
-    return Output(where, files | {"context.cxt": analysis.context_of(shown, bands).as_cxt()})
+    files |= settings.csv_files(**tables, where=where.with_columns(masking=pl.lit(mask.label)))
+    files |= settings.csv_files(concepts=step.table(concept_lattice), edges=step.table(concept_lattice, EDGES))
+    files |= hasse.diagrams(_lattice(step), incidence, bands, checked, settings.title(settings.species))
+    files["context.cxt"] = analysis.context_of(
+        analysis.without_catch(records, mask.hidden).drop_nulls(CATCH), bands
+    ).as_cxt()
+
+    periods = {name: step.summary(habitat_rules)[name] for name in ("found", "checked")}
+    counts = {"records": records.height, "cells": records.n_unique(["lat", "lon"])}
+    summary = periods | counts | {"masking": mask.label, "typical": analysis.typical_factors(records, bands)}
+    return Output(where, files, summary=summary)
 
 
 @asset("habitat", FILES, exports="habitat_unmasked", may_be_empty=True, **_RESULTS)
-def habitat_unmasked(step: Step) -> Output:
-    """The files that masking cuts, whole. A cell may show a single vessel's catch."""
+def habitat_unmasked(step: Step[ResultSettings]) -> Output:
+    """The files that masking cuts, in full. A cell may show a single vessel's catch."""
     from fish_assets.habitat import analysis
 
-    files: dict[str, Any] = {}
-    if _mask(step).hidden.height:
-        bands, best = step.polars(habitat_bands), analysis.best_rules(step.polars(habitat_rules))
-        files = csv_files(
-            {"where": analysis.where_rules_hold(_samples(step), best, bands), "bands": bands}, step.project
-        )
-        files["context.cxt"] = analysis.context_of(_records(step), bands).as_cxt()
-    return Output(pl.DataFrame({"file": list(files)}, FILES.dtypes), files)
+    samples, bands = step.table(habitat_samples), step.table(habitat_bands)
+    if CatchMask.of(samples, step.settings.min_vessels).hidden.is_empty():
+        return only_files({})
+    best = analysis.best_rules(step.table(habitat_rules))
+    where = analysis.where_rules_hold(step.settings.with_target(samples), best, bands)
+    context = analysis.context_of(_found_records(step), bands)
+    return only_files(step.settings.csv_files(where=where, bands=bands) | {"context.cxt": context.as_cxt()})

@@ -85,8 +85,8 @@ def fit_bands(records: pl.DataFrame, factors: Sequence[str], count: int = 3, tar
         band = np.searchsorted(cuts, values)
         texts = _wording(target if factor == CATCH else factor, cuts, values.std())
         for place, (name, text) in enumerate(zip(band_names(len(cuts) + 1), texts, strict=True)):
-            own, limits = values[band == place], [None, *cuts, None][place : place + 2]
-            rows.append((f"{factor}:{name}", factor, name, *limits, own.min(), own.max(), len(own), text))
+            in_band, limits = values[band == place], [None, *cuts, None][place : place + 2]
+            rows.append((f"{factor}:{name}", factor, name, *limits, in_band.min(), in_band.max(), len(in_band), text))
     columns = ["attribute", "factor", "band", "above", "up_to", "least", "greatest", "records", "text"]
     return pl.DataFrame(rows, columns, orient="row", infer_schema_length=None)
 

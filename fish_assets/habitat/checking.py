@@ -38,11 +38,11 @@ def check_rules(
         return [{"check_records": 0, "verdict": "unchecked"} for _ in rules]
     patterns, pattern = np.unique(ocean.reshape(-1, ocean.shape[2]), axis=0, return_inverse=True)
     pattern, (bands, band) = pattern.reshape(catch.shape), np.unique(catch[cell, month], return_inverse=True)
-    fished, own = np.unique(cell, return_inverse=True)
+    fished, of_record = np.unique(cell, return_inverse=True)
     random, usual = np.random.default_rng(seed), np.bincount(band) / len(band)
     tallies = np.empty((len(bands), SHUFFLES + 1, len(patterns)), np.float32)
     for turn in range(SHUFFLES + 1):  # the first is the catch where it was
-        moved = (random.permutation(fished) if turn else fished)[own]
+        moved = (random.permutation(fished) if turn else fished)[of_record]
         counts = np.bincount(band * len(patterns) + pattern[moved, month], minlength=tallies[:, 0].size)
         tallies[:, turn] = counts.reshape(len(bands), -1)
 

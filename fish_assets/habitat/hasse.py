@@ -7,9 +7,10 @@ import jinja2
 import numpy as np
 import polars as pl
 
+from fish_assets.habitat.analysis import RULES_MAPPED
 from fish_assets.habitat.bands import CATCH
 from fish_assets.habitat.lattice import Lattice
-from fish_assets.habitat.rules import MIN_RECORDS, Premise, meets
+from fish_assets.habitat.rules import MIN_RECORDS, Premise, catch_bands, meets, premise_named
 
 MAX_NODES, MAX_ROW = 22, 6
 NODE_WIDTH, LINE, PADDING, COLUMN_GAP, ROW_GAP, HEADING = 186, 15, 6, 10, 64, 86
@@ -65,9 +66,9 @@ def draw_hasse(
     width = max([*Counter(rows.values()).values(), 5]) * (NODE_WIDTH + COLUMN_GAP) + COLUMN_GAP
     nodes, top = {}, HEADING
     for row in sorted(set(rows.values())):
-        own = [concept for concept in rows if rows[concept] == row]
-        height = (max(len(premises[concept]) or 1 for concept in own) + 1) * LINE + 2 * PADDING
-        for concept in own:
+        in_row = [concept for concept in rows if rows[concept] == row]
+        height = (max(len(premises[concept]) or 1 for concept in in_row) + 1) * LINE + 2 * PADDING
+        for concept in in_row:
             size, records = int(lattice.sizes[concept]), int(meets(incidence, premises[concept]).sum())
             lift = size / records / incidence[:, band].mean()
             nodes[concept] = {
@@ -96,3 +97,16 @@ def draw_hasse(
         node_width=NODE_WIDTH,
         line=LINE,
     )
+
+
+def diagrams(
+    lattice: Lattice, incidence: np.ndarray, bands: pl.DataFrame, checked: pl.DataFrame, title: str
+) -> dict[str, str]:
+    """An SVG for each catch band by its file's name, drawn around that band's first rules."""
+    files = {}
+    for band in catch_bands(bands):
+        name = bands["band"][band]
+        first = checked.filter(catch_band=name)["conditions"].head(RULES_MAPPED)
+        favoured = [premise_named(conditions, bands) for conditions in first]
+        files[f"hasse_{name}.svg"] = draw_hasse(lattice, incidence, bands, band, favoured, title)
+    return files

@@ -53,9 +53,9 @@ def _within(sets: np.ndarray, small: int, large: int) -> bool:
 
 
 @inner
-def _has_members(sets: np.ndarray, own: int, least: int) -> bool:
+def _has_members(sets: np.ndarray, concept: int, least: int) -> bool:
     for word in range(sets.shape[1]):
-        bits = sets[own, word]
+        bits = sets[concept, word]
         while bits and least:
             bits, least = bits & (bits - np.uint64(1)), least - 1
         if not least:
@@ -74,25 +74,22 @@ def _insert_rows(
     an intersection that is not new is that of a direct subset. It stops as soon as there are over `limit`.
     """
     sets, weight = np.empty((limit + 1, len(full)), np.uint64), np.zeros(limit + 1, np.int64)
-    image, order, next_order = (
-        np.empty(limit + 1, np.int32),
-        np.zeros(limit + 1, np.int32),
-        np.empty(limit + 1, np.int32),
-    )
+    image, next_order = np.empty(limit + 1, np.int32), np.empty(limit + 1, np.int32)
+    order = np.zeros(limit + 1, np.int32)
     # The direct subsets of a set are links[first : first + degree].
     first, degree, links = np.zeros(limit + 1, np.int64), np.zeros(limit + 1, np.int32), np.empty(1024, np.int32)
     sets[0], count, used = full, 1, 0
     for row in range(len(rows)):
         placed = 0
-        for own in order[:count]:
+        for concept in order[:count]:
             if count > limit:
                 return sets, weight, np.empty((0, 2), np.int32)
             for word in range(len(full)):
-                sets[count, word] = sets[own, word] & rows[row, word]
-            found, start, end = -1, first[own], first[own] + degree[own]
-            if _within(sets, own, count):
-                found = own
-                weight[own] += weights[row]
+                sets[count, word] = sets[concept, word] & rows[row, word]
+            found, start, end = -1, first[concept], first[concept] + degree[concept]
+            if _within(sets, concept, count):
+                found = concept
+                weight[concept] += weights[row]
             else:
                 for link in range(start, end):
                     if image[links[link]] >= 0 and _within(sets, count, image[links[link]]):
@@ -100,8 +97,8 @@ def _insert_rows(
                         break
             if found < 0 and _has_members(sets, count, least):
                 found, count = count, count + 1
-                weight[found], next_order[placed], placed = weight[own] + weights[row], found, placed + 1
-                while used + 2 * degree[own] + 1 > len(links):
+                weight[found], next_order[placed], placed = weight[concept] + weights[row], found, placed + 1
+                while used + 2 * degree[concept] + 1 > len(links):
                     links = np.concatenate((links, links))
                 first[found] = used
                 for link in range(start, end):  # under the new set go the largest of its subsets' images
@@ -113,29 +110,29 @@ def _insert_rows(
                             largest = False
                     if largest:
                         links[used], used = below, used + 1
-                degree[found], first[own] = used - first[found], used
+                degree[found], first[concept] = used - first[found], used
                 for link in range(start, end):  # and it takes the place of the generator's modified subsets
                     if image[links[link]] != links[link]:
                         links[used], used = links[link], used + 1
                 links[used], used = found, used + 1
-                degree[own] = used - first[own]
-            image[own], next_order[placed], placed = found, own, placed + 1
+                degree[concept] = used - first[concept]
+            image[concept], next_order[placed], placed = found, concept, placed + 1
         order, next_order = next_order, order
     covers, used = np.empty((degree.sum(), 2), np.int32), 0
-    for own in range(count):
-        for link in range(first[own], first[own] + degree[own]):
-            covers[used, 0], covers[used, 1], used = links[link], own, used + 1
+    for concept in range(count):
+        for link in range(first[concept], first[concept] + degree[concept]):
+            covers[used, 0], covers[used, 1], used = links[link], concept, used + 1
     return sets[:count], weight[:count], covers
 
 
 @kernel
 def _held_by(sets: np.ndarray, rows: np.ndarray) -> np.ndarray:
     held = np.ones((len(sets), len(rows)), np.bool_)
-    for own in range(len(sets)):
+    for concept in range(len(sets)):
         for row in range(len(rows)):
             for word in range(sets.shape[1]):
-                if sets[own, word] & ~rows[row, word]:
-                    held[own, row] = False
+                if sets[concept, word] & ~rows[row, word]:
+                    held[concept, row] = False
                     break
     return held
 

@@ -11,7 +11,6 @@ from markupsafe import Markup
 from fish_assets.frames import read_table
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
-from fish_assets.habitat.bands import WORDS
 from fish_assets.report import maps
 from fish_assets.report.figures import Trace
 
@@ -19,11 +18,11 @@ RULES_LISTED, FACTORS_LISTED, MONTHS_MAPPED = 6, 3, 12
 _COLOURS = ("#e66100", "#56b4e9", "#f0e442")
 
 
-def _where_map(where: pl.DataFrame, best: pl.DataFrame, settings: dict[str, Any]) -> Markup:
+def _where_map(where: pl.DataFrame, best: pl.DataFrame, summary: dict[str, Any]) -> Markup:
     """The last year that was checked, and the newest month."""
-    grid, ranks = Grid(Box(**settings["box"]), settings["cell_degrees"]), best["rank"].to_list()
+    grid, ranks = Grid(Box(**summary["box"]), summary["cell_degrees"]), best["rank"].to_list()
     months = sorted(set(where["month"]))
-    tested = [month for month in months if month <= (settings["checked"] or settings["found"])[-1]][-MONTHS_MAPPED:]
+    tested = [month for month in months if month <= (summary["checked"] or summary["found"])[-1]][-MONTHS_MAPPED:]
     style = maps.classes([f"rule {rank}" for rank in ranks], _COLOURS[: len(ranks)], "holds here")
     frames = {}
     for month in dict.fromkeys(tested + months[-1:]):
@@ -44,26 +43,23 @@ def _where_map(where: pl.DataFrame, best: pl.DataFrame, settings: dict[str, Any]
     return maps.map_figure(grid, frames, start=max(len(tested) - 1, 0))
 
 
-def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    where, rules, best, bands, factors, records = (
-        read_table(folder / f"{name}.parquet") for name in ("data", "rules", "best", "bands", "factors", "records")
+def section(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
+    where, rules, best, bands, factors = (
+        read_table(folder / f"{name}.parquet") for name in ("data", "rules", "best", "bands", "factors")
     )
     catches = []
     for band in bands.filter(factor="catch").reverse().iter_rows(named=True):
-        own = rules.filter(catch_band=band["band"])
-        listed = own.filter((pl.col("rank") <= RULES_LISTED) | pl.col("rule").is_in(best["rule"].implode()))
+        of_band = rules.filter(catch_band=band["band"])
+        listed = of_band.filter((pl.col("rank") <= RULES_LISTED) | pl.col("rule").is_in(best["rule"].implode()))
         picture = base64.b64encode((folder / f"hasse_{band['band']}.svg").read_bytes()).decode()
         leading = factors.filter(catch_band=band["band"]).head(FACTORS_LISTED).to_dicts()
-        catches.append(band | {"rules": listed.to_dicts(), "count": own.height, "factors": leading, "diagram": picture})
-    counts = records.row(0, named=True)
-    return settings | {
-        "records": counts.pop("records"),
-        "cells": counts.pop("cells"),
-        "masking": counts.pop("masking"),
-        "typical": [WORDS[kind] for kind, share in counts.items() if share > 0.5 and kind in bands["factor"]],
+        catches.append(
+            band | {"rules": listed.to_dicts(), "count": of_band.height, "factors": leading, "diagram": picture}
+        )
+    return summary | {
         "rules": rules.height,
         "confirmed": rules.filter(verdict="confirmed").height,
         "best": best.to_dicts(),
-        "map": _where_map(where, best, settings) if best.height else None,
+        "map": _where_map(where, best, summary) if best.height else None,
         "catches": catches,
     }

@@ -71,7 +71,7 @@ def find_rules(lattice: Lattice, incidence: np.ndarray, cell: np.ndarray, bands:
     """By catch band from high to low, and then by the low end of their confidence."""
     rules = []
     for band in catch_bands(bands):
-        own, usual = [], incidence[:, band].mean()
+        of_band, usual = [], incidence[:, band].mean()
         for premise in _without_redundancy(premises_of(lattice, bands, band), incidence, band):
             inside = meets(incidence, premise)
             hit = incidence[inside, band]
@@ -79,7 +79,7 @@ def find_rules(lattice: Lattice, incidence: np.ndarray, cell: np.ndarray, bands:
                 continue
             low, high = confidence_interval(hit, cell[inside])
             conditions = " and ".join(bands["text"].gather(list(premise)))
-            own.append(
+            of_band.append(
                 {
                     "catch_band": bands["band"][band],
                     "rule": f"{conditions[0].upper()}{conditions[1:]}: {bands['band'][band]} catch",
@@ -96,9 +96,11 @@ def find_rules(lattice: Lattice, incidence: np.ndarray, cell: np.ndarray, bands:
                     "lift_high": high / usual,
                 }
             )
-        own.sort(key=lambda rule: (-rule["confidence_low"], -rule["hits"]))
-        for rank, rule in enumerate(own, 1):
-            rules.append(rule | {"rank": rank, "support_rank": 1 + sum(other["hits"] > rule["hits"] for other in own)})
+        of_band.sort(key=lambda rule: (-rule["confidence_low"], -rule["hits"]))
+        for rank, rule in enumerate(of_band, 1):
+            rules.append(
+                rule | {"rank": rank, "support_rank": 1 + sum(other["hits"] > rule["hits"] for other in of_band)}
+            )
     return rules
 
 

@@ -31,9 +31,8 @@ class Habitat(LatticeSettings):
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
-        finding, checking = (
-            list(filter(None, ends)) for ends in ((self.start, self.end), (self.check_from, self.check_to))
-        )
+        finding = [month for month in (self.start, self.end) if month]
+        checking = [month for month in (self.check_from, self.check_to) if month]
         if finding + checking != sorted(finding + checking) or set(finding) & set(checking):
             raise ValueError("start, end, check_from and check_to must be in that order, with the check after the end")
         return self

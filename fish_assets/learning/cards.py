@@ -1,43 +1,40 @@
-"""What the assets of all models share: whether one is wanted, its card, and its checkpoint."""
+"""What the assets of all models share: whether one is wanted, its settings, and its card."""
 
 import json
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from fish_assets.engine.scope import Scope, Step
-from fish_assets.store.hashing import fingerprint
+from fish_assets.engine.settings import AssetSettings, In, look_up
+from fish_assets.engine.step import Step
 
 CARD = "card.json"
+Precision = Annotated[str, In("compute")]
 
 
-def is_asked_for(model: str, system: Any) -> bool:
-    """By the `models` of a system's table, if the project has that."""
-    return system is not None and bool({model, "all"} & set(system.models))
+class ModelSettings(AssetSettings):
+    seed: int
+    simulated: bool
 
 
-def card_settings(scope: Scope) -> dict[str, Any]:
-    """What any model and its card read of the project."""
-    return scope.project.pick("seed", "simulated")
+def asked_for(model: str, table: str) -> Callable[[Any], bool]:
+    """For an asset's `when`: the `models` of this table of the project name it."""
+    return lambda project: bool({model, "all"} & set(look_up(project, f"{table}.models") or ()))
 
 
 def read_card(folder: Path) -> dict[str, Any]:
     return json.loads((folder / CARD).read_bytes())
 
 
-def model_card(step: Step, model: str, device: str, scores: object, **details: Any) -> dict[str, Any]:
+def model_card(step: Step, model: str, scores: object, device: str = "cpu", **details: Any) -> dict[str, Any]:
     return {
         "model": model,
-        "simulated": step.project.simulated,
+        "simulated": step.settings.simulated,
         "fish_assets": version("fish-assets"),
-        "seed": step.project.seed,
+        "seed": step.settings.seed,
         "device": device,
         "scores": scores,
         **details,
         **step.recipe.model_dump(),
     }
-
-
-def checkpoint_of(step: Step, model: str) -> Path:
-    """Where an unfinished training waits. Only the same model with the same recipe finds it."""
-    return step.scope.store.root / "cache" / f"{model}.{fingerprint(step.recipe.model_dump())}.npz"

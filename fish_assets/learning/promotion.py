@@ -1,4 +1,4 @@
-"""With [automation], a served model gives way to a new fit only if that does no worse on data that neither saw."""
+"""Champion and challenger: with [automation], a new fit is served only if it does no worse on data that neither saw."""
 
 import shutil
 from collections.abc import Callable, Sequence
@@ -10,68 +10,59 @@ from typing import Any
 import numpy as np
 
 from fish_assets.engine.asset import Asset, Output
-from fish_assets.engine.scope import Step
+from fish_assets.engine.step import Step
 from fish_assets.frames import read_table
-from fish_assets.learning.cards import CARD, read_card
-from fish_assets.store.records import Record
+from fish_assets.learning.cards import CARD, ModelSettings, read_card
 from fish_assets.store.store import TABLE
 
-Losses = Sequence[Any]
-"""Case by case, those of the served model and those of the new fit."""
+Losses = tuple[Any, Any]
+"""Case by case, those of the champion and those of the challenger."""
 
 
-def later_half(periods: list[str]) -> list[str]:
-    """Of the periods that the served model has not seen. The new fit learns from the others."""
-    return periods[len(periods) // 2 :]
+class ServedSettings(ModelSettings):
+    is_automated: bool
 
 
-def _incumbent(step: Step, model: Asset, alike: Sequence[Asset]) -> Record | None:
-    """The model that was served last, if it was made with the same code, settings and `alike` inputs."""
-    earlier = [record for key, record in step.scope.records(model).items() if key < step.key or not model.grain]
-    if not (step.project.automation and earlier):
-        return None
-    then, now = (
-        [recipe.code_version, recipe.settings, [recipe.inputs.get(own.name) for own in alike]]
-        for recipe in (earlier[-1].recipe, step.recipe)
-    )
-    return earlier[-1] if then == now and earlier[-1].files else None
+def challenge(losses: Losses) -> dict[str, Any]:
+    """The mean losses, and whether the challenger is promoted. A loss that is not a number never wins.
+
+    >>> challenge(([0.2, 0.4], [0.3, 0.5]))
+    {'cases': 2, 'champion_loss': 0.3, 'challenger_loss': 0.4, 'promoted': False}
+    """
+    champion, challenger = (round(float(np.mean(cases)), 6) for cases in losses)
+    outcome = {"cases": len(losses[0]), "champion_loss": champion, "challenger_loss": challenger}
+    return outcome | {"promoted": challenger <= champion}
 
 
-def promoted(
+def served_output(
     step: Step,
-    model: Asset,
     newest: str,
-    contest: Callable[[Path, str], Losses | None],
-    train: Callable[[], Output],
+    train: Callable[[], tuple[Output, dict[str, Any]]],
+    held_out_losses: Callable[[Path, str], Losses | None],
     alike: Sequence[Asset] = (),
 ) -> Output:
-    """`train()`, which learns from data up to `newest`, or else the incumbent again.
+    """What `train` makes of the data up to the period `newest`, with its card, or else the champion again.
 
-    `contest` gets the incumbent's folder and its last period. Where nothing can be held out, the new fit is served.
+    `held_out_losses` gets the champion's folder and its last period. There is no champion if the settings or the
+    `alike` inputs have changed, and where nothing can be held out, the new fit is served.
     """
     outcome = None
-    if incumbent := _incumbent(step, model, alike):
-        folder = step.scope.store.path(incumbent)
+    if step.settings.is_automated and (previous := step.previous()):
+        champion, folder = previous
         card = read_card(folder)
-        if (losses := contest(folder, card["trained_to"])) and len(losses[0]):
-            served, new = (round(float(np.mean(own)), 6) for own in losses)
-            outcome = {
-                "against": incumbent.object_name,
-                "cases": len(losses[0]),
-                "served_loss": served,
-                "new_loss": new,
-            }
-            if not new <= served:
-                files: dict[str, Any] = {
-                    name: partial(shutil.copyfile, folder / name) for name in incumbent.files if name != TABLE
-                }
-                return Output(
-                    read_table(folder / TABLE),
-                    files | {CARD: card | {"contest": outcome}},
-                    {"new_model_served": 0},
-                    [f"a new fit did worse on held-out data ({new:g} against {served:g}), so the model stays"],
-                    carried_from=incumbent.object_name,
-                )
-    output = train()
-    card = {**output.files[CARD], "trained_to": newest, "contest": outcome}  # type: ignore[dict-item]
-    return replace(output, files=output.files | {CARD: card}, measures=output.measures | {"new_model_served": 1})
+        is_alike = all(champion.recipe.inputs.get(one.name) == step.recipe.inputs.get(one.name) for one in alike)
+        if is_alike and (losses := held_out_losses(folder, card["trained_to"])) and len(losses[0]):
+            outcome = {"champion": champion.object_name, **challenge(losses)}
+        if outcome and not outcome["promoted"]:
+            copies = {name: partial(shutil.copyfile, folder / name) for name in champion.files if name != TABLE}
+            figures = f"{outcome['challenger_loss']:g} against {outcome['champion_loss']:g}"
+            return Output(
+                read_table(folder / TABLE),
+                {**copies, CARD: card | {"challenge": outcome}},
+                {"new_model_served": 0},
+                [f"a new fit did worse on held-out data ({figures}), so the model stays"],
+                carried_from=champion.object_name,
+            )
+    output, card = train()
+    files = {**output.files, CARD: card | {"trained_to": newest, "challenge": outcome}}
+    return replace(output, files=files, measures={**output.measures, "new_model_served": 1})

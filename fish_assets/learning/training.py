@@ -2,11 +2,14 @@
 
 import itertools
 import json
+import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import keras
 import numpy as np
@@ -34,7 +37,7 @@ class Batches(keras.utils.PyDataset):
         self.on_epoch_end()
 
     def __len__(self) -> int:
-        return -(-len(self.rows) // self.size)
+        return math.ceil(len(self.rows) / self.size)
 
     def __getitem__(self, index: int) -> Any:
         return self.make(self.rows[index * self.size : (index + 1) * self.size])
@@ -50,7 +53,10 @@ class _Resume(keras.callbacks.Callback):
     def __init__(self, file: Path | None, halver: Any, stopper: Any) -> None:
         super().__init__()
         self.file, self.halver, self.stopper = file, halver, stopper
-        self.saved = dict(np.load(file)) if file and file.exists() else {}
+        self.saved: dict[str, np.ndarray] = {}
+        if file:
+            with suppress(OSError, EOFError, ValueError, BadZipFile):  # a missing or damaged file means a new start
+                self.saved = dict(np.load(file))
         self.state = json.loads(self.saved.pop("state").item()) if self.saved else {"curves": {}}
 
     def _variables(self) -> list[Any]:

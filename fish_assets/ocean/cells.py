@@ -27,9 +27,9 @@ def choose_parts(kinds: Iterable[str], month: str, available: Container[str]) ->
     """For each field the month itself, or its typical month, or else that month of earlier years, never later."""
     chosen = []
     for kind in kinds:
-        own = [part for part in (f"{kind}/{month}", f"{kind}/typical-{month[5:]}") if part in available]
+        direct = [part for part in (f"{kind}/{month}", f"{kind}/typical-{month[5:]}") if part in available]
         earlier = (f"{kind}/{shift(month, -12 * years)}" for years in range(1, MAX_YEARS_BACK))
-        chosen += own[:1] or [part for part in earlier if part in available][:CLIMATOLOGY_YEARS]
+        chosen += direct[:1] or [part for part in earlier if part in available][:CLIMATOLOGY_YEARS]
     return chosen
 
 

@@ -8,6 +8,7 @@ from fish_assets.settings import Settings
 from fish_assets.tables.downloads import Downloadable, OceanDownload
 
 MONTHLY_FIELDS = ("sst", "chl", "ssh", "sss")
+DAILY_FIELDS = ("sst", "sss", "chl", "wind")
 
 
 class OceanSource(Downloadable):
@@ -28,6 +29,14 @@ class OceanSources(Settings):
     ssh: OceanSource | None = None
     sss: OceanSource | None = None
     wind: OceanSource | None = None
+
+    @property
+    def monthly_delays(self) -> dict[str, int]:
+        return {kind: source.delay_months for kind, source in self.given().items()}
+
+    @property
+    def daily_fields(self) -> list[str]:
+        return list(self.given(DAILY_FIELDS))
 
     def given(self, kinds: Iterable[str] = MONTHLY_FIELDS) -> dict[str, OceanSource]:
         return {kind: source for kind in kinds if (source := getattr(self, kind))}

@@ -37,12 +37,12 @@ def broken_rules(rules: Sequence[Rule], measures: Sequence[dict[str, float]]) ->
     import great_expectations as gx
 
     cases: dict[tuple[float | None, float | None], list[tuple[int, int]]] = defaultdict(list)
-    for (number, rule), (partition, own) in product(enumerate(rules), enumerate(measures)):
-        if rule.measure in own:
+    for (number, rule), (partition, measured) in product(enumerate(rules), enumerate(measures)):
+        if rule.measure in measured:
             cases[rule.low, rule.high].append((partition, number))
     columns = {
-        str(bounds): pd.Series([measures[partition][rules[number].measure] for partition, number in own], dtype=float)
-        for bounds, own in cases.items()
+        str(bounds): pd.Series([measures[partition][rules[number].measure] for partition, number in pairs], dtype=float)
+        for bounds, pairs in cases.items()
     }
     expectations = [
         gx.expectations.ExpectColumnValuesToBeBetween(column=str((low, high)), min_value=low, max_value=high)

@@ -3,26 +3,28 @@
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
 import polars as pl
 
-from fish_assets.engine.scope import Scope
-from fish_assets.frames import as_polars
-from fish_assets.project import Project
+from fish_assets.engine.asset import Output
+from fish_assets.engine.settings import AssetSettings
 from fish_assets.quality.schema import Column, Schema
 
-FILES = Schema(
-    (Column("file", pl.String, "A file of the user's own, which is not masked for sharing."),), key=("file",)
-)
+FILES = Schema((Column("file", pl.String, "A file that is not masked for sharing."),), key=("file",))
 
 
-def title_settings(scope: Scope) -> dict[str, Any]:
-    return scope.project.pick("name", "simulated")
+class Labels(AssetSettings):
+    name: str
+    simulated: bool
+
+    def title(self, subject: str) -> str:
+        return f"{self.name}: {subject}" + (" (SIMULATED DATA)" if self.simulated else "")
+
+    def labelled(self, table: pl.DataFrame) -> pl.DataFrame:
+        return table.with_columns(simulated=True) if self.simulated else table
+
+    def csv_files(self, **tables: pl.DataFrame) -> dict[str, Any]:
+        return {f"{name}.csv": self.labelled(table) for name, table in tables.items()}
 
 
-def title_of(project: Project, subject: str) -> str:
-    return f"{project.name}: {subject}" + (" (SIMULATED DATA)" if project.simulated else "")
-
-
-def csv_files(tables: Mapping[str, pd.DataFrame | pl.DataFrame], project: Project) -> dict[str, Any]:
-    return {f"{name}.csv": project.labelled(as_polars(table)) for name, table in tables.items()}
+def only_files(files: Mapping[str, Any]) -> Output:
+    return Output(pl.DataFrame({"file": list(files)}, FILES.dtypes), files)

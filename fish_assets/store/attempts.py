@@ -1,6 +1,6 @@
 """Steps that were started and never ended. A living step holds a lock, which the system frees when it is killed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from fish_assets.errors import UserError
 from fish_assets.store import Store
 
-WHOLE_RUN = "update"
+UPDATE_JOB = "update"
 """In place of an asset's name, for the run that brings a project up to date."""
 
 
@@ -18,14 +18,22 @@ def _marker(store: Store, asset: str, run_id: str) -> Path:
 
 
 @contextmanager
-def attempting(store: Store, asset: str, run_id: str) -> Iterator[None]:
-    """Leaves a marker behind unless the step ends, or is refused for a reason that it can name."""
+def attempting(store: Store, asset: str, run_id: str) -> Iterator[Callable[[Iterable[str]], None]]:
+    """Leaves a marker behind unless the step ends, or is refused for a reason that it can name.
+
+    It gives a function that notes the partitions of which Dagster has been told.
+    """
+
+    def note_reported(keys: Iterable[str]) -> None:
+        with marker.open("a") as stream:
+            stream.writelines(f"{key}\n" for key in keys)
+
     store.create()
     (marker := _marker(store, asset, run_id)).parent.mkdir(exist_ok=True)
     with FileLock(marker.with_suffix(".lock")):
         marker.touch()
         try:
-            yield
+            yield note_reported
         except UserError:
             forget(store, [(asset, run_id)])
             raise
@@ -41,6 +49,11 @@ def interrupted(store: Store) -> list[tuple[str, str]]:
                 asset, run_id = marker.stem.split(".")
                 found.append((asset, run_id))
     return found
+
+
+def unreported(store: Store) -> dict[tuple[str, str], set[str]]:
+    """For each interrupted step, the partitions that Dagster did hear of. Its others have to be made again."""
+    return {attempt: set(_marker(store, *attempt).read_text().split()) for attempt in interrupted(store)}
 
 
 def forget(store: Store, attempts: Iterable[tuple[str, str]]) -> None:

@@ -65,7 +65,7 @@ class Folder:
             shutil.copyfile(self.root / source, draft)
 
     def adopt(self, draft: Path, name: str, last: str = "") -> None:
-        """Take in a local file or folder that never changes after. A folder is whole once it has `last`."""
+        """Take in a local file or folder that never changes after. A folder is complete once it has `last`."""
         try:
             draft.rename(self.root / name)
         except OSError:
@@ -84,7 +84,9 @@ class Folder:
 
     def delete(self, name: str) -> None:
         if (path := self.root / name).is_dir():
-            shutil.rmtree(path.rename(draft_beside(path)))  # so that a half-deleted object never passes for a whole one
+            shutil.rmtree(
+                path.rename(draft_beside(path))
+            )  # so that a half-deleted object never passes for a complete one
         else:
             path.unlink(missing_ok=True)
 
@@ -97,7 +99,7 @@ class Folder:
 
 
 class Bucket(Folder):
-    """A file appears in a bucket whole or not at all. Machines share no lock, so nothing is cleared for a day."""
+    """A file appears in a bucket complete or not at all. Machines share no lock, so nothing is cleared for a day."""
 
     GRACE_SECONDS = 86_400
 

@@ -5,32 +5,28 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-import pandas as pd
 import polars as pl
 import xarray as xr
 
-from fish_assets.frames import as_polars
 from fish_assets.store.hashing import content_hash, fingerprint
 
-Payload: TypeAlias = pd.DataFrame | pl.DataFrame | xr.Dataset | dict[str, Any] | str | Callable[[Path], object]
+Payload: TypeAlias = pl.DataFrame | xr.Dataset | dict[str, Any] | str | Callable[[Path], object]
 """A table, a cube, JSON, text, or a function that writes a file of its own kind."""
 
 
 def payload_hash(payload: Payload) -> str | None:
     """None for a function that writes a file."""
-    if isinstance(payload, pd.DataFrame | pl.DataFrame):
-        return content_hash(as_polars(payload))
-    if isinstance(payload, xr.Dataset):
-        return fingerprint([content_hash(payload), payload.attrs])
+    if isinstance(payload, pl.DataFrame | xr.Dataset):
+        return content_hash(payload)
     return None if callable(payload) else fingerprint(payload)
 
 
 def write_payload(payload: Payload, path: Path) -> None:
-    if isinstance(payload, pd.DataFrame | pl.DataFrame):
+    if isinstance(payload, pl.DataFrame):
         if path.suffix == ".csv":
-            write_csv(as_polars(payload), path)
+            write_csv(payload, path)
         else:
-            as_polars(payload).write_parquet(path, compression_level=1)
+            payload.write_parquet(path, compression_level=1)
     elif isinstance(payload, xr.Dataset):
         if path.suffix == ".nc":
             payload.to_netcdf(path)

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import xarray as xr
-from pandas.util import hash_array
 
+from fish_assets.frames import factorize, text_hashes
 from fish_assets.settings import is_url
 from fish_assets.tables.buckets import url_sha256
 
+_PRIME = np.uint64(1_000_003)
 _NULL = np.iinfo(np.int64).min
 
 
@@ -20,36 +21,57 @@ def fingerprint(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def _mixed(values: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser. It is written out so that no library's upgrade can change a version."""
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
 def _as_integers(column: pl.Series) -> np.ndarray:
     """In Arrow and NumPy, since each Polars operation has a fixed cost that is more than a month's rows take."""
     if column.dtype in (pl.String, pl.Categorical):
-        coded = column.rechunk().to_arrow().dictionary_encode()
-        hashes = hash_array(coded.dictionary.to_numpy(zero_copy_only=False), categorize=False)
-        return np.append(hashes, np.uint64(0))[coded.indices.fill_null(len(hashes)).to_numpy()]
+        return text_hashes(column)
     if column.dtype.is_float():
         values = np.add(column.to_numpy(), 0.0, dtype=np.float64)  # -0.0 equals 0.0
         values[np.isnan(values)] = np.nan  # of which there are many kinds
         return values.view(np.uint64)
-    whole = column.to_physical().cast(pl.Int64, wrap_numerical=True)
-    return (whole.fill_null(_NULL) if whole.has_nulls() else whole).to_numpy().view(np.uint64)
+    integers = column.to_physical().cast(pl.Int64, wrap_numerical=True)
+    return (integers.fill_null(_NULL) if integers.has_nulls() else integers).to_numpy().view(np.uint64)
+
+
+def row_hashes(table: pl.DataFrame) -> np.ndarray:
+    hashes = np.ones(table.height, np.uint64)
+    for column in table:
+        hashes = _mixed(hashes * _PRIME + _as_integers(column))
+    return hashes
 
 
 def row_digest(table: pl.DataFrame) -> int:
     """The sum of the rows' hashes, so the digests of a table's pieces add up to its own, modulo 2**64."""
-    hashes = np.ones(table.height, np.uint64)
-    for column in table:
-        hashes = hash_array(hashes * np.uint64(1_000_003) + _as_integers(column))
-    return int(hashes.sum())
+    return int(row_hashes(table).sum())
+
+
+def part_versions(table: pl.DataFrame) -> dict[str, str]:
+    """A version for the rows of each `part`."""
+    names, place = factorize(table["part"])
+    digests = np.zeros(len(names), np.uint64)
+    np.add.at(digests, place, row_hashes(table.drop("part")))
+    return {name: f"{digest:016x}" for name, digest in zip(names, digests, strict=True)}
+
+
+def _as_json(attributes: dict) -> dict[str, object]:
+    return {name: np.asarray(value).tolist() for name, value in attributes.items()}
 
 
 def content_hash(data: pl.DataFrame | xr.Dataset) -> str:
     if isinstance(data, pl.DataFrame):
         return fingerprint([data.columns, data.height, row_digest(data)])
-    digests = {}
+    digests: dict[object, object] = {"": _as_json(data.attrs)}
     for name, variable in data.variables.items():
         values = variable.values
         raw = json.dumps(values.tolist()).encode() if values.dtype.kind in "OUT" else values.tobytes()
-        digests[name] = [variable.dims, variable.shape, hashlib.sha256(raw).hexdigest()]
+        digests[name] = [variable.dims, variable.shape, _as_json(variable.attrs), hashlib.sha256(raw).hexdigest()]
     return fingerprint(digests)
 
 

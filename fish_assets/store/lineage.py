@@ -7,10 +7,9 @@ from pathlib import Path
 
 from fish_assets.errors import UserError
 from fish_assets.settings import suggest
-from fish_assets.store import Store
 from fish_assets.store.hashing import source_sha256
-from fish_assets.store.records import WHOLE, Record
-from fish_assets.store.store import object_folder
+from fish_assets.store.records import UNPARTITIONED, Record
+from fish_assets.store.store import Store, object_folder
 
 Name = tuple[str, str]
 """An asset, and one of its objects."""
@@ -38,9 +37,8 @@ def find_record(store: Store, asset: str, partition: str | None = None, version:
     if found := known.get(partition or max(known, default="")):
         return found
     held = f"It has {min(known)} to {max(known)}." if len(known) > 1 else f"It has {', '.join(known) or 'none'}."
-    raise UserError(
-        f"{asset} has no {f'version {version} of ' * bool(version)}partition {partition or 'at all'}. {held}"
-    )
+    wanted = f"version {version} of partition" if version else "partition"
+    raise UserError(f"{asset} has no {wanted} {partition or 'at all'}. {held}")
 
 
 def _listed_files(record: Record) -> dict[str, str]:
@@ -65,11 +63,8 @@ def trace(store: Store, root: Record) -> Lineage:
     lineage.records[root.asset, root.object_name] = root
     while todo:
         record = todo.pop()
-        name, found, sources = (
-            (record.asset, record.object_name),
-            {},
-            record.sources | (_listed_files(record) if record is root else {}),
-        )
+        name, found = (record.asset, record.object_name), {}
+        sources = record.sources | (_listed_files(record) if record is root else {})
         wanted = [(asset, *one) for asset, versions in record.recipe.inputs.items() for one in versions.items()]
         if record.carried_from:
             key, version = record.carried_from.split(".")
@@ -78,30 +73,26 @@ def trace(store: Store, root: Record) -> Lineage:
             named = asset, f"{key}.{version}"
             if upstream := lineage.records.get(named) or store.record_of(*named) or owner(asset, key, version, record):
                 found[asset, upstream.object_name] = upstream
-                sources |= _listed_files(upstream) if key == WHOLE else {}
+                sources |= _listed_files(upstream) if key == UNPARTITIONED else {}
             else:
                 lineage.unrecorded.add(named)
         lineage.inputs[name], lineage.sources[name] = list(found), sources
-        todo += [upstream for own, upstream in found.items() if own not in lineage.records]
-        lineage.records |= {own: upstream for own, upstream in found.items() if own not in lineage.records}
+        todo += [upstream for key, upstream in found.items() if key not in lineage.records]
+        lineage.records |= {key: upstream for key, upstream in found.items() if key not in lineage.records}
     return lineage
 
 
 def verify(store: Store, lineage: Lineage) -> Iterator[tuple[str, str]]:
-    """What is "changed", "lost" or "unhashed", with its path. An object that was swept away is none of these."""
+    """What is "changed" or "lost", with its path. An object that was swept away is neither."""
     published = cache(lambda asset: {record.object_name for record in store.records(asset, with_lost=True).values()})
-    sources = {source for own in lineage.sources.values() for source in own.items()}
+    sources = {source for files in lineage.sources.values() for source in files.items()}
     stored: set[tuple[str, str]] = set()
     for place, record in enumerate(lineage.records.values()):
-        folder, is_current = (
-            object_folder(record.asset, record.object_name),
-            record.object_name in published(record.asset),
-        )
+        folder = object_folder(record.asset, record.object_name)
+        is_current = record.object_name in published(record.asset)
         if not store.holds(record):
             if is_current:
                 yield "lost", store.backend.address(folder)
-        elif not record.files:
-            yield "unhashed", store.backend.address(folder)
         else:
             stored |= {(f"{folder}/{name}", sha256) for name, sha256 in record.files.items()}
             if is_current and not place:

@@ -5,8 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-WHOLE = "all"
+UNPARTITIONED = "all"
 """The partition key of an asset that has no partitions."""
+ENGINE_VERSION = 2
+"""Raised when versions, parts or settings are worked out in another way. Every partition is then remade."""
 
 
 class Frozen(BaseModel):
@@ -22,10 +24,15 @@ class SourceFile(Frozen):
 class Recipe(Frozen):
     """All that a partition's content depends on. The partition is stale when this changes."""
 
+    engine: int = 1
     code_version: int
     settings: dict[str, Any]
     inputs: dict[str, dict[str, str]]
     """Data versions, by asset and then by partition or part."""
+
+    def has_the_method_of(self, other: "Recipe") -> bool:
+        """Whether the two differ in their inputs at most."""
+        return (self.engine, self.code_version, self.settings) == (other.engine, other.code_version, other.settings)
 
 
 class Record(Frozen):

@@ -9,13 +9,16 @@ results/                                copies of what users take away
 
 import json
 import shutil
+import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import xarray as xr
 from filelock import ReadWriteLock, Timeout
+from pydantic import ValidationError
 
 from fish_assets.errors import UserError
 from fish_assets.frames import read_table
@@ -23,15 +26,24 @@ from fish_assets.settings import is_url, project_file
 from fish_assets.store.backends import Bucket, Folder, draft_beside
 from fish_assets.store.formats import Payload, payload_hash, write_payload
 from fish_assets.store.hashing import file_sha256, fingerprint
-from fish_assets.store.records import WHOLE, Recipe, Record
+from fish_assets.store.records import UNPARTITIONED, Recipe, Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TABLE, CUBE, PIECES, RECORD = "data.parquet", "data.zarr", "pieces.parquet", "record.json"
+PARTS, SUMMARY = "parts.parquet", "summary.json"
+_FAILURES = "failures.json"
 _MARKER, _KEPT, _SUMS = "store.json", "kept", "sha256.json"
 
 
 def object_folder(asset: str, object_name: str) -> str:
     return f"assets/{asset}/objects/{object_name}"
+
+
+def _parsed(text: bytes | None) -> Record | None:
+    """A damaged record counts as missing, so its partition is made again."""
+    with suppress(ValidationError):
+        return Record.model_validate_json(text or "")
+    return None
 
 
 class Store:
@@ -40,26 +52,62 @@ class Store:
         self.backend = Bucket(str(place)) if is_url(place) else Folder(Path(place).expanduser().absolute())
         self.root = self.backend.root
         self.results = self.root / "results"
-        [marker] = self.backend.read_all([_MARKER])
-        if marker and (found := json.loads(marker)["format"]) > FORMAT_VERSION:
+        if (found := self._format()) and found > FORMAT_VERSION:
             raise UserError(f"{self} is a store of format {found}, from a newer fish-assets. Upgrade.")
 
     def __str__(self) -> str:
         return self.backend.address()
 
+    def _format(self) -> int | None:
+        """None if there is no store yet."""
+        if not self.backend.exists(_MARKER):
+            return None
+        if "format" not in (marker := self.read_json(_MARKER)):
+            raise UserError(f'{self.backend.address(_MARKER)} is damaged. Restore it, or write {{"format": 1}} in it.')
+        return marker["format"]
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        """Empty if the file is missing or damaged."""
+        with suppress(ValueError):
+            return json.loads(self.backend.read_all([name])[0] or "{}")
+        return {}
+
     def create(self) -> None:
+        """Make the store ready for writing: a new one, or one of an earlier format."""
         self.root.mkdir(parents=True, exist_ok=True)
-        if self.backend.exists(_MARKER):
+        if (found := self._format()) == FORMAT_VERSION:
             return
-        if taken := {"assets", "results"} & set(self.backend.names("")):
+        if found:
+            self._add_missing_hashes()
+        elif taken := {"assets", "results"} & set(self.backend.names("")):
             raise UserError(f"{self} is not a store, and has its own {taken.pop()} folder. Choose another.")
         self.backend.write(_MARKER, json.dumps({"format": FORMAT_VERSION}))
+
+    def _add_missing_hashes(self) -> None:
+        """From format 1 to 2, in which every object's record has the SHA-256 of its files."""
+        for asset in self.assets():
+            copies = [f"{object_folder(asset, name)}/{RECORD}" for name in self._names(asset, "objects")]
+            names = [*copies, *(f"assets/{asset}/records/{name}" for name in self._names(asset, "records"))]
+            for name, record in zip(names, self._read(*names), strict=True):
+                if record and not record.files:
+                    folder = object_folder(asset, record.object_name)
+                    files = set(self.backend.names(folder)) - {RECORD, _KEPT, _SUMS}
+                    sums = {file: self.backend.sha256(f"{folder}/{file}") for file in sorted(files)}
+                    self.backend.write(name, record.model_copy(update={"files": sums}).model_dump_json())
+
+    def failures(self) -> dict[str, str]:
+        """The assets whose last run failed, each with what may be said of it in the report."""
+        return self.read_json(_FAILURES)
+
+    def note_failures(self, failures: dict[str, str]) -> None:
+        if failures != self.failures():
+            self.backend.write(_FAILURES, json.dumps(failures))
 
     def _names(self, asset: str, kind: str) -> list[str]:
         return [name for name in self.backend.names(f"assets/{asset}/{kind}") if not name.startswith(".")]
 
     def _read(self, *names: str) -> list[Record | None]:
-        return [Record.model_validate_json(text) if text else None for text in self.backend.read_all(names)]
+        return [_parsed(text) for text in self.backend.read_all(names)]
 
     def assets(self) -> list[str]:
         return self.backend.names("assets")
@@ -89,8 +137,8 @@ class Store:
         return found
 
     def record(self, asset: str) -> Record | None:
-        """That of an unpartitioned asset."""
-        return self._read(f"assets/{asset}/records/{WHOLE}.json")[0]
+        """The published record of an unpartitioned asset."""
+        return self._read(f"assets/{asset}/records/{UNPARTITIONED}.json")[0]
 
     def holds(self, record: Record) -> bool:
         return self.backend.exists(object_folder(record.asset, record.object_name))
@@ -111,11 +159,11 @@ class Store:
         return self.files(records.values(), name)
 
     def table(self, asset: str, name: str = TABLE) -> pl.LazyFrame:
-        """A whole asset as one lazy table."""
+        """All partitions of an asset as one lazy table."""
         return pl.scan_parquet(self._files(asset, name), glob=False)
 
     def cube(self, asset: str) -> xr.Dataset:
-        """A whole asset as one lazy cube, its partitions joined along their first axis."""
+        """All partitions of an asset as one lazy cube, joined along their first axis."""
         parts = [xr.open_zarr(path, consolidated=False) for path in self._files(asset, CUBE)]
         axis = max(parts[0].data_vars.values(), key=lambda variable: variable.ndim).dims[0]
         return xr.concat(parts, axis, data_vars="minimal", coords="minimal", compat="override", join="outer")
@@ -137,10 +185,13 @@ class Store:
     def stage(self, asset: str, key: str, files: Mapping[str, Payload], recipe: Recipe) -> tuple[str, dict[str, str]]:
         """Write an object, not yet visible to readers, and return its version and its files' SHA-256."""
         # A file that a function writes may hold timestamps, as a model's does. Its recipe stands for it.
-        version = fingerprint({name: payload_hash(payload) or recipe.model_dump() for name, payload in files.items()})
+        hashes = {name: payload_hash(payload) or recipe.model_dump() for name, payload in files.items()}
+        # New code may change only the order of rows, which their hash ignores.
+        version = fingerprint([recipe.code_version, hashes])
         target = object_folder(asset, f"{key}.{version}")
-        sums, was_published = self.backend.read_all([f"{target}/{_SUMS}", f"{target}/{RECORD}"])
-        if not (sums or was_published):
+        if not (sums := self.read_json(f"{target}/{_SUMS}")):
+            if self.backend.exists(f"{target}/{_SUMS}"):
+                self.backend.delete(target)
             (draft := draft_beside(self.root / target)).mkdir()
             try:
                 for name, payload in files.items():
@@ -149,8 +200,8 @@ class Store:
                 self.backend.adopt(draft, target, _SUMS)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
-            [sums] = self.backend.read_all([f"{target}/{_SUMS}"])
-        return version, json.loads(sums or "{}")
+            sums = self.read_json(f"{target}/{_SUMS}")
+        return version, sums
 
     def publish(self, record: Record) -> None:
         folder, text = object_folder(record.asset, record.object_name), record.model_dump_json()
@@ -158,7 +209,7 @@ class Store:
         before, kept = self.backend.read_all([current, f"{folder}/{_KEPT}"])
         for export in record.exports:
             self.backend.copy(f"{folder}/{Path(export).name}", f"results/{export}")
-        for export in set(Record.model_validate_json(before).exports if before else ()) - set(record.exports):
+        for export in set(earlier.exports if (earlier := _parsed(before)) else ()) - set(record.exports):
             self.backend.delete(f"results/{export}")
         # A kept object holds on to the record that it was issued with.
         for name in [f"{folder}/{RECORD}", current] if kept is None else [current]:
@@ -206,7 +257,9 @@ class Store:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Holds off sweeping, while a step reads objects that another run may supersede."""
-        with self._lock().read_lock():
+        with ExitStack() as stack:
+            with suppress(OSError, sqlite3.OperationalError):  # a read-only store has no lock to take
+                stack.enter_context(self._lock().read_lock())
             yield
 
     def sweep(self, asset: str) -> None:
@@ -224,9 +277,9 @@ class Store:
                     if not name.startswith(".") and (text := self.backend.read_all([f"{folder}/{RECORD}"])[0]):
                         self.backend.write(f"assets/{asset}/history/{name}.json", text)
                     self.backend.delete(folder)
-            listed = read_table(self.file(records[WHOLE], PIECES))["piece"] if pieces and records else ()
+            listed = read_table(self.file(records[UNPARTITIONED], PIECES))["piece"] if pieces and records else ()
             for piece in (f"assets/{asset}/pieces/{name}" for name in set(pieces).difference(listed)):
-                if self.backend.is_settled(piece, f"assets/{asset}/records/{WHOLE}.json"):
+                if self.backend.is_settled(piece, f"assets/{asset}/records/{UNPARTITIONED}.json"):
                     self.backend.delete(piece)
 
     def clear_drafts(self) -> None:

@@ -238,5 +238,5 @@ def settle(
 def _covered_by(later: pl.DataFrame, earlier: pl.DataFrame) -> pl.Expr:
     """The same slot, or a unit that `later` has with as many slots: a set whose position or hour was corrected."""
     counts = earlier.group_by("unit").len().join(later.group_by("unit").len(), "unit")
-    whole = counts.filter(pl.col("len_right") >= pl.col("len"))["unit"]
-    return pl.col("slot").is_in(later["slot"].implode()) | pl.col("unit").is_in(whole.implode())
+    covered = counts.filter(pl.col("len_right") >= pl.col("len"))["unit"]
+    return pl.col("slot").is_in(later["slot"].implode()) | pl.col("unit").is_in(covered.implode())

@@ -72,9 +72,9 @@ class Table:
             spellings = {key: unit for key, unit in wanted.spellings.items() if key not in mapped}
             if header := source.columns.get(wanted.name):
                 stated = re.search(r"[(\[（_ ]([^(\[（_ ]+)$", header)
-                own = {header_key(header): header_key(stated[1]) if stated else ""}
-                own |= {header_key(header) + unit: unit for unit in wanted.units}
-                spellings = own | spellings if wanted.optional else own
+                named = {header_key(header): header_key(stated[1]) if stated else ""}
+                named |= {header_key(header) + unit: unit for unit in wanted.units}
+                spellings = named | spellings if wanted.optional else named
             if key := next((key for key in spellings if key in self.keys), None):
                 self.bind(wanted.name, key, wanted.units.get(spellings[key], 1))
                 if spellings[key] in wanted.units:
@@ -116,9 +116,9 @@ class Table:
             scaled = f", times {self.factors[name]:g}" if self.factors[name] != 1 else ""
             self.reading.note(f"{name} is column '{self.header(name)}'{scaled}")
 
-    def batches(self, whole_rows: bool = False) -> Iterator[pl.DataFrame]:
-        """ROW and the bound columns, without blank rows. `whole_rows` adds all columns, named by place."""
-        wanted = list(range(len(self.headers))) if whole_rows else self.used_places
+    def batches(self, all_columns: bool = False) -> Iterator[pl.DataFrame]:
+        """ROW and the bound columns, without blank rows. `all_columns` adds all columns, named by place."""
+        wanted = list(range(len(self.headers))) if all_columns else self.used_places
         named = {name: pl.col(str(place)) for name, place in self.places.items()}
         for axis, place in self._hemispheres.items():
             signed = pl.col(str(self.places[axis])).cast(pl.String)
@@ -132,7 +132,7 @@ class Table:
                     cells = cells.remove(OVERFLOW).drop(OVERFLOW)
                 cells = _without_blank_rows(cells)
                 if cells.height:
-                    yield cells.with_columns(**named) if whole_rows else cells.select(PLACE, **named)
+                    yield cells.with_columns(**named) if all_columns else cells.select(PLACE, **named)
 
     def text(self, cells: pl.Series) -> pl.Series:
         """Text as typed, without padding. Whole numbers that were stored as floats lose their ".0"."""

@@ -66,9 +66,9 @@ def _velocity(track: Track, leg: int) -> complex:
 @inner
 def _doubt_km(track: Track, leg: int, time: int) -> float:
     """How far from a leg's straight line its vessel may have been, judged by the turns at the leg's ends."""
-    own = _velocity(track, leg)
-    before = abs(_velocity(track, leg - 1) - own) if follows(track, leg - 1, BREAK_HOURS) else abs(own)
-    after = abs(_velocity(track, leg + 1) - own) if follows(track, leg + 1, BREAK_HOURS) else abs(own)
+    velocity = _velocity(track, leg)
+    before = abs(_velocity(track, leg - 1) - velocity) if follows(track, leg - 1, BREAK_HOURS) else abs(velocity)
+    after = abs(_velocity(track, leg + 1) - velocity) if follows(track, leg + 1, BREAK_HOURS) else abs(velocity)
     since, until = time - track.time[leg - 1], track.time[leg] - time
     return max(before, after) * since * until / max(since + until, 1)
 
@@ -174,7 +174,7 @@ def names_on(aliases: pl.DataFrame, day: str) -> dict[str, str]:
     for pair in pairs:
         boats.merge(*pair)
     seconds = {alias for alias, _ in pairs}
-    leaders = {name: min(boats.subset(name), key=lambda own: (own in seconds, own)) for name in boats}
+    leaders = {name: min(boats.subset(name), key=lambda member: (member in seconds, member)) for name in boats}
     return {name: leader for name, leader in leaders.items() if name != leader}
 
 

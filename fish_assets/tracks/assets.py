@@ -4,135 +4,128 @@ The assets import their kernels when they run, which keeps Numba out of loading 
 """
 
 from collections.abc import Callable
-from functools import lru_cache, partial
-from itertools import pairwise
-from typing import Any
+from functools import lru_cache
+from typing import Annotated, Any
 
 import polars as pl
 
 from fish_assets.effort.reader import read_effort
-from fish_assets.engine.asset import Asset, Output, asset, every, parts, same
-from fish_assets.engine.ingest import NOT_READ, ingest_asset, read_part, source_files_of
-from fish_assets.engine.manifest import Feed, one_by_one
-from fish_assets.engine.scope import Scope, Step
+from fish_assets.effort.settings import Effort
+from fish_assets.engine.asset import Asset, Compute, Output, all_parts, asset, every, parts, same
+from fish_assets.engine.ingest import ingest_asset
+from fish_assets.engine.manifest import Feed
+from fish_assets.engine.scope import Scope
+from fish_assets.engine.settings import AssetSettings, In, has
+from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
 from fish_assets.frames import as_text, read_table
-from fish_assets.periods import day_bounds, span, steps_between, today
-from fish_assets.project import Project
-from fish_assets.quality.schema import Rule
-from fish_assets.store.hashing import fingerprint
-from fish_assets.store.records import WHOLE
-from fish_assets.store.store import TABLE
+from fish_assets.periods import day_bounds, steps_between, today, with_short_gaps_filled
+from fish_assets.quality.schema import Rule, Schema
+from fish_assets.store.records import UNPARTITIONED
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.tables.settings import TableSource
 from fish_assets.threads import THREADS
-from fish_assets.tracks import reader as tracks
-from fish_assets.tracks import schemas
+from fish_assets.tracks import reader, schemas
 from fish_assets.tracks.registers import read_ports, read_vessels
-from fish_assets.tracks.settings import TrackSource
+from fish_assets.tracks.settings import Ports, TrackSource
 
 # Where the partitions start until a first ingest shows where the data does.
 FALLBACK_START = "2012-01-01"
 # A longer silence gets no partitions, so that one stray date does not ask for thousands of empty days.
 MAX_EMPTY_DAYS = 92
-COMPANIONS = "companions.parquet"
+COMPANIONS, LEDGER = "companions.parquet", "ledger.parquet"
+MaxSpeed = Annotated[float, In("tracks")]
 
 
-def has_tracks(project: Project) -> bool:
-    return project.tracks is not None
+class DaySettings(AssetSettings):
+    timezone: str
 
 
-def track_settings(project: Project) -> TrackSource:
-    assert project.tracks
-    return project.tracks
+class CleaningSettings(DaySettings):
+    max_speed_kn: MaxSpeed
 
 
-def _track_feeds(project: Project) -> list[Feed]:
-    if not (source := project.tracks):
-        return []
-    read = partial(tracks.read_tracks, source=source, timezone=project.timezone)
-    day = as_text(pl.col("time").dt.convert_time_zone(project.timezone).dt.date(), str)
-    settings = source.but(*NOT_READ, "start", "max_speed_kn", "max_gap_hours") | {"days_in": project.timezone}
-    return [Feed("tracks", source, tracks.SUFFIXES, read, day, settings, ordered=False)]
+class _Sources(DaySettings):
+    tracks: TrackSource | None
+    effort: Effort | None
+    ports: Ports
+    vessels: TableSource
 
 
-def _table_feed(table: str, source: TableSource | None, read: Callable, part: pl.Expr, **options: Any) -> list[Feed]:
-    if not (source and source.files):
-        return []
-    settings = source.pick(*set(TableSource.model_fields) - set(NOT_READ)) | options
-    return [Feed(table, source, TABLE_SUFFIXES, one_by_one(read, source=source, **options), part, settings)]
+def _track_feeds(scope: Scope) -> list[Feed]:
+    source, timezone = scope.settings(_Sources).tracks, scope.settings(_Sources).timezone
+    assert source
+    day = as_text(pl.col("time").dt.convert_time_zone(timezone).dt.date(), str)
+    unread = ("start", "max_speed_kn", "max_gap_hours")
+    return [
+        Feed("tracks", source, reader.SUFFIXES, reader.read_tracks, day, {"timezone": timezone}, unread, ordered=False)
+    ]
 
 
-def _effort_feeds(project: Project) -> list[Feed]:
-    size = project.effort.source_cell_degrees if project.effort else None
-    return _table_feed("effort", project.effort, read_effort, pl.col("date").cast(pl.String), cell_degrees=size)
+def _table_feed(table: str, source: TableSource, read: Callable, part: pl.Expr, **options: Any) -> list[Feed]:
+    unread = type(source).model_fields.keys() - TableSource.model_fields.keys()
+    return [Feed(table, source, TABLE_SUFFIXES, read, part, options, unread)]
 
 
-track_files = ingest_asset("track_files", "The track files, each split by day once.", _track_feeds)
+def _effort_feeds(scope: Scope) -> list[Feed]:
+    source = scope.settings(_Sources).effort
+    assert source
+    return _table_feed(
+        "effort", source, read_effort, pl.col("date").cast(pl.String), cell_degrees=source.source_cell_degrees
+    )
+
+
+def _port_feeds(scope: Scope) -> list[Feed]:
+    return _table_feed("ports", scope.settings(_Sources).ports, read_ports, pl.lit(UNPARTITIONED))
+
+
+def _vessel_feeds(scope: Scope) -> list[Feed]:
+    return _table_feed("vessels", scope.settings(_Sources).vessels, read_vessels, pl.lit(UNPARTITIONED))
+
+
+track_files = ingest_asset("track_files", "The track files, each split by day once.", _track_feeds, has("tracks"))
 effort_files = ingest_asset(
-    "effort_files", "The files of gridded effort, each split by day once.", _effort_feeds, code_version=4
+    "effort_files", "The files of gridded effort, each split by day once.", _effort_feeds, has("effort.files")
 )
-port_files = ingest_asset(
-    "port_files", "The list of ports.", lambda project: _table_feed("ports", project.ports, read_ports, pl.lit(WHOLE))
-)
-vessel_files = ingest_asset(
-    "vessel_files",
-    "The register of licensed gear.",
-    lambda project: _table_feed("vessels", project.vessels, read_vessels, pl.lit(WHOLE)),
-)
-PORT_LIST, REGISTER = (parts(files, lambda *_: [WHOLE]) for files in (port_files, vessel_files))
+port_files = ingest_asset("port_files", "The list of ports.", _port_feeds, has("ports.files"))
+vessel_files = ingest_asset("vessel_files", "The register of licensed gear.", _vessel_feeds, has("vessels.files"))
+PORT_LIST, REGISTER = all_parts(port_files), all_parts(vessel_files)
 
 
-def whole_list(step: Step, files: Asset) -> pl.DataFrame | None:
+def listed_in(step: Step, files: Asset) -> pl.DataFrame | None:
     """The port list or the register, if the project has one."""
-    return step.scope.once((files, "rows"), lambda: read_part(step, files, WHOLE) if step.picked(files) else None)
+    return step.once(files, lambda: step.source_table(files, UNPARTITIONED) if step.picked(files) else None)
 
 
-def _start(project: Project) -> str:
-    return (project.tracks and project.tracks.start) or ""
+class _Span(DaySettings):
+    start: Annotated[str | None, In("tracks")]
 
 
 def _fed_days(scope: Scope) -> list[str]:
-    start, now = _start(scope.project), today(scope.project.timezone)
+    settings = scope.settings(_Span)
+    start, now = settings.start or "", today(settings.timezone)
     return sorted(day for day in {*scope.parts(track_files), *scope.parts(effort_files)} if start <= day <= now)
 
 
 def first_day(scope: Scope) -> str:
-    return _start(scope.project) or next(iter(_fed_days(scope)), FALLBACK_START)
+    return scope.settings(_Span).start or min(_fed_days(scope), default=FALLBACK_START)
 
 
 def days(scope: Scope) -> list[str]:
     """From the first day with data to the last, days without a feed included."""
-
-    def find() -> list[str]:
-        if not (fed := _fed_days(scope)):
-            raise UserError("The files hold no data from tracks.start on.")
-        gaps = [span(one, later) for one, later in pairwise(fed) if 1 < steps_between(one, later) <= MAX_EMPTY_DAYS]
-        return sorted(set(fed).union(*gaps))
-
-    return scope.once("days", find)
+    if found := scope.once("days", lambda: with_short_gaps_filled(_fed_days(scope), MAX_EMPTY_DAYS)):
+        return found
+    raise UserError("The files hold no data from tracks.start on.")
 
 
-def daily_asset(group: str, schema: Any, **options: Any) -> Callable[[Callable[[Step], Output]], Asset]:
+def daily_asset(group: str, schema: Schema, **options: Any) -> Callable[[Compute], Asset]:
     """`asset`, by day. A day without a feed is empty, which only the first asset after the files reports."""
-    return asset(
-        group,
-        schema,
-        **{"grain": "day", "keys": days, "when": has_tracks, "threaded": True, "may_be_empty": True} | options,
-    )
+    usual = {"grain": "day", "keys": days, "when": has("tracks"), "threaded": True, "may_be_empty": True}
+    return asset(group, schema, **usual | options)
 
 
-def tracks_and(*keys: str, ports: bool = False) -> Callable[[Scope], dict[str, Any]]:
-    """The settings of an asset that reads the time zone, these keys of [tracks], and perhaps [ports]."""
-    return lambda scope: (
-        scope.project.pick("timezone")
-        | track_settings(scope.project).pick(*keys)
-        | (scope.project.ports.pick("replace", "reach_km") if ports else {})
-    )
-
-
-def bounds_of(step: Step) -> tuple[int, int]:
-    return day_bounds(step.key, step.project.timezone)
+def bounds_of(step: Step, day: str | None = None) -> tuple[int, int]:
+    return day_bounds(day or step.key, step.settings.timezone)
 
 
 def around(step: Step, upstream: Asset, hours: float, rows: int | None = None, day: str | None = None) -> pl.DataFrame:
@@ -140,9 +133,9 @@ def around(step: Step, upstream: Asset, hours: float, rows: int | None = None, d
     from fish_assets.tracks.fixes import with_margins
 
     day = day or step.key
-    read = step.scope.once((upstream, "reader"), lambda: lru_cache(THREADS + 2)(read_table))
+    read = step.once((upstream, "reader"), lambda: lru_cache(THREADS + 2)(read_table))
     near = [read(file) for key, file in step.files(upstream).items() if abs(steps_between(day, key)) <= 1]
-    return with_margins(near, day_bounds(day, step.project.timezone), hours, rows)
+    return with_margins(near, bounds_of(step, day), hours, rows)
 
 
 @daily_asset(
@@ -150,7 +143,6 @@ def around(step: Step, upstream: Asset, hours: float, rows: int | None = None, d
     schemas.RAW_FIXES,
     needs=[parts(track_files)],
     rules=[Rule("rows", "there was no feed", low=1, blocking=False)],
-    code_version=2,
 )
 def raw_tracks(step: Step) -> Output:
     """The day's fixes from all files, in order of vessel and time, with duplicates merged."""
@@ -159,46 +151,35 @@ def raw_tracks(step: Step) -> Output:
 
     if not step.picked(track_files):
         return Output(schemas.RAW_FIXES.dtypes.to_frame())
-    fixes = merge_duplicates(read_part(step, track_files, step.key))
+    fixes = merge_duplicates(step.source_table(track_files, step.key))
     near = companions(fixes).with_columns(date=pl.lit(step.key))
-    together = near.filter(pl.col("share") >= TOGETHER).height
-    return Output(fixes, {COMPANIONS: near}, {"ids_together": together}, sources=source_files_of(step, track_files))
+    return Output(fixes, {COMPANIONS: near}, {"ids_together": (near["share"] >= TOGETHER).sum()})
 
 
 def _days_if_any_ids_met(scope: Scope, _: str) -> list[str]:
-    fed = {day: record.measures for day, record in scope.records(raw_tracks).items() if record.measures["rows"]}
-    return list(fed) if any(measures.get("ids_together") for measures in fed.values()) else []
+    if not any(scope.measures(raw_tracks, "ids_together").values()):
+        return []
+    return [day for day, rows in scope.measures(raw_tracks, "rows").items() if rows]
 
 
-@asset("tracks", schemas.ALIASES, when=has_tracks, may_be_empty=True, needs=[every(raw_tracks, _days_if_any_ids_met)])
+@asset(
+    "tracks", schemas.ALIASES, when=has("tracks"), may_be_empty=True, needs=[every(raw_tracks, _days_if_any_ids_met)]
+)
 def vessel_aliases(step: Step) -> Output:
     """Ids that travel as one, such as a boat's AIS and VMS ids."""
     from fish_assets.tracks.aliases import find_aliases, names_on
 
-    if not step.picked(raw_tracks):
+    if not step.picked(raw_tracks) or (found := find_aliases(step.table(raw_tracks, COMPANIONS))).is_empty():
         return Output(schemas.ALIASES.dtypes.to_frame())
-    found = find_aliases(step.polars(raw_tracks, COMPANIONS))
-    return Output(
-        found,
-        notes=[f"{found.height:,} ids travel as one with another, and count as the same boat"] if found.height else [],
-        parts={day: fingerprint(names) for day in step.picked(raw_tracks) if (names := names_on(found, day))},
-    )
-
-
-def _second_ids(step: Step) -> dict[str, str]:
-    from fish_assets.tracks.aliases import names_on
-
-    if not step.picked(vessel_aliases):
-        return {}
-    return names_on(step.scope.once("aliases", lambda: read_table(step.scope.folder(vessel_aliases) / TABLE)), step.key)
+    by_day = [(day, *pair) for day in step.picked(raw_tracks) for pair in names_on(found, day).items()]
+    note = f"{found.height:,} ids travel as one with another, and count as the same boat"
+    return Output(found, notes=[note], parts=pl.DataFrame(by_day, ["part", "alias", "vessel_id"], orient="row"))
 
 
 @daily_asset(
     "tracks",
     schemas.CLEAN_FIXES,
     needs=[same(raw_tracks, 1, 1), parts(vessel_aliases), REGISTER],
-    code_version=2,
-    settings=tracks_and("max_speed_kn"),
     rules=[
         Rule(
             "unsound_share",
@@ -209,31 +190,26 @@ def _second_ids(step: Step) -> dict[str, str]:
         Rule("registered_vessels", "the register lists none of the day's vessel ids", low=1, blocking=False),
     ],
 )
-def clean_tracks(step: Step) -> Output:
+def clean_tracks(step: Step[CleaningSettings]) -> Output:
     """Fixes without conflicts and jumps, each with a speed, a course and a gear, and the ledger of what went."""
     from fish_assets.tracks import aliases, cleaning
     from fish_assets.tracks.fixes import during
 
     merged = around(step, raw_tracks, cleaning.MARGIN_HOURS, cleaning.MARGIN_ROWS)
-    names = _second_ids(step)
+    second_ids = step.parts(vessel_aliases)
+    names = {} if second_ids is None else dict(second_ids.rows())
     joined, doubles = aliases.as_one(merged, names)
-    fixes, removed = cleaning.clean(joined, track_settings(step.project).max_speed_kn)
+    fixes, removed = cleaning.clean(joined, step.settings.max_speed_kn)
     removed = pl.concat([doubles.with_columns(rule=pl.lit("second_id")), removed])
-    merged, fixes, removed = (
-        table.filter(during(bounds_of(step))) for table in (merged.select("time", "copies"), fixes, removed)
-    )
-    ledger, register, matches = cleaning.ledger(merged, removed), whole_list(step, vessel_files), {}
-    if register is not None and fixes.height:
+
+    that_day = during(bounds_of(step))
+    merged = merged.select("time", "copies").filter(that_day)
+    fixes, removed = fixes.filter(that_day), removed.filter(that_day)
+    ledger = cleaning.ledger(merged, removed)
+    unsound = (ledger["conflict"] + ledger["jump"]) / max(merged.height, 1)
+    measures = {**ledger, "unsound_share": unsound, "labelled": fixes["label"].count()}
+    if (register := listed_in(step, vessel_files)) is not None and fixes.height:
         register = aliases.renamed(register, names) if names else register
-        matches["registered_vessels"] = fixes.join(register, "vessel_id", "semi")["vessel_id"].n_unique()
-    return Output(
-        cleaning.with_gear(fixes, register, step.key),
-        {"removed.parquet": removed, "ledger.parquet": pl.DataFrame({"date": step.key} | ledger)},
-        measures={
-            **ledger,
-            **matches,
-            "unsound_share": (ledger["conflict"] + ledger["jump"]) / max(merged.height, 1),
-            "labelled": fixes["label"].count(),
-        },
-        sources=source_files_of(step, vessel_files),
-    )
+        measures["registered_vessels"] = fixes.join(register, "vessel_id", "semi")["vessel_id"].n_unique()
+    files = {"removed.parquet": removed, LEDGER: pl.DataFrame({"date": step.key} | ledger)}
+    return Output(cleaning.with_gear(fixes, register, step.key), files, measures)

@@ -1,5 +1,7 @@
 """Cleaning rules: duplicates, conflicts and jumps go, and missing speeds and courses are derived."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
@@ -155,6 +157,14 @@ def ledger(merged: pl.DataFrame, removed: pl.DataFrame) -> dict[str, int]:
         rule: int((removed["rule"] == rule).sum()) for rule in RULES[1:]
     }
     return {"fixes_in": fixes_in, **counts, "fixes_out": merged.height - removed.height}
+
+
+def ledger_by_rule(days: pl.DataFrame, rejected: Mapping[str, int]) -> pl.DataFrame:
+    """The reader's reasons and then the cleaning rules, each with the fixes that it removed and those left."""
+    read = int(days["fixes_in"].sum()) + sum(rejected.values())
+    counts = {"read from the files": 0, **rejected} | {rule: int(days[rule].sum()) for rule in RULES}
+    table = pl.DataFrame({"rule": list(counts), "removed": list(counts.values())})
+    return table.with_columns(left=read - pl.col("removed").cum_sum())
 
 
 def with_gear(fixes: pl.DataFrame, licences: pl.DataFrame | None = None, day: str | None = None) -> pl.DataFrame:

@@ -25,18 +25,20 @@ class Track(NamedTuple):
     lon: np.ndarray
 
 
-def _own(column: pl.Series) -> np.ndarray:
+def _writable(column: pl.Series) -> np.ndarray:
     # Numba compiles a kernel again for read-only arrays.
     return column.to_physical().to_numpy(writable=True)
 
 
 def track_of(fixes: pl.DataFrame) -> Track:
-    return Track(factorize(fixes["vessel_id"])[1], _own(fixes["time"]), _own(fixes["lat"]), _own(fixes["lon"]))
+    return Track(
+        factorize(fixes["vessel_id"])[1], _writable(fixes["time"]), _writable(fixes["lat"]), _writable(fixes["lon"])
+    )
 
 
 def speeds_of(fixes: pl.DataFrame) -> np.ndarray:
     """Knots, NaN where unknown."""
-    return _own(fixes["speed_kn"])
+    return _writable(fixes["speed_kn"])
 
 
 def vessel_and_time(fixes: pl.DataFrame) -> np.ndarray:

@@ -130,6 +130,6 @@ def fishing_probability(fixes: pl.DataFrame, tables: Mapping[str, str]) -> np.nd
             if known
             else fit_band(name, np.zeros((SPEED_BINS, TURN_BINS)))
         )
-    own = by_gear[gear, _bins(track, speeds_of(fixes))]
+    of_fix = by_gear[gear, _bins(track, speeds_of(fixes))]
     # Hauls and passages last longer than one fix, so the fixes around it get a say.
-    return (own + 2 * movement.window_means(own, *movement.windows(track, SMOOTHING_MINUTES, 0.5))) / 3
+    return (of_fix + 2 * movement.window_means(of_fix, *movement.windows(track, SMOOTHING_MINUTES, 0.5))) / 3

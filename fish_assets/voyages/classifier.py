@@ -1,14 +1,17 @@
 """Fishing or not, learnt from labelled fixes, and its test against the rule that needs none."""
 
-from collections.abc import Mapping
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fish_assets.learning.metrics import as_scores, confusion, per_class_scores
-from fish_assets.learning.trees import from_json, to_json
-from fish_assets.tracks.fixes import HOUR, speeds_of, track_of
+from fish_assets.learning.scores import Group, Terms, as_scores, point_scores, precision_recall_f1, score_rows
+from fish_assets.learning.selection import best_candidate
+from fish_assets.learning.served import Saved
+from fish_assets.learning.splits import FOLDS
+from fish_assets.tracks.fixes import HOUR, during, speeds_of, track_of
 from fish_assets.voyages import movement
 
 WINDOW_MINUTES = (3, 12, 32, 65, 150)
@@ -18,7 +21,6 @@ MARGIN_HOURS = 6
 """The widest window, and the reach of the rule whose verdicts it averages."""
 MIN_LABELS_PER_CLASS = 30
 MAX_TRAINING_FIXES = 500_000
-FOLDS = 5
 MODELS = ("unlabelled", "trained", "speed_band")
 NAIVE_BAND_KN = (1, 5)
 _TREES = {
@@ -67,42 +69,65 @@ def _fit(examples: pl.DataFrame, seed: int) -> Any:
     return xgboost.train(_TREES | {"seed": seed}, xgboost.DMatrix(inputs, examples["label"].to_numpy()), _ROUNDS)
 
 
-def apply_served(fixes: pl.DataFrame, by_rule: np.ndarray, served: Mapping[str, str], trees: str) -> np.ndarray:
-    """The probability of fishing, by the model that `learn` chose for each gear, and otherwise by the rule."""
-
-    model = fixes["gear"].cast(pl.String).replace_strict(served, default="", return_dtype=pl.String).to_numpy()
-    probability = np.where(
-        model == "speed_band", fixes["speed_kn"].is_between(*NAIVE_BAND_KN).fill_null(False), by_rule
-    )
-    if (trained := model == "trained").any():
-        probability[trained] = from_json(trees).inplace_predict(features(fixes, by_rule).filter(trained).to_numpy())
-    return probability
+def examples_of(fixes: pl.DataFrame, by_rule: np.ndarray, bounds: tuple[int, int], days: int) -> pl.DataFrame:
+    """One day's labelled fixes with their features, thinned so that all `days` together stay within the limit."""
+    described = fixes.with_columns(features=features(fixes, by_rule).to_struct())
+    labelled = described.filter(during(bounds), pl.col("label").is_not_null())
+    return labelled.gather_every(max(math.ceil(labelled.height * days / MAX_TRAINING_FIXES), 1))
 
 
-def fishing_scores(observed: pl.Series, predicted: pl.Series) -> dict[str, float]:
-    counts = confusion(observed.cast(int).to_numpy(), predicted.cast(int).to_numpy(), 2)
-    of_fishing = {metric: float(values[1]) for metric, values in per_class_scores(counts).items()}
-    return of_fishing | {"accuracy": float(counts.trace() / counts.sum())}
+@dataclass(frozen=True)
+class ServedFishing(Saved):
+    by_gear: dict[str, str]
+    """The one of `MODELS` that did best. A gear without labels gets the rule that needs none."""
+    trees: Any = None
+
+    def is_fishing(self, fixes: pl.DataFrame, by_rule: np.ndarray) -> pl.Series:
+        model = (
+            fixes["gear"].cast(pl.String).replace_strict(self.by_gear, default="", return_dtype=pl.String).to_numpy()
+        )
+        in_band = fixes["speed_kn"].is_between(*NAIVE_BAND_KN).fill_null(False)
+        probability = np.where(model == "speed_band", in_band, by_rule)
+        if (trained := model == "trained").any():
+            probability[trained] = self.trees.inplace_predict(features(fixes, by_rule).filter(trained).to_numpy())
+        return pl.Series(probability > 0.5) & ~fixes["in_port"]
+
+
+def _terms(observed: pl.Series, predicted: pl.Series) -> Terms:
+    truth, said = observed.to_numpy(), predicted.to_numpy()
+    return {"hits": truth & said, "observed": truth, "predicted": said, "right": truth == said}
+
+
+def _formulas(sums: Terms) -> Terms:
+    return precision_recall_f1(sums) | {"accuracy": sums["right"] / sums["cases"]}
 
 
 def score_table(tested: pl.DataFrame) -> pl.DataFrame:
-    """The scores of `learn`'s predictions, overall and by gear."""
+    """The scores of `learn`'s predictions, overall and by gear. The intervals resample days of vessels."""
     rows = []
-    for (model,), own in tested.group_by("model", maintain_order=True):
-        for (group,), some in [(("all",), own), *own.sort("gear").group_by("gear", maintain_order=True)]:
-            scores = fishing_scores(some["label"], some["predicted"])
-            rows += [(model, "cv", None, group, metric, value, some.height) for metric, value in scores.items()]
+    both = pl.concat(
+        [tested.with_columns(gear=pl.lit("all")), tested.cast({"gear": pl.String}).sort("gear", maintain_order=True)]
+    )
+    for (model, gear), fixes in both.group_by("model", "gear", maintain_order=True):
+        day = pl.struct(pl.col("vessel_id").cast(pl.String), pl.col("time").dt.date()).rank("dense")
+        terms = _terms(fixes["label"], fixes["predicted"])
+        rows += score_rows(Group(model, "cv", name=gear), terms, _formulas, fixes.select(day).to_series().to_numpy())
     return as_scores(rows)
+
+
+def _best_model(tested: pl.DataFrame) -> str:
+    f1 = {model: point_scores(_terms(tested["label"], tested[model]), _formulas)["f1"] for model in MODELS}
+    return best_candidate({model: 1 - np.nan_to_num(score) for model, score in f1.items()}, ["speed_band"])
 
 
 def _by_model(tested: pl.DataFrame) -> pl.DataFrame:
     return tested.unpivot(index=["vessel_id", "time", "gear", "label"], variable_name="model", value_name="predicted")
 
 
-def learn(examples: pl.DataFrame, seed: int = 0) -> tuple[pl.DataFrame, str | None, dict[str, str]]:
-    """Out-of-fold predictions by each method, the trees, and the method that did best for each gear.
+def learn(examples: pl.DataFrame, seed: int = 0) -> tuple[pl.DataFrame, ServedFishing]:
+    """Out-of-fold predictions by each method, and the model to serve.
 
-    `examples` has vessel_id, time, gear, label, in_port and a struct of `features`. Folds are whole vessels, or
+    `examples` has vessel_id, time, gear, label, in_port and a struct of `features`. Folds are vessels, or
     stretches of time if there is only one.
     """
     at_sea, inputs = ~pl.col("in_port"), pl.col("features").struct
@@ -116,7 +141,7 @@ def learn(examples: pl.DataFrame, seed: int = 0) -> tuple[pl.DataFrame, str | No
     )
     counts = examples.filter(at_sea)["label"].value_counts()["count"]
     if len(counts) < 2 or (counts < MIN_LABELS_PER_CLASS).any():
-        return _by_model(tested.with_columns(auto="unlabelled")), None, {}
+        return _by_model(tested.with_columns(auto="unlabelled")), ServedFishing({})
     by_vessel = examples["vessel_id"].n_unique() > 1
     group = (
         pl.col("vessel_id").cast(pl.String).rank("dense")
@@ -132,9 +157,8 @@ def learn(examples: pl.DataFrame, seed: int = 0) -> tuple[pl.DataFrame, str | No
         )
     tested = tested.with_columns(trained=pl.Series(probability > 0.5) & ~examples["in_port"])
     served = {
-        str(gear): max(MODELS, key=lambda model: np.nan_to_num(fishing_scores(rows["label"], rows[model])["f1"]))
-        for (gear,), rows in tested.sort("gear").group_by("gear", maintain_order=True)
+        str(gear): _best_model(rows) for (gear,), rows in tested.sort("gear").group_by("gear", maintain_order=True)
     }
     choice = pl.col("gear").cast(pl.String).replace_strict(served, return_dtype=pl.String)
     tested = tested.with_columns(auto=pl.coalesce(pl.when(choice == model).then(model) for model in MODELS))
-    return _by_model(tested), to_json(_fit(examples.filter(at_sea), seed)), served
+    return _by_model(tested), ServedFishing(served, _fit(examples.filter(at_sea), seed))

@@ -17,9 +17,9 @@ from fish_assets.report.scores import by_model
 VOYAGES_PER_GEAR = 8
 
 
-def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
+def section(folder: Path, _: dict[str, Any]) -> dict[str, Any]:
     ledger, summary, rules, scores = (
-        read_table(folder / f"{name}.parquet") for name in ("data", "summary", "rules", "scores")
+        read_table(folder / f"{name}.parquet") for name in ("data", "by_gear", "rules", "scores")
     )
     return {
         "first": ledger["date"].min(),
@@ -32,7 +32,7 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def voyage_sample(voyages: pl.DataFrame) -> dict[str, Any]:
-    """Some voyages of each gear, whole ones first. Ids are hashes, so their order is a random one."""
+    """Some voyages of each gear, complete ones first. Ids are hashes, so their order is a random one."""
     ordered = voyages.sort(~(pl.col("start_seen") & pl.col("end_seen")), "voyage_id")
     sample = ordered.group_by("gear", maintain_order=True).head(VOYAGES_PER_GEAR).sort("gear", "departure")
     if sample.is_empty():

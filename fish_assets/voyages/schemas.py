@@ -5,7 +5,7 @@ import polars as pl
 from fish_assets.quality.schema import LAT, LON, Column, Schema
 from fish_assets.tracks.schemas import DATE, GEAR, GEAR_NAME, LABEL, TIME, UTC_TIME, VESSEL
 
-WHOLE_DAY = 0.9
+MIN_COVERAGE = 0.9
 """The least coverage of a day that is not partial."""
 
 _IN_PORT = Column("in_port", pl.Boolean, "Stopped near the shore, or in the harbour around such a stop.")

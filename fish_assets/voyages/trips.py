@@ -121,7 +121,7 @@ def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFra
         link_nm=_sound_miles(km, silence, max_speed_kn),
     )
 
-    def terminal(own: str, other: str, step: int) -> dict[str, pl.Expr]:
+    def terminal(end: str, other: str, step: int) -> dict[str, pl.Expr]:
         """How a stretch's voyage would start (step 1) or end (step -1), were this its first or last stretch."""
 
         def link(name: str) -> pl.Expr:
@@ -132,13 +132,13 @@ def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFra
 
         from_stay = link("joined") & beyond("in_port")
         seen_at_stay = from_stay & link("watched")
-        seen_at_shore = pl.col(f"{own}_port").is_not_null() & (link("silent_call") | pl.col(f"{own}_at_rest"))
+        seen_at_shore = pl.col(f"{end}_port").is_not_null() & (link("silent_call") | pl.col(f"{end}_at_rest"))
         return {
-            f"{own}_time": pl.when(seen_at_stay).then(beyond(other)).otherwise(own),
-            f"{own}_name": pl.when(from_stay).then(beyond(f"{other}_port")).when(seen_at_shore).then(f"{own}_port"),
-            f"{own}_seen": seen_at_stay | seen_at_shore,
-            f"{own}_nm": pl.when(seen_at_stay).then(pl.col("link_nm").shift(min(step, 0))).otherwise(0),
-            **{f"{own}_{axis}": pl.when(seen_at_stay).then(beyond(f"{other}_{axis}")) for axis in ("lon", "lat")},
+            f"{end}_time": pl.when(seen_at_stay).then(beyond(other)).otherwise(end),
+            f"{end}_name": pl.when(from_stay).then(beyond(f"{other}_port")).when(seen_at_shore).then(f"{end}_port"),
+            f"{end}_seen": seen_at_stay | seen_at_shore,
+            f"{end}_nm": pl.when(seen_at_stay).then(pl.col("link_nm").shift(min(step, 0))).otherwise(0),
+            **{f"{end}_{axis}": pl.when(seen_at_stay).then(beyond(f"{other}_{axis}")) for axis in ("lon", "lat")},
         }
 
     continues = pl.col("joined") & ~pl.col("in_port").shift(1, fill_value=True)
@@ -175,12 +175,16 @@ def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFra
 
 def summarise(voyages: pl.DataFrame, masking: Masking) -> pl.DataFrame:
     """By gear, with the medians of the voyages that were seen from port to port. Few boats' medians are blank."""
-    whole = pl.col("start_seen") & pl.col("end_seen")
-    medians = pl.col("hours", "distance_nm").filter(whole).median()
+    complete = pl.col("start_seen") & pl.col("end_seen")
+    medians = pl.col("hours", "distance_nm").filter(complete).median()
     by_gear = voyages.group_by(pl.col("gear").cast(pl.String))
     ids = pl.col("vessel_id")
     summary = by_gear.agg(
-        medians, vessels=ids.n_unique(), voyages=pl.len(), whole=whole.sum(), timed=ids.filter(whole).n_unique()
+        medians,
+        vessels=ids.n_unique(),
+        voyages=pl.len(),
+        complete=complete.sum(),
+        timed=ids.filter(complete).n_unique(),
     )
     return summary.with_columns(pl.when(masking.allows("timed")).then(pl.col("hours", "distance_nm"))).sort("gear")
 

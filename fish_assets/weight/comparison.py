@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from fish_assets.learning.served import Saved
 from fish_assets.learning.trees import to_json
 from fish_assets.weight.shapes import Inputs
 from fish_assets.weight.swarms import particle_swarm, sparrow_search
@@ -63,11 +64,8 @@ def _network(task: Task, swarm: bool = False) -> Fitted:
     from sklearn.neural_network import MLPRegressor
     from sklearn.preprocessing import StandardScaler
 
-    scaler, mean, spread = (
-        StandardScaler().fit(task.inputs.plain(task.fish)),
-        task.weights.mean(),
-        task.weights.std() + 1e-9,
-    )
+    scaler = StandardScaler().fit(task.inputs.plain(task.fish))
+    mean, spread = task.weights.mean(), task.weights.std() + 1e-9
     inputs, targets = scaler.transform(task.inputs.plain(task.fish)), (task.weights - mean) / spread
     network = MLPRegressor(
         hidden_layer_sizes=HIDDEN_UNITS,
@@ -84,7 +82,7 @@ def _network(task: Task, swarm: bool = False) -> Fitted:
 
             def cost(point: np.ndarray) -> float:
                 for array, values in zip(
-                    arrays, np.split(point, np.cumsum([own.size for own in arrays])), strict=False
+                    arrays, np.split(point, np.cumsum([part.size for part in arrays])), strict=False
                 ):
                     array.flat = values
                 return float(np.mean((network.predict(inputs) - targets) ** 2))
@@ -110,18 +108,36 @@ def _curve(
     return Fitted(lambda fish: formula(task.inputs.measured(fish)[:, 0], *found), dict(zip(guess, found, strict=True)))
 
 
+@dataclass(frozen=True)
+class PowerLaw(Saved):
+    """W = a L^b, or its like in every input, fitted to the logs and corrected for their bias. W is in g and L in cm."""
+
+    inputs: Inputs
+    factor: float
+    exponents: np.ndarray
+
+    @classmethod
+    def fit(cls, fish: pl.DataFrame, inputs: Inputs, every_input: bool = False) -> Self:
+        """The exponents by least squares, and the factor that makes the mean ratio of weight to prediction 1.
+
+        >>> fish = pl.DataFrame({"length_cm": [10, 20, 40], "weight_g": [10, 80, 640]})
+        >>> law = PowerLaw.fit(fish, Inputs.of(fish, ["length"]))
+        >>> f"{law.factor:.3f} L^{law.exponents[0]:.1f}"
+        '0.010 L^3.0'
+        """
+        inputs = inputs if every_input else Inputs(inputs.dimensions[:1], [])
+        logs, weights = inputs.logs(fish), fish["weight_g"].to_numpy()
+        exponents = np.linalg.lstsq(logs - logs.mean(axis=0), np.log(weights))[0]
+        return cls(inputs, np.mean(weights / np.exp(logs @ exponents)), exponents)
+
+    def predict(self, fish: pl.DataFrame) -> np.ndarray:
+        return self.factor * np.exp(self.inputs.logs(fish) @ self.exponents)
+
+
 def power_law(task: Task, every_input: bool = False) -> Fitted:
-    """W = a L^b, or its like in every input, fitted to the logs and corrected for their bias."""
-    names = [*task.inputs.dimensions, *task.inputs.species] if every_input else task.inputs.dimensions[:1]
-
-    def logs(fish: pl.DataFrame) -> np.ndarray:
-        return np.column_stack([np.log(task.inputs.measured(fish)), task.inputs.flags(fish)])[:, : len(names)]
-
-    centred = logs(task.fish) - logs(task.fish).mean(axis=0)
-    slopes = np.linalg.lstsq(centred, np.log(task.weights))[0]
-    factor = np.mean(task.weights / np.exp(logs(task.fish) @ slopes))
-    exponents = {f"b_{name}" if every_input else "b": slope for name, slope in zip(names, slopes, strict=True)}
-    return Fitted(lambda fish: factor * np.exp(logs(fish) @ slopes), {"a": factor, **exponents})
+    law = PowerLaw.fit(task.fish, task.inputs, every_input)
+    names = [f"b_{name}" for name in (*law.inputs.dimensions, *law.inputs.species)] if every_input else ["b"]
+    return Fitted(law.predict, {"a": law.factor, **dict(zip(names, law.exponents, strict=True))})
 
 
 MODELS: dict[str, Callable[[Task], Fitted]] = {

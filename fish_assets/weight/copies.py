@@ -26,14 +26,14 @@ def merge_fish(files: Sequence[pl.DataFrame], known_pens: Collection[str] = ()) 
     if fish["origin"].n_unique() > 1:
         fish = fish.with_columns(sample=pl.struct(*SAMPLE, "origin").rank("dense")).sort("origin", "row")
         sizes = pl.struct(*MEASURES.values()).hash()
-        fish = fish.join(_repeated_whole(fish), "sample", "anti", maintain_order="left")
+        fish = fish.join(_repeated_samples(fish), "sample", "anti", maintain_order="left")
         # Coarse measurements repeat by chance, and a run of them does not.
         for key in (sizes, pl.struct(sizes.shift(step).alias(str(step)) for step in range(RUN_OF_ROWS)).hash()):
             fish = fish.join(_corrected_elsewhere(fish, key), "sample", "anti", maintain_order="left")
     return fish.with_columns(file="table").select(*FISH_TYPES).sort(pl.all())
 
 
-def _repeated_whole(fish: pl.DataFrame) -> pl.DataFrame:
+def _repeated_samples(fish: pl.DataFrame) -> pl.DataFrame:
     """The samples that another file holds all of."""
     values = [*MEASURES.values(), *SAMPLE]
     copies = fish.select(

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from scipy.spatial.distance import cdist
 
+from fish_assets.learning.served import Saved
 from fish_assets.weight.shapes import Inputs
 
 EXPONENT, EXPONENT_SD = 3, 0.09
@@ -43,7 +44,7 @@ def _spread_out(points: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class CubeLaw:
+class CubeLaw(Saved):
     inputs: Inputs
     middle: np.ndarray
     scale: np.ndarray
@@ -73,12 +74,12 @@ class CubeLaw:
             values, vectors = np.linalg.eigh(features.T @ features)
             along, noise = vectors.T @ (features.T @ departure), _NOISE_SDS[:, None] ** 2
             misfit = (departure @ departure - (along**2 / (values + noise)).sum(axis=1)) / noise[:, 0]
-            surprise = misfit + np.log1p(values / noise).sum(axis=1) + len(departure) * np.log(noise[:, 0])
-            noise_sd = float(_NOISE_SDS[surprise.argmin()])
+            deviance = misfit + np.log1p(values / noise).sum(axis=1) + len(departure) * np.log(noise[:, 0])
+            noise_sd = float(_NOISE_SDS[deviance.argmin()])
             covariance = vectors * noise_sd**2 / (values + noise_sd**2) @ vectors.T
             coefficients = vectors @ (along / (values + noise_sd**2))
             trials.append(
-                (surprise.min(), replace(law, noise_sd=noise_sd, coefficients=coefficients, covariance=covariance))
+                (deviance.min(), replace(law, noise_sd=noise_sd, coefficients=coefficients, covariance=covariance))
             )
         return min(trials, key=lambda trial: trial[0])[1]
 
@@ -111,7 +112,7 @@ class CubeLaw:
         """The mean weight, which lies above the median that the logs give."""
         return np.exp(self.belief(fish).mean + self.noise_sd**2 / 2)
 
-    def surprises(self, fish: pl.DataFrame, was_fitted: np.ndarray) -> np.ndarray:
+    def studentized_residuals(self, fish: pl.DataFrame, was_fitted: np.ndarray) -> np.ndarray:
         """Each fish's error in standard deviations, by the fit without it."""
         mean, model_sd, _ = self.belief(fish)
         error, leverage = np.log(fish["weight_g"].to_numpy()) - mean, (model_sd / self.noise_sd) ** 2

@@ -38,7 +38,9 @@ def find_outliers(fish: pl.DataFrame, inputs: Inputs) -> tuple[np.ndarray, CubeL
     kept = np.ones(fish.height, bool)
     law = CubeLaw.fit(fish, inputs)
     for _ in range(2):
-        outliers = generalized_esd(law.surprises(fish, kept), min(int(MAX_SHARE * fish.height), MAX_OUTLIERS))
+        outliers = generalized_esd(
+            law.studentized_residuals(fish, kept), min(int(MAX_SHARE * fish.height), MAX_OUTLIERS)
+        )
         if np.array_equal(kept, now := ~np.isin(np.arange(fish.height), outliers)):
             break
         kept, law = now, CubeLaw.fit(fish.filter(now), inputs)
@@ -49,10 +51,8 @@ def with_reasons(fish: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
     """The fish with `outlier_reason`, which is null for most."""
     is_outlier, law = find_outliers(fish, inputs)
     words = "weighs {} g where its measurements suggest {} g, {} standard deviations off (generalized ESD)"
-    expected, off = (
-        pl.Series(law.predict(fish)).round_sig_figs(3),
-        pl.Series(abs(law.surprises(fish, ~is_outlier))).round(1),
-    )
+    expected = pl.Series(law.predict(fish)).round_sig_figs(3)
+    off = pl.Series(abs(law.studentized_residuals(fish, ~is_outlier))).round(1)
     return fish.with_columns(
         outlier_reason=pl.when(pl.Series(is_outlier)).then(pl.format(words, "weight_g", pl.lit(expected), pl.lit(off)))
     )

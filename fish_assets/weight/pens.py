@@ -12,7 +12,7 @@ _IN_A_NAME = (
     rf"(?<![a-z])(?:{_WORD})(?!s(?![a-z\d]))[\s_#.-]*(?:no\.?\s*)?({_LABEL})(?![a-z\d]|[-.]\d\d[-.]\d)",
     rf"(?<![a-z\d])({_LABEL})[号#]?(?:网箱|池塘|池|箱)",
 )
-_A_WHOLE_TITLE = (rf"^(?:{_WORD})[\s_-]+(?!data$|weights?$|samples?$)([^\W\d_]+)$", r"^([a-z]\d{0,3})$")
+_TITLE_ALONE = (rf"^(?:{_WORD})[\s_-]+(?!data$|weights?$|samples?$)([^\W\d_]+)$", r"^([a-z]\d{0,3})$")
 _NO_PEN = re.compile(
     r"\d{4}[-_.]\d\d?([-_.]\d\d?)?|\d\d?[-_.]\d\d?[-_.]\d{4}|\(\d+\)|(cam(era)?|week)\W?\d+", re.IGNORECASE
 )
@@ -36,7 +36,7 @@ def pen_in_names(names: Sequence[str], known: Collection[str] = (), title: str =
         named = [pen for pen in known if re.search(rf"(?<![^\W_]){re.escape(pen)}(?![^\W_])", words, re.IGNORECASE)]
         if named:
             return max(named, key=len)
-    titled = (re.search(pattern, title, re.IGNORECASE) for pattern in _A_WHOLE_TITLE)
+    titled = (re.search(pattern, title, re.IGNORECASE) for pattern in _TITLE_ALONE)
     return next((match[1] for match in titled if match), None)
 
 

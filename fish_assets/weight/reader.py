@@ -29,7 +29,8 @@ CONDITION_RANGE = (0.04, 15)
 """Of Fulton's factor, from ribbon-thin fish to puffers. A wrong unit of length or weight moves it a thousandfold."""
 MAX_CM, MAX_GRAMS = 2000, 3e7
 _LENGTHS = "total_length tl body_length fork_length fl standard_length sl longueur longitud 体长 體長 全长 叉长"
-_AVERAGES = r"standard deviation|cv ?%?|sum|mean|average|avg|median|s\.?d|st(d|d? ?dev)|moyenne|promedio|合计|总计|小计|平均\w*|均值|标准差"
+_AVERAGES = r"standard deviation|cv ?%?|sum|mean|average|avg|median|s\.?d|st(d|d? ?dev)|moyenne|promedio"
+_AVERAGES += r"|合计|总计|小计|平均\w*|均值|标准差"
 _SUMMARIES = rf"((grand|sub) ?)?({_AVERAGES}|totals?|min(imum)?|max(imum)?|count|最大值|最小值)"
 _OF_WHAT = r"( (weight|length|of .*)| ?\(.*\))?[.:]?$"
 _SUMMARY_SHEET = re.compile(r"/(summary|overview|totals|averages|means|汇总|统计)$", re.IGNORECASE)
@@ -112,9 +113,9 @@ def _carried_down(table: Table, cells: pl.DataFrame, is_summary: pl.Series) -> p
 
 def _named_sample(table: Table, path: Path, known_pens: Collection[str]) -> dict[str, pl.Expr]:
     """The pen and the date in the names of a table's sheet, file and folder, where it has no column for them."""
-    *outer, own = table.name.split("/")
-    title = own if outer and content_suffix(own) not in TABLE_SUFFIXES else ""
-    names = [own, *reversed(outer), *path.parent.parts[:-3:-1]]
+    *outer, innermost = table.name.split("/")
+    title = innermost if outer and content_suffix(innermost) not in TABLE_SUFFIXES else ""
+    names = [innermost, *reversed(outer), *path.parent.parts[:-3:-1]]
     found = {
         "pen": pen_in_names(names, known_pens, title),
         "date": next(filter(None, (_day_in(name, table) for name in names)), None),
@@ -198,7 +199,7 @@ def read_fish(
         "unreadable head count": ~pl.col("head_count").is_between(0, 1e12),
     }
     for table in fish_tables(path, reading, source):
-        if not (batches := list(table.batches(whole_rows=True))):
+        if not (batches := list(table.batches(all_columns=True))):
             continue
         cells = pl.concat(batches, how="vertical_relaxed")
         fish = parse_fish(table, cells).with_columns(**_named_sample(table, path, known_pens))

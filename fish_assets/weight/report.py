@@ -58,14 +58,14 @@ def _residual_chart(tested: pl.DataFrame) -> Markup:
 
 def _growth_chart(stock: pl.DataFrame) -> Markup:
     lines = []
-    for names, own in list(stock.sort("pen", "species", "date").group_by("pen", "species", maintain_order=True))[
+    for names, samples in list(stock.sort("pen", "species", "date").group_by("pen", "species", maintain_order=True))[
         :MAX_PENS
     ]:
-        up, down = ((own[f"mean_{end}_g"] - own["mean_weight_g"]).abs().to_list() for end in ("high", "low"))
+        up, down = ((samples[f"mean_{end}_g"] - samples["mean_weight_g"]).abs().to_list() for end in ("high", "low"))
         name = plain(", ".join(filter(None, names)) or "all fish")
         lines.append(
             _trace(
-                own,
+                samples,
                 "date",
                 "mean_weight_g",
                 name,
@@ -91,8 +91,8 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     for model, name, value in parameters.iter_rows():
         fitted.setdefault(model, []).append(f"{name.replace('_', ' ')} {value:.4g}")
     searches = [
-        _trace(own, "round", "cv_mse", name, "lines+markers")
-        for (name,), own in convergence.group_by("model", maintain_order=True)
+        _trace(search, "round", "cv_mse", name, "lines+markers")
+        for (name,), search in convergence.group_by("model", maintain_order=True)
     ]
     return {
         "inputs": settings["inputs"],

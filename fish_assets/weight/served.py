@@ -1,5 +1,6 @@
 """`auto`: the best mix of the cube law, trees and the baselines among the weighed fish, and a power law beyond them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,11 +9,13 @@ import polars as pl
 from scipy.stats import norm
 from sklearn.linear_model import Ridge
 
-from fish_assets.weight.comparison import BASELINES, MODELS, Fitted, Task
+from fish_assets.learning.selection import best_candidate
+from fish_assets.learning.served import Saved
+from fish_assets.learning.splits import folds
+from fish_assets.weight.comparison import BASELINES, PowerLaw
 from fish_assets.weight.cube_law import CubeLaw
 from fish_assets.weight.outliers import find_outliers
-from fish_assets.weight.scoring import folds
-from fish_assets.weight.shapes import Inputs
+from fish_assets.weight.shapes import MIN_WEIGHED, Inputs
 
 COVERAGE = 0.9
 Z = float(norm.ppf(0.5 + COVERAGE / 2))
@@ -27,18 +30,30 @@ FADE = 0.2
 BATCH_SD = 0.05
 """How much the condition of one pen in one month is taken to differ from that of the weighed fish."""
 DOUBTFUL_FACTOR = 6
+MIN_HELD_OUT = 10
+TRAINING = "training.parquet"
+"""The file beside a saved model that has the fish it was fitted on."""
 _FLAGGED_BEYOND = 0.02
 _TREES = {"max_depth": 4, "eta": 0.08, "nthread": 1}
 
 
-def _trees(task: Task) -> Fitted:
-    import xgboost
+@dataclass(frozen=True)
+class WeightTrees(Saved):
+    inputs: Inputs
+    trees: Any = None
 
-    def features(fish: pl.DataFrame) -> np.ndarray:
-        return np.column_stack([task.inputs.plain(fish), task.inputs.size_and_shape(fish)])
+    @classmethod
+    def fit(cls, fish: pl.DataFrame, inputs: Inputs) -> Self:
+        import xgboost
 
-    trees = xgboost.train(_TREES, xgboost.DMatrix(features(task.fish), np.log(task.weights)), 100)
-    return Fitted(lambda fish: np.exp(trees.inplace_predict(features(fish))))
+        data = xgboost.DMatrix(cls(inputs)._features(fish), np.log(fish["weight_g"].to_numpy()))
+        return cls(inputs, xgboost.train(_TREES, data, 100))
+
+    def _features(self, fish: pl.DataFrame) -> np.ndarray:
+        return np.column_stack([self.inputs.plain(fish), self.inputs.size_and_shape(fish)])
+
+    def predict(self, fish: pl.DataFrame) -> np.ndarray:
+        return np.exp(self.trees.inplace_predict(self._features(fish)))
 
 
 def _traits(inputs: Inputs, fish: pl.DataFrame) -> np.ndarray:
@@ -47,9 +62,9 @@ def _traits(inputs: Inputs, fish: pl.DataFrame) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedWeight(Saved):
     law: CubeLaw
-    members: dict[str, Fitted]
+    members: dict[str, Any]
     sizes: tuple[float, float]
     """The least and greatest log size that was weighed."""
     level: float
@@ -64,15 +79,16 @@ class Served:
 
     @classmethod
     def of(cls, fish: pl.DataFrame, inputs: Inputs, **chosen: Any) -> Self:
-        """From fish without outliers. This is quick and exact, so a saved model is those fish and what was chosen."""
-        law, task, size = CubeLaw.fit(fish, inputs), Task(fish, inputs), inputs.size_and_shape(fish)[:, 0]
+        """From fish without outliers."""
+        law, size = CubeLaw.fit(fish, inputs), inputs.size_and_shape(fish)[:, 0]
         members = {
-            "cube_law": Fitted(law.predict),
-            "trees": _trees(task),
-            **{name: MODELS[name](task) for name in BASELINES},
+            "cube_law": law,
+            "trees": WeightTrees.fit(fish, inputs),
+            "allometric": PowerLaw.fit(fish, inputs),
+            "log_linear": PowerLaw.fit(fish, inputs, every_input=True),
         }
         # What shape and species add is learnt too, since that lasts as a fish grows.
-        traits, rest = _traits(inputs, fish), np.log(task.weights) - law.exponent * size
+        traits, rest = _traits(inputs, fish), np.log(fish["weight_g"].to_numpy()) - law.exponent * size
         slopes = Ridge(law.noise_sd**2).fit(traits, rest).coef_
         level = np.log(np.mean(np.exp(rest - traits @ slopes)))
         return cls(law, members, (size.min(), size.max()), level, slopes, **chosen)
@@ -127,6 +143,27 @@ class Served:
         trust = BATCH_SD**2 / (BATCH_SD**2 + noise)
         return replace(self, offset=self.offset + trust * errors.mean(), offset_sd=float(np.sqrt(trust * noise)))
 
+    def with_newly_weighed(self, training: pl.DataFrame, weighed: pl.DataFrame, names: Sequence[str]) -> Self:
+        """Fitted again with these fish added to its `training` fish. They then set the level of their own batch."""
+        fish = pl.concat([training, weighed], how="diagonal")
+        is_outlier, _ = find_outliers(fish, inputs := Inputs.of(fish, names))
+        is_outlier[: training.height] = False
+        if is_outlier[training.height :].mean() >= 0.5:  # it is the batch that differs
+            is_outlier[:] = False
+        return self.of(fish.filter(~is_outlier), inputs, **self.chosen()).recalibrated(weighed)
+
+    def against_a_new_fit(
+        self, seen: pl.DataFrame, fish: pl.DataFrame, names: Sequence[str], seed: int
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """The squared log errors of this model and of a new fit, on every other fish that it has not `seen`."""
+        numbered, values = fish.with_row_index(), fish.drop("file", "row").columns
+        held = numbered.join(seen, values, "anti", nulls_equal=True).sort("index").gather_every(2)
+        rest = numbered.join(held, "index", "anti", maintain_order="left")
+        if held.height < MIN_HELD_OUT or rest.height < MIN_WEIGHED:
+            return None
+        challenger, weights = choose(rest, Inputs.of(rest, names), seed)[0], held["weight_g"].to_numpy()
+        return np.log(self.predict(held) / weights) ** 2, np.log(challenger.predict(held) / weights) ** 2
+
     def along_size(self, fish: pl.DataFrame, points: int) -> pl.DataFrame:
         """The weights of the most usual of these fish, scaled from under their least size to past their greatest."""
         place = self.law.inputs.size_and_shape(fish)
@@ -139,7 +176,7 @@ class Served:
         return {"mix": self.mix, "quantiles": self.quantiles}
 
 
-def choose(fish: pl.DataFrame, inputs: Inputs, seed: int = 0) -> tuple[Served, pl.DataFrame]:
+def choose(fish: pl.DataFrame, inputs: Inputs, seed: int = 0) -> tuple[ServedWeight, pl.DataFrame]:
     """The model on all fish but the outliers, and each mix's cross-validated errors.
 
     It takes the mix with the least product of RMSE and MAPE, among those with no larger RMSE than `allometric`.
@@ -148,19 +185,22 @@ def choose(fish: pl.DataFrame, inputs: Inputs, seed: int = 0) -> tuple[Served, p
     weights, spread = fish["weight_g"].to_numpy(), np.zeros(fish.height)
     predicted = {mix: np.zeros(fish.height) for mix in MIXES}
     for held in folds(fish.height, seed):
-        trial = Served.of(fish.filter(~held & ~is_outlier), inputs)
+        trial = ServedWeight.of(fish.filter(~held & ~is_outlier), inputs)
         spread[held] = np.hypot(trial._model_sd(fish.filter(held))[0], trial.law.noise_sd)
-        for mix, own in predicted.items():
-            own[held] = replace(trial, mix=mix).predict(fish.filter(held))
-    errors = {mix: (own - weights)[~is_outlier] for mix, own in predicted.items()}
+        for mix in MIXES:
+            predicted[mix][held] = replace(trial, mix=mix).predict(fish.filter(held))
+    errors = {mix: (predicted[mix] - weights)[~is_outlier] for mix in MIXES}
     validation = pl.DataFrame(
-        [(mix, np.sqrt(np.mean(own**2)), np.mean(abs(own) / weights[~is_outlier])) for mix, own in errors.items()],
+        [
+            (mix, np.sqrt(np.mean(grams**2)), np.mean(abs(grams) / weights[~is_outlier]))
+            for mix, grams in errors.items()
+        ],
         ["model", "rmse", "mape"],
         orient="row",
     )
-    allowed = validation.filter(pl.col("rmse") <= pl.col("rmse").filter(model="allometric").first())
-    mix = allowed.sort(pl.col("rmse") * pl.col("mape"), maintain_order=True)["model"][0]
+    losses = {mix: rmse * mape for mix, rmse, mape in validation.rows()}
+    mix = best_candidate(losses, ["allometric"], dict(validation["model", "rmse"].rows()))
     tail = (1 - COVERAGE) / 2
     low, high = np.quantile(np.log(weights / predicted[mix]) / spread, [tail, 1 - tail], method="weibull")
     quantiles = min(float(low), -0.5), max(float(high), 0.5)
-    return Served.of(fish.filter(~is_outlier), inputs, mix=mix, quantiles=quantiles), validation
+    return ServedWeight.of(fish.filter(~is_outlier), inputs, mix=mix, quantiles=quantiles), validation

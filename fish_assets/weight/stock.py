@@ -1,21 +1,23 @@
 """Each pen's mean weight, condition, growth and biomass."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import stats
 
+from fish_assets.errors import UserError
 from fish_assets.periods import shift
+from fish_assets.settings import suggest
 from fish_assets.weight.outliers import size_reasons
 from fish_assets.weight.schemas import MONTHS_BACK, STOCK
-from fish_assets.weight.served import COVERAGE, Served, Z
+from fish_assets.weight.served import COVERAGE, ServedWeight, Z
 
 STOCK_KEY = ["pen", "species"]
 
 
-def mean_weight(model: Served, fish: pl.DataFrame) -> dict[str, Any]:
+def mean_weight(model: ServedWeight, fish: pl.DataFrame) -> dict[str, Any]:
     """Of one batch. A weighed fish counts as weighed, and recalibrates the model for the others.
 
     The interval adds the model's error to that of sampling, in proportion to the weight that was predicted.
@@ -46,7 +48,7 @@ def mean_weight(model: Served, fish: pl.DataFrame) -> dict[str, Any]:
     }
 
 
-def screened(model: Served, fish: pl.DataFrame, doubtful_weight: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+def screened(model: ServedWeight, fish: pl.DataFrame, doubtful_weight: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The fish with only what is believed of each, and the unweighed ones that are set aside, with the reason.
 
     Where a weight does not fit its measurements, the measurements count, unless it is they that are odd.
@@ -72,14 +74,16 @@ def standing_stock(stock: pl.DataFrame) -> pl.DataFrame:
     return stock.filter(is_pens_newest | is_other_species, month >= since).sort(STOCK_KEY)
 
 
-def pen_weights(model: Served, fish: pl.DataFrame, head_count: int | Mapping[str, int] | None = None) -> pl.DataFrame:
+def pen_weights(
+    model: ServedWeight, fish: pl.DataFrame, head_count: int | Mapping[str, int] | None = None
+) -> pl.DataFrame:
     """A row for each pen and species of one month's fish, or of undated ones."""
     rows = []
-    for (pen, species), own in fish.group_by(STOCK_KEY):
-        days = own["date"].str.to_date("%Y-%m-%d").to_physical().drop_nulls().to_numpy()
+    for (pen, species), sample in fish.group_by(STOCK_KEY):
+        days = sample["date"].str.to_date("%Y-%m-%d").to_physical().drop_nulls().to_numpy()
         middle = str(np.datetime64(round(days.mean()), "D")) if len(days) else None
         given = head_count.get(pen) if isinstance(head_count, Mapping) else head_count
-        counted = own.drop_nulls("head_count").sort("date")["head_count"].last()
+        counted = sample.drop_nulls("head_count").sort("date")["head_count"].last()
         rows.append(
             {
                 "month": middle and middle[:7],
@@ -89,7 +93,7 @@ def pen_weights(model: Served, fish: pl.DataFrame, head_count: int | Mapping[str
                 "head_count": counted,
                 "given": given,
             }
-            | mean_weight(model, own)
+            | mean_weight(model, sample)
         )
     table = pl.DataFrame(rows, {**STOCK.dtypes, "given": pl.Float64}).fill_nan(None)
     # A count for the whole pen says nothing of each species in it.
@@ -99,6 +103,31 @@ def pen_weights(model: Served, fish: pl.DataFrame, head_count: int | Mapping[str
         for end in ("", "_low", "_high")
     }
     return table.with_columns(**biomass).drop("given").with_columns(pl.selectors.float().round(3)).sort(STOCK_KEY)
+
+
+def stock_of(
+    model: ServedWeight, fish: pl.DataFrame, outliers: pl.DataFrame, head_count: int | Mapping[str, int] | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each pen's row, and the unweighed fish that were set aside. `outliers` are among the weighed fish."""
+    for (file,), unweighed in fish.filter(pl.col("weight_g").is_null()).group_by("file"):
+        if doubts := model.unit_doubts(unweighed):
+            name, factor = next(iter(doubts.items()))
+            raise UserError(
+                f"{file}: the {name}s differ {factor:.0f}-fold from those of the weighed fish. "
+                "State their unit in the header, or, if they have really grown so, add some weighed fish of their size."
+            )
+    doubtful = outliers.select(*fish.columns, "outlier_reason").unique()
+    marked = fish.join(doubtful, fish.columns, "left", nulls_equal=True, maintain_order="left")
+    believed, set_aside = screened(model, fish, marked["outlier_reason"].is_not_null())
+    return pen_weights(model, believed, head_count), set_aside
+
+
+def refuse_unknown_pens(counted: Sequence[str], stock: pl.DataFrame) -> None:
+    pens = sorted(set(stock["pen"].drop_nulls()))
+    if unknown := sorted(set(counted) - set(pens)):
+        no_pens = "No fish has a pen: add a pen column, or name each sheet or file after its pen."
+        hint = suggest(unknown[0], pens) if pens else no_pens
+        raise UserError(f"weight.head_count names the pen '{unknown[0]}', which no fish has. {hint}")
 
 
 def with_growth(now: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:

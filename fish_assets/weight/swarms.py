@@ -59,15 +59,15 @@ def sparrow_search(
         else:
             try_out(producers, places[producers] + random.normal(size=lead.shape))
 
-        best, own = places[costs.argmin()], places[followers]
-        hungry = random.normal(size=follow.shape) * np.exp(((worst - own) / follow**2).clip(max=50))
-        beside = best + (abs(own - best) * random.choice([-1, 1], own.shape)).mean(axis=1, keepdims=True)
+        best, moved = places[costs.argmin()], places[followers]
+        hungry = random.normal(size=follow.shape) * np.exp(((worst - moved) / follow**2).clip(max=50))
+        beside = best + (abs(moved - best) * random.choice([-1, 1], moved.shape)).mean(axis=1, keepdims=True)
         try_out(followers, np.where(follow > birds / 2, hungry, beside))
 
         scouts = random.choice(birds, max(round(SCOUT_SHARE * birds), 1), replace=False)
-        best, own, cost = places[costs.argmin()], places[scouts], costs[scouts, None]
-        inward = best + random.normal(size=own.shape) * abs(own - best)
-        aside = own + random.uniform(-1, 1, cost.shape) * abs(own - places[costs.argmax()]) / (
+        best, moved, cost = places[costs.argmin()], places[scouts], costs[scouts, None]
+        inward = best + random.normal(size=moved.shape) * abs(moved - best)
+        aside = moved + random.uniform(-1, 1, cost.shape) * abs(moved - places[costs.argmax()]) / (
             cost - costs.max() - 1e-12
         )
         try_out(scouts, np.where(cost > costs.min(), inward, aside))
@@ -84,8 +84,8 @@ def particle_swarm(
     bests, costs, speeds = places.copy(), objective(places), np.zeros_like(places)
     curve = [float(costs.min())]
     for _ in range(rounds):
-        own, shared = 1.496 * random.random((2, *places.shape))
-        speeds = 0.73 * speeds + own * (bests - places) + shared * (bests[costs.argmin()] - places)
+        personal, shared = 1.496 * random.random((2, *places.shape))
+        speeds = 0.73 * speeds + personal * (bests - places) + shared * (bests[costs.argmin()] - places)
         places = (places + speeds).clip(low, high)
         better = (new := objective(places)) < costs
         bests[better], costs[better] = places[better], new[better]

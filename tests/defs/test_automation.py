@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 from fish_assets.definitions import PROJECT_VARIABLE, build_definitions
-from fish_assets.defs.automation import UNATTENDED
+from fish_assets.defs.automation import scheduled
 from fish_assets.defs.instance import dagster_home, open_instance
 from fish_assets.defs.runner import materialize, run
 from fish_assets.engine.asset import with_upstream
@@ -25,9 +25,11 @@ from fish_assets.gear.assets.models import gear_model
 from fish_assets.project import load_project
 from fish_assets.store import store_for
 from fish_assets.store.lineage import trace
-from fish_assets.store.records import WHOLE
-from fish_assets.tracks.simulate import write_fleet
+from fish_assets.store.records import UNPARTITIONED
+from fish_assets.tracks.simulate import GEARS, simulate_fleet
 from tests.helpers import plain_catch, write
+
+pytestmark = pytest.mark.slow
 
 
 def automate(small, **settings):
@@ -35,7 +37,12 @@ def automate(small, **settings):
     small.file.write_text(f"{small.file.read_text().split('[automation]')[0]}[automation]\n{table}")
 
 
-def test_the_sensor_waits_for_whole_files_ignores_identical_ones_and_asks_once(small):
+def run_on_schedule(small, *systems):
+    project = load_project(small.file)
+    return run(project, small.store, systems, scheduled(project))
+
+
+def test_the_sensor_waits_for_complete_files_ignores_identical_ones_and_asks_once(small):
     automate(small, settle_seconds=0)
     sensor = build_definitions(load_project(small.file), small.store, small.file).resolve_sensor_def(
         "new_or_revised_files"
@@ -66,12 +73,26 @@ def test_an_unattended_run_forecasts_at_once_scores_later_and_goes_on_past_anoth
     small.save_catch(plain_catch("2021-01", "2021-02", seed=1), "new.csv")
     scored = small.store.records("ground_backtest")
     with pytest.raises(UserError, match=r"fish_files: .*unit is wrong"):
-        run(load_project(small.file), small.store, request=UNATTENDED)
+        run_on_schedule(small)
     assert small.result("forecast.csv")["issue"][0] == "2021-03" and small.store.records("ground_backtest") == scored
     card = json.loads((small.store.path(small.store.records("ground_model")["2021-03"]) / "card.json").read_bytes())
-    assert card["contest"]["cases"] == 12
+    assert card["challenge"]["cases"] == 12
     automate(small, rescore_every_days=0)
-    assert "ground_backtest" in run(load_project(small.file), small.store, ["grounds"], UNATTENDED)
+    assert "ground_backtest" in run_on_schedule(small, "grounds")
+
+
+@pytest.mark.parametrize("change", ["a person asks", "a setting", "test_from", "an old month"])
+def test_only_new_months_may_wait_for_their_scores(small, change):
+    automate(small)
+    small.save_catch(plain_catch("2021-01", "2021-01", seed=1), "new.csv")
+    assert "ground_backtest" not in run_on_schedule(small)
+    if change == "a setting":
+        small.edit("[grounds]", "[grounds]\ncatch_delay_months = 2")
+    elif change == "test_from":
+        small.edit('test_from = "2020-01"', 'test_from = "2020-02"')
+    elif change == "an old month":
+        small.save_catch(pd.concat([plain_catch(last="2018-01", seed=1), plain_catch().query("month > '2018-01'")]))
+    assert "ground_backtest" in (small.run() if change == "a person asks" else run_on_schedule(small))
 
 
 def test_a_new_model_that_does_worse_on_held_out_fish_is_not_served_and_a_better_one_is(tmp_path):
@@ -86,7 +107,7 @@ def test_a_new_model_that_does_worse_on_held_out_fish_is_not_served_and_a_better
     def served_after(*tables):
         pd.concat(tables).to_csv(tmp_path / "fish.csv", index=False)
         run(project, store, request=Request(accept_loss=True))
-        return store.records("weight_model")[WHOLE]
+        return store.records("weight_model")[UNPARTITIONED]
 
     text = '[fish]\nfiles = "fish.csv"\n[weight]\nmodels = []\n[automation]\n'
     project, store = load_project(write(tmp_path / "fish.toml", text)), store_for(tmp_path)
@@ -147,19 +168,27 @@ def test_a_real_daemon_picks_up_a_revision_from_three_years_back_and_a_schedule_
         ]
         eventually(lambda: succeeded(sensor_name="new_or_revised_files") and succeeded(schedule_name="monthly"))
         eventually(lambda: (freshness("catch_files"), freshness("ocean_files")) == ("PASS", "FAIL"))
-    assert run(load_project(small.file), small.store, request=UNATTENDED) == {}
+    assert run_on_schedule(small) == {}
 
 
-def test_a_new_gear_model_is_first_tried_on_days_that_the_served_one_has_not_seen(tmp_path):
-    write_fleet(tmp_path, 0)
-    text = '[tracks]\nfiles = "beidou"\nyear = 2023\n[gear]\nretrain_every = 1\n[automation]\n'
+@pytest.mark.parametrize("champion_is_wrong", [False, True])
+def test_a_new_gear_model_is_served_only_if_it_wins_on_days_that_the_champion_has_not_seen(tmp_path, champion_is_wrong):
+    """The champion is a sound model, or one that learnt from wrong labels. The challenger is the other."""
+    fleet = simulate_fleet().query("time < '2023-10-09'")[["vessel_id", "time", "lat", "lon", "speed", "gear"]]
+    wrong = fleet.assign(gear=fleet["gear"].map(dict(zip(GEARS, np.roll(list(GEARS), 1), strict=True))))
+    is_early, is_held_out = fleet["time"] < "2023-10-05", fleet["time"] >= "2023-10-07"
+    first, later = (wrong, fleet) if champion_is_wrong else (fleet, wrong)
+    text = '[tracks]\nfiles = "tracks.csv"\n[gear]\nretrain_every = 1\n[automation]\n'
     project, store = load_project(write(tmp_path / "fish.toml", text)), store_for(tmp_path)
     with open_instance(store) as instance:
-        for last in ("2023-10-05", "2023-10-08"):
+        for tracks in (first[is_early], pd.concat([later[~is_held_out], fleet[is_held_out]])):
+            # New ids on the held-out days, so that their labels are the true ones.
+            ids = tracks["vessel_id"].mask(is_held_out, tracks["vessel_id"] + "b")
+            tracks.assign(vessel_id=ids).to_csv(tmp_path / "tracks.csv", index=False)
             for asset in with_upstream([gear_model], project):
-                scope = Scope(project, store, Request(last=last))
+                scope = Scope(project, store)
                 if stale := plan(asset, scope).stale:
                     materialize(asset, stale, scope, instance)
-    card = json.loads(store.file(store.records("gear_model")[WHOLE], "card.json").read_bytes())
-    is_new = card["contest"]["new_loss"] <= card["contest"]["served_loss"]
-    assert card["contest"]["cases"] > 5 and card["trained_to"] == ("2023-10-08" if is_new else "2023-10-05")
+    card = json.loads(store.file(store.records("gear_model")[UNPARTITIONED], "card.json").read_bytes())
+    assert card["challenge"]["cases"] == 48 and card["challenge"]["promoted"] == champion_is_wrong
+    assert card["trained_to"] == ("2023-10-08" if champion_is_wrong else "2023-10-04")

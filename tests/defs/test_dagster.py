@@ -9,14 +9,15 @@ import pytest
 import yaml
 
 from fish_assets.definitions import build_definitions
-from fish_assets.defs import monthly
 from fish_assets.defs.catalog import dagster_asset, resources
 from fish_assets.defs.instance import dagster_home, open_instance
 from fish_assets.defs.runner import _owner
 from fish_assets.engine.asset import Output
 from fish_assets.engine.scope import Scope
+from fish_assets.grounds.assets.samples import cpue
 from fish_assets.project import load_project
 from fish_assets.store import Store
+from fish_assets.systems import SYSTEMS
 from tests.helpers import plain_catch
 
 
@@ -34,7 +35,7 @@ def in_range(first, last):
     return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
 
 
-def test_the_whole_graph_loads_without_inputs_or_a_store(small, tmp_path):
+def test_the_graph_loads_without_inputs_or_a_store(small, tmp_path):
     (small.folder / "sst.nc").unlink()
     definitions = build_definitions(load_project(small.file), Store(tmp_path / "unborn"))
     dg.Definitions.validate_loadable(definitions)
@@ -87,12 +88,12 @@ def test_materializing_from_the_ui_writes_the_records_that_run_would(small, mont
 
 def test_a_partition_that_fails_a_blocking_check_is_not_published_and_stops_what_follows(small):
     def spoilt(step):
-        rates = monthly.cpue.compute(step).data
+        rates = cpue.compute(step).data
         return Output(rates.with_columns(cpue=-1.0) if step.key == "2019-05" else rates)
 
     project, before = load_project(small.file), small.store.records("cpue")
     others = [one for one in build_definitions(project, small.store).assets if one.key != dg.AssetKey("cpue")]
-    faulty = dagster_asset(dataclasses.replace(monthly.cpue, compute=spoilt), Scope(project, small.store))
+    faulty = dagster_asset(dataclasses.replace(cpue, compute=spoilt), Scope(project, small.store))
     with open_instance(small.store) as instance:
         result = dg.materialize(
             [faulty, *others],
@@ -130,9 +131,7 @@ def test_the_workspace_file_loads_the_named_project(small, monkeypatch):
 def test_the_graph_of_every_system_loads(demo):
     definitions = build_definitions(*demo)
     dg.Definitions.validate_loadable(definitions)
-    assert {"grounds", "voyages", "gear", "effort"} <= {
-        spec.group_name for spec in definitions.resolve_all_asset_specs()
-    }
+    assert set(SYSTEMS) < {spec.group_name for spec in definitions.resolve_all_asset_specs()} and len(SYSTEMS) == 6
 
 
 def test_a_users_own_instance_that_is_in_use_keeps_its_configuration(tmp_path, monkeypatch):

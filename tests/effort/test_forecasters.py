@@ -9,8 +9,8 @@ from fish_assets.effort.classical import Arima, Var
 from fish_assets.effort.evening import evening_cells
 from fish_assets.effort.forecast import sea_cells
 from fish_assets.effort.history import Calendar, History
-from fish_assets.effort.ocean import Timeline
-from fish_assets.effort.served import Served
+from fish_assets.effort.ocean import FLAGS, Timeline, as_cube
+from fish_assets.effort.served import ServedEffort
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
 from fish_assets.periods import day_bounds, shift, span
@@ -26,7 +26,7 @@ def test_auto_learns_weekends_and_holidays_keeps_off_land_and_survives_saving(tm
     sea = np.ones((10, 12), bool)
     sea[5, 6] = False
     history = effort_history(maps, sea=sea, calendar=Calendar(holidays=holidays))
-    model = Served.fit(history.before("2021-04-01"))
+    model = ServedEffort.fit(history.before("2021-04-01"))
     friday, saturday, wednesday, holiday = (
         model.forecast(history, shift(day, -1), day) for day in ("2021-04-02", "2021-04-03", "2021-03-31", "2021-04-07")
     )
@@ -37,14 +37,14 @@ def test_auto_learns_weekends_and_holidays_keeps_off_land_and_survives_saving(tm
     assert 0.8 < ((low <= maps["2021-04-02"]) & (maps["2021-04-02"] <= high)).mean() < 0.99
     for name, payload in model.files().items():
         write_payload(payload, tmp_path / name)
-    np.testing.assert_array_equal(Served.load(tmp_path).forecast(history, "2021-04-01", "2021-04-02"), friday)
+    np.testing.assert_array_equal(ServedEffort.load(tmp_path).forecast(history, "2021-04-01", "2021-04-02"), friday)
 
 
 def test_a_closed_season_stops_the_forecast_and_its_end_brings_the_fleet_back():
     calendar = Calendar(closed=[("2021-02-15", "2021-03-10")])
     maps = {day: hours * (not calendar.is_closed(day)) for day, hours in effort_maps(80).items()}
     history = effort_history(maps, calendar=calendar)
-    model = Served.fit(history.before("2021-02-14"))
+    model = ServedEffort.fit(history.before("2021-02-14"))
     assert model.forecast(history, "2021-02-14", "2021-02-15").sum() == 0
     assert model.forecast(history, "2021-03-10", "2021-03-11").sum() == pytest.approx(maps["2021-02-14"].sum(), rel=0.3)
 
@@ -52,11 +52,13 @@ def test_a_closed_season_stops_the_forecast_and_its_end_brings_the_fleet_back():
 def test_auto_serves_persistence_where_nothing_beats_it_or_the_history_is_short():
     still = effort_history(dict.fromkeys(span("2021-01-01", "2021-01-20"), effort_maps(1)["2021-01-01"]))
     for history in (still, effort_history(effort_maps(4))):
-        last = history.whole[-1]
-        np.testing.assert_array_equal(Served.fit(history).forecast(history, last, shift(last, 2)), history.hours(last))
+        last = history.days[-1]
+        np.testing.assert_array_equal(
+            ServedEffort.fit(history).forecast(history, last, shift(last, 2)), history.hours(last)
+        )
 
 
-@pytest.mark.parametrize("fit", [Served.fit, Var.fit, Arima.fit])
+@pytest.mark.parametrize("fit", [ServedEffort.fit, Var.fit, Arima.fit])
 def test_no_forecast_reads_a_missing_day_or_one_after_its_anchor(fit):
     maps, read = effort_maps(30), []
     whole = [day for place, day in enumerate(maps) if place % 6 != 5]
@@ -113,10 +115,9 @@ def test_an_ocean_value_is_never_used_before_its_period_ends(first, step, offset
     monthly = [f"2021-{month:02}-{min(first, 28):02}" for month in range(1, 8)]
     stamps = monthly if step == 30 else span(f"2021-01-{first:02}", "2021-06-30")[::step]
     day = shift("2021-01-01", offset)
-    if found := Timeline.of("sst", [f"sst/{stamp}" for stamp in stamps], delay).stand_in(day):
-        stamp = found.part[4:]
+    if found := Timeline.of("sst", [f"sst/{stamp}" for stamp in stamps], delay).part_for(day):
+        stamp = found[4:]
         assert shift(stamp[:7], delay) < shift(day, 1)[:7] if step == 30 or delay else shift(stamp, step - 1) <= day
-        assert (found.flag == "measured") == (stamp == day)
     else:
         assert offset < 31 * (delay + 1) + 8
 
@@ -125,7 +126,10 @@ def test_a_stale_ocean_value_gives_way_to_the_climatology():
     timeline = Timeline.of(
         "chl", ["chl/2021-01-01", "chl/2021-01-02", "chl/typical-01", "chl/typical-06", "sst/2021-06-01"]
     )
-    found = [timeline.stand_in(day)[:2] for day in ("2021-01-02", "2021-01-09", "2021-06-01")]
+    corners, found = Corners(Box(west=0, east=1, south=0, north=1), 1), []
+    for day in ("2021-01-02", "2021-01-09", "2021-06-01"):
+        cube = as_cube(day, ["chl"], corners, {(part := timeline.part_for(day)): np.ones(4)})
+        found.append((part, FLAGS[int(cube["flag"].item())]))
     assert found == [
         ("chl/2021-01-02", "measured"),
         ("chl/2021-01-02", "carried_forward"),

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from fish_assets.errors import NotEnoughData
 from fish_assets.gear import classifier, habits, mismatches, scoring
 from fish_assets.gear.samples import make_samples
-from fish_assets.gear.served import Served, choose
+from fish_assets.gear.served import ServedGear, choose
 from fish_assets.store.formats import write_payload
 from fish_assets.tracks import cleaning
 from fish_assets.voyages import ports
@@ -76,7 +76,7 @@ def test_the_served_model_survives_saving_carries_to_another_sea_and_admits_doub
     for name, payload in served.files().items():
         write_payload(payload, tmp_path / name)
     new = pl.concat([vessel(70, "trawl", "pots", lat=40.0), vessel(71, "pots", lat=40.0), vessel(72, "trawl", hours=1)])
-    found = replace(Served.load(tmp_path), auto="with_position").classify_fixes(new, ports.Harbours(replace=True))
+    found = replace(ServedGear.load(tmp_path), auto="with_position").classify_fixes(new, ports.Harbours(replace=True))
     assert found.select("predicted", "unsure").rows()[:2] == [("trawl", False), ("pots", False)]
     assert found["unsure"][2]
     assert found.head(2).equals(

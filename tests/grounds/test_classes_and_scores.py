@@ -11,7 +11,6 @@ from fish_assets.grounds.classes import class_index, classify_month
 from fish_assets.grounds.forecasters import as_prediction
 from fish_assets.grounds.schemas import CLASSES
 from fish_assets.grounds.scores import score_predictions
-from fish_assets.learning.metrics import ranked_probability_score, ratio_interval
 from fish_assets.project import load_project
 from tests.helpers import catch_of
 
@@ -29,7 +28,7 @@ def test_hand_worked_months():
 
 @given(st.lists(st.integers(0, 9), min_size=3, max_size=30))
 def test_classes_rise_with_cpue_and_equal_rates_share_one(rates):
-    levels = pd.Series(class_index(classes_of(rates))).groupby(np.array(rates)).agg(["min", "max"])
+    levels = pd.Series(class_index(pl.from_pandas(classes_of(rates)))).groupby(np.array(rates)).agg(["min", "max"])
     assert (levels["min"] == levels["max"]).all()
     assert levels["min"].is_monotonic_increasing
 
@@ -43,31 +42,23 @@ def test_albacore_has_the_known_row_counts(shared):
     assert (counts["2000-01":"2014-12"].sum(), counts["2015-01":"2015-12"].sum()) == (9_799, 740)
 
 
-def test_ranked_probability_score_by_hand():
-    probabilities = np.array([[1, 0, 0], [1, 0, 0], [0.2, 0.5, 0.3]])
-    assert ranked_probability_score(probabilities, np.array([0, 2, 1])) == pytest.approx([0, 1, (0.04 + 0.09) / 2])
-
-
-def test_an_interval_widens_when_rows_err_together():
-    hits, ones = np.repeat([0.0, 1.0], 200), np.ones(400)
-    low, high = ratio_interval(hits, ones, np.arange(400))
-    assert high - low == pytest.approx(2 * 1.96 * 0.025, rel=0.1)
-    assert np.ptp(ratio_interval(hits, ones, np.arange(400) // 40)) > 4 * (high - low)
-
-
 def test_scores_agree_with_scikit_learn():
     random = np.random.default_rng(0)
-    tested = as_prediction(random.dirichlet([1, 1, 1], 200)).assign(
-        model="m",
-        protocol="holdout",
-        lead=1,
-        month=random.choice(["2020-01", "2020-02"], 200),
-        cpue=3.0,
-        expected_cpue=1.0,
-        lat=random.choice([-12.5, -2.5], 200),
-        observed=random.choice(CLASSES, 200),
+    tested = (
+        as_prediction(random.dirichlet([1, 1, 1], 200))
+        .to_pandas()
+        .assign(
+            model="m",
+            protocol="holdout",
+            lead=1,
+            month=random.choice(["2020-01", "2020-02"], 200),
+            cpue=3.0,
+            expected_cpue=1.0,
+            lat=random.choice([-12.5, -2.5], 200),
+            observed=random.choice(CLASSES, 200),
+        )
     )
-    scores, confusion = score_predictions(tested)
+    scores, confusion = (table.to_pandas() for table in score_predictions(pl.from_pandas(tested)))
     score = scores.set_index(["group", "metric"])["value"]
     pair = tested["observed"], tested["predicted"]
     assert score["all", "macro_f1"] == pytest.approx(f1_score(*pair, average="macro"))

@@ -8,7 +8,7 @@ from fish_assets.geo.grid import Grid
 from fish_assets.grounds import forecasters, kalman
 from fish_assets.grounds.backtest import backtest, served_model, validate
 from fish_assets.grounds.classes import classify_month
-from fish_assets.grounds.forecast import fit_served_model, has_sea, issue_forecast
+from fish_assets.grounds.forecast import ServedGrounds, has_sea, issue_forecast
 from fish_assets.grounds.history import History
 from fish_assets.grounds.schemas import PROBABILITIES
 from tests.helpers import plain_catch
@@ -20,8 +20,10 @@ def history_of(catch, last_month, ocean=None, delay=0):
     rates = catch.assign(cpue=1000 * catch["catch_n"] / catch["hooks"], share=1.0)
     samples = pl.concat(
         map(classify_month, pl.from_pandas(rates).sort("month", maintain_order=True).partition_by("month"))
-    ).to_pandas()
-    return History(samples, ocean, {} if ocean is None else {"sst": delay}, GRID, last_month)
+    )
+    if ocean is None:
+        return History(samples, pl.DataFrame(), {}, GRID, last_month)
+    return History(samples, pl.from_pandas(ocean).cast({"sst_filled": pl.String}), {"sst": delay}, GRID, last_month)
 
 
 def test_the_filter_equals_the_gaussian_process_that_it_stands_for():
@@ -59,7 +61,7 @@ def test_changing_the_future_cannot_change_a_backtest_forecast(delay):
     first_unseen = str(np.datetime64("2021-03") - delay + 1)
 
     def issued_in_march(catch, ocean):
-        tested, _ = backtest(history_of(catch, "2021-12", ocean, delay=1), delay, "2020-01", "2020-12")
+        tested = backtest(history_of(catch, "2021-12", ocean, delay=1), delay, "2020-01", "2020-12")[0].to_pandas()
         issue = tested["month"].to_numpy("datetime64[M]") - (tested["lead"].to_numpy() - 1)
         chosen = tested[(issue == np.datetime64("2021-03")) & (tested["lon"] != -167.5)]
         return chosen[[*PROBABILITIES, "expected_cpue"]].to_numpy()
@@ -79,10 +81,10 @@ def test_changing_the_future_cannot_change_a_backtest_forecast(delay):
 def test_auto_is_a_baseline_where_nothing_beats_it():
     cases = history_of(plain_catch("2016-01", "2020-12"), "2020-12").cases(1, 1)
     assert served_model(validate(cases, 1, "2020-12", seed=0)) == "kalman_blend"
-    too_short = cases[cases["month"] < "2016-07"]
+    too_short = cases.filter(pl.col("month") < "2016-07")
     assert served_model(validate(too_short, 1, "2016-06", seed=0)) == "climatology"
     # From the last year on, the newest class is the truth. Persistence profits at once; a fitted model cannot.
-    cases["last_level"] = cases["level"].where(cases["month"] >= "2020-01")
+    cases = cases.with_columns(last_level=pl.when(pl.col("month") >= "2020-01").then("level").otherwise(np.nan))
     assert served_model(validate(cases, 1, "2020-12", seed=0)) == "persistence"
 
 
@@ -90,15 +92,15 @@ def test_a_forecast_from_old_catch_shows_the_skill_at_that_age():
     catch = plain_catch("2015-01", "2020-12")
     seldom = catch[(catch["month"] == "2019-05") & (catch["lon"] == 172.5)].assign(lon=-167.5)
     catch = pd.concat([catch, seldom])
-    model = fit_served_model(history_of(catch, "2022-01"), "2022-01")
+    model = ServedGrounds.fit(history_of(catch, "2022-01"), "2022-01")
     history = history_of(catch, "2023-03")
-    forecast = issue_forecast(model, history, "2023-01")
+    forecast = issue_forecast(model, history, "2023-01").to_pandas()
     assert forecast.groupby("month")["catch_age_months"].first().to_dict() == {
         "2023-01": 25,
         "2023-02": 26,
         "2023-03": 27,
     }
-    measured = validate(history.cases(25, 1), 25, "2020-12", seed=0).set_index("model")["accuracy"]
+    measured = validate(history.cases(25, 1), 25, "2020-12", seed=0).to_pandas().set_index("model")["accuracy"]
     assert forecast["skill_accuracy"][0] == measured[forecast["model"][0]]
     assert (forecast["unverified"] == (forecast["lon"] == -167.5)).all()
     np.testing.assert_allclose(forecast[PROBABILITIES].sum(axis=1), 1)

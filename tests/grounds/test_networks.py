@@ -1,5 +1,5 @@
 import numpy as np
-import pandas as pd
+import polars as pl
 import pytest
 import skops.io
 
@@ -21,8 +21,8 @@ def networks():
 
 
 def test_a_cube_has_one_level_for_each_known_input_in_the_layer_of_its_month():
-    training = pd.DataFrame({"lon": [170, -170], "lat": [-20, -10], "sst": [20, 30], "chl": [0, 1], "ssh": np.nan})
-    sample = pd.DataFrame([{"month": "2015-03", "lon": -180, "lat": -20, "sst": 35, "chl": 0.25, "ssh": 0.1}])
+    training = pl.DataFrame({"lon": [170, -170], "lat": [-20, -10], "sst": [20, 30], "chl": [0, 1], "ssh": np.nan})
+    sample = pl.DataFrame([{"month": "2015-03", "lon": -180, "lat": -20, "sst": 35, "chl": 0.25, "ssh": 0.1}])
     codes = Codes.of(sample, input_ranges(training, BOX), BOX)
     assert codes.cubes().shape == (1, 5, 320, 12)
     assert np.argwhere(codes.cubes()[0]).tolist() == [[0, 160, 2], [1, 0, 2], [2, 319, 2], [3, 80, 2]]

@@ -103,16 +103,16 @@ def test_the_band_adapts_to_the_fleets_own_towing_speed(tow_kn, gear):
     fitted = bands.fit_bands(bands.speed_profile(fleet).with_columns(date=pl.lit("2021-03-01")))
     assert tow_kn - 2 < fitted["low_kn"].item() < tow_kn < fitted["high_kn"].item() < tow_kn + 2
     fishing = pl.Series(bands.fishing_probability(fleet, bands.bands_on(fitted, "2021-03-09")) > 0.5)
-    assert classifier.fishing_scores(fleet["label"], fishing)["f1"] > 0.97
+    assert f1_score(fleet["label"], fishing) > 0.97
 
 
 def test_a_trained_classifier_takes_over_where_it_beats_the_rule():
     fleet = towing_fleet(3, "trawl")
     fleet = fleet.with_columns(label=pl.col("speed_kn") > 8)  # a fishery that works at speed
     by_rule = bands.fishing_probability(fleet, {})
-    tested, trees, served = classifier.learn(
+    tested, served = classifier.learn(
         fleet.with_columns(features=classifier.features(fleet, by_rule).to_struct())
     )
     scores = dict(classifier.score_table(tested).filter(group="all", metric="f1").select("model", "value").rows())
-    assert served == {"trawl": "trained"} and scores["auto"] > 0.99 and scores["unlabelled"] < 0.1
-    assert ((classifier.apply_served(fleet, by_rule, served, trees) > 0.5) == fleet["label"].to_numpy()).all()
+    assert served.by_gear == {"trawl": "trained"} and scores["auto"] > 0.99 and scores["unlabelled"] < 0.1
+    assert (served.is_fishing(fleet, by_rule) == fleet["label"]).all()

@@ -107,11 +107,12 @@ def test_no_fit_sees_the_fish_it_is_scored_on_and_every_fish_is_scored():
 
     tested = scoring.predict_unseen(shoal(43), trial, None, 0)
     observed, predicted = tested["weight_g"].to_numpy(), tested["predicted_weight_g"].to_numpy()
-    scores = scoring.weight_scores(observed, predicted)
+    table = scoring.score_predictions(tested.with_columns(model=pl.lit("cube"), weight_low_g=None))
+    scores = dict(table["metric", "value"].rows())
     assert sorted(observed) == sorted(shoal(43)["weight_g"])
     theirs = (metrics.r2_score, metrics.mean_squared_error, metrics.mean_absolute_percentage_error)
     assert [scores[name] for name in ("r2", "mse", "mape")] == pytest.approx(
-        [own(observed, predicted) for own in theirs]
+        [score(observed, predicted) for score in theirs]
     )
 
 

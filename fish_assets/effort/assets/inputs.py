@@ -1,53 +1,55 @@
 """What the effort models learn from, besides the rasters: the daily ocean, and the boats' last hours."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
-import xarray as xr
 
 from fish_assets.effort import evening, ocean, schemas
-from fish_assets.effort.assets.rasters import (
-    effort_grid,
-    effort_rasters,
-    effort_settings,
-    fleet_gears,
-    grid_settings,
-    has_rasters,
-)
+from fish_assets.effort.assets.rasters import GridSettings, effort_rasters, fleet_gears, gears_and_grid
 from fish_assets.effort.history import Calendar, History
-from fish_assets.effort.rasters import planes_of
-from fish_assets.engine.asset import Asset, Need, Output, every, parts, same
-from fish_assets.engine.ingest import NOT_READ, ingest_asset, read_part, source_files_of
-from fish_assets.engine.manifest import Feed, one_by_one
-from fish_assets.engine.scope import Scope, Step
+from fish_assets.effort.streaming import streamed_history
+from fish_assets.engine.asset import Asset, Need, Output, Picker, every, parts, same
+from fish_assets.engine.ingest import ingest_asset
+from fish_assets.engine.manifest import Feed
+from fish_assets.engine.scope import Scope
+from fish_assets.engine.settings import In, has
+from fish_assets.engine.step import Step
 from fish_assets.errors import MissesArea, UserError
-from fish_assets.frames import read_table
-from fish_assets.gear.assets.models import guessed_gears, vessel_gear
+from fish_assets.gear.assets.models import vessel_gear
 from fish_assets.geo.grid import Corners, Grid
 from fish_assets.geo.regrid import sample_centres
-from fish_assets.learning.cards import card_settings
+from fish_assets.learning.cards import ModelSettings
 from fish_assets.ocean.cells import point_means
 from fish_assets.ocean.reader import SUFFIXES, is_typical, read_ocean
-from fish_assets.ocean.settings import OceanSource
-from fish_assets.project import Project
+from fish_assets.ocean.settings import DAILY_FIELDS, MONTHLY_FIELDS, OceanSources
 from fish_assets.quality.schema import Rule
 from fish_assets.store.store import CUBE, TABLE
 from fish_assets.tables.reading import Reading
-from fish_assets.tracks.assets import bounds_of, daily_asset, days, has_tracks
-from fish_assets.voyages.assets.activity import cells_per_degree, fix_activity
-from fish_assets.voyages.schemas import WHOLE_DAY
-
-PAPER_FIELDS = ("sst", "sss", "chl")
-MAX_FORECAST_VALUES = 1_000_000
-CACHED_BYTES = 2**28
+from fish_assets.tracks.assets import DaySettings, bounds_of, daily_asset, days
+from fish_assets.voyages.assets.activity import CalendarSettings, CellsPerDegree, fix_activity
+from fish_assets.voyages.schemas import MIN_COVERAGE
 
 
-def daily_fields(project: Project) -> dict[str, OceanSource]:
-    return project.ocean.given((*PAPER_FIELDS, "wind")) if has_rasters(project) else {}
+class _Sources(GridSettings):
+    ocean: OceanSources
+    has_monthly_ocean: bool
+
+
+class OceanSettings(GridSettings):
+    daily_fields: Annotated[list[str], In("ocean")]
+
+
+class EveningSettings(DaySettings):
+    cells_per_degree: CellsPerDegree
+
+
+class HistorySettings(OceanSettings, CalendarSettings, ModelSettings):
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar([(period.start, period.end) for period in self.closed], self.holidays)
 
 
 def _read_in_box(path: Path, reading: Reading, is_shared: bool, **options: Any) -> Iterator[pl.DataFrame]:
@@ -61,28 +63,30 @@ def _read_in_box(path: Path, reading: Reading, is_shared: bool, **options: Any) 
         reading.skipped["a file of another sea"] += 1
 
 
-def _ocean_feeds(project: Project) -> list[Feed]:
-    feeds = []
-    for kind, source in daily_fields(project).items():
-        area = (grid := effort_grid(project)).box.padded(grid.cell_degrees)
-        is_shared = bool(project.grounds or project.habitat) and kind in PAPER_FIELDS
-        read = one_by_one(_read_in_box, is_shared=is_shared, source=source, kind=kind, area=area)
-        settings = source.but(*NOT_READ, "delay_months") | {"area": area.model_dump(), "shared": is_shared}
-        feeds.append(Feed(f"ocean.{kind}", source, SUFFIXES, read, ocean.part_of(kind, is_typical(source)), settings))
+def _ocean_feeds(scope: Scope) -> list[Feed]:
+    settings, feeds = scope.settings(_Sources), []
+    area = settings.grid().box.padded(1 / settings.cells_per_degree)
+    for kind, source in settings.ocean.given(DAILY_FIELDS).items():
+        options = {"kind": kind, "area": area, "is_shared": settings.has_monthly_ocean and kind in MONTHLY_FIELDS}
+        part = ocean.part_of(kind, is_typical(source))
+        feeds.append(Feed(f"ocean.{kind}", source, SUFFIXES, _read_in_box, part, options, ["delay_months"]))
     return feeds
 
 
 daily_ocean_files = ingest_asset(
-    "daily_ocean_files", "The ocean files, each cut to the effort box and split by day once.", _ocean_feeds
+    "daily_ocean_files",
+    "The ocean files, each cut to the effort box and split by day once.",
+    _ocean_feeds,
+    has("effort.box", "ocean.daily_fields"),
 )
 
 
-def _stand_ins(scope: Scope, day: str) -> list[ocean.StandIn | None]:
+def _stand_ins(scope: Scope, day: str) -> list[str]:
     def timelines() -> list[ocean.Timeline]:
-        found = scope.parts(daily_ocean_files)
-        return [ocean.Timeline.of(kind, found, own.delay_months) for kind, own in daily_fields(scope.project).items()]
+        sources, found = scope.settings(_Sources).ocean.given(DAILY_FIELDS), scope.parts(daily_ocean_files)
+        return [ocean.Timeline.of(kind, found, source.delay_months) for kind, source in sources.items()]
 
-    return [timeline.stand_in(day) for timeline in scope.once("ocean timelines", timelines)]
+    return [part for timeline in scope.once("ocean timelines", timelines) if (part := timeline.part_for(day))]
 
 
 @daily_asset(
@@ -90,8 +94,7 @@ def _stand_ins(scope: Scope, day: str) -> list[ocean.StandIn | None]:
     schemas.OCEAN,
     when=daily_ocean_files.when,
     keys=lambda scope: days(scope) if scope.parts(daily_ocean_files) else [],
-    needs=[parts(daily_ocean_files, lambda scope, day: [found.part for found in _stand_ins(scope, day) if found])],
-    settings=lambda scope: grid_settings(scope) | {"fields": list(daily_fields(scope.project))},
+    needs=[parts(daily_ocean_files, _stand_ins)],
     rules=[
         Rule("unknown_fields", "an ocean field has no value from this day or before", high=0, blocking=False),
         Rule(
@@ -100,114 +103,55 @@ def _stand_ins(scope: Scope, day: str) -> list[ocean.StandIn | None]:
     ],
     threaded=False,
 )
-def ocean_daily(step: Step) -> Output:
+def ocean_daily(step: Step[OceanSettings]) -> Output:
     """Each field on the cells' corners, as it was known by the day's end, with a flag for what stands in."""
-    grid = effort_grid(step.project)
-    corners, chosen = Corners(grid.box, grid.cell_degrees), _stand_ins(step.scope, step.key)
-    recent: dict[str, np.ndarray] = step.scope.once("regridded", dict)
-    for part in set(recent).difference(step.picked(daily_ocean_files)):
-        del recent[part]
-    value, flag, age = np.full((len(chosen), *corners.shape), np.nan, "f4"), *np.full((2, len(chosen)), np.nan, "f4")
-    for place, found in enumerate(chosen):
-        if found:
-            if found.part not in recent:
-                points = point_means(read_part(step, daily_ocean_files, found.part))
-                lat, lon, values = points.select("lat", "lon", "value").to_numpy().T
-                recent[found.part] = sample_centres(lat, lon, values, corners)[0]
-            value[place].flat, flag[place], age[place] = (
-                recent[found.part],
-                ocean.FLAGS.index(found.flag),
-                found.age_days,
-            )
-    axes = {"time": np.array([step.key], "datetime64[s]"), "field": np.array([*daily_fields(step.project)], object)}
-    flags = {"flag_values": [0, 1, 2], "flag_meanings": " ".join(ocean.FLAGS)}
-    variables = {
-        "value": ((*axes, "lat", "lon"), value[None]),
-        "flag": (tuple(axes), flag[None], flags),
-        "age_days": (tuple(axes), age[None]),
-    }
-    return Output(
-        xr.Dataset(variables, axes | corners.cf_coordinates()),
-        measures={"unknown_fields": chosen.count(None), "oldest_days": np.nan_to_num(age).max()},
-        sources=source_files_of(step, daily_ocean_files),
-    )
+    grid, fields = step.settings.grid(), step.settings.daily_fields
+    corners = Corners(grid.box, grid.cell_degrees)
+    # A monthly field stands in for many days in a row.
+    regridded: dict[str, np.ndarray] = step.once("regridded", dict)
+    for part in regridded.keys() - step.picked(daily_ocean_files):
+        del regridded[part]
+    for part in step.picked(daily_ocean_files) - regridded.keys():
+        lat, lon, values = point_means(step.source_table(daily_ocean_files, part))["lat", "lon", "value"].to_numpy().T
+        regridded[part] = sample_centres(lat, lon, values, corners)[0]
+    cube = ocean.as_cube(step.key, fields, corners, regridded)
+    measures = {"unknown_fields": len(fields) - len(regridded), "oldest_days": np.nan_to_num(cube["age_days"]).max()}
+    return Output(cube, measures=measures)
 
 
 @daily_asset(
     "effort",
     schemas.EVENING,
-    when=lambda project: has_tracks(project) and has_rasters(project),
+    when=has("tracks", "effort.box"),
     needs=[same(fix_activity), parts(vessel_gear, optional=True)],
-    settings=lambda scope: cells_per_degree(scope) | scope.project.pick("timezone"),
 )
-def evening_boats(step: Step) -> Output:
+def evening_boats(step: Step[EveningSettings]) -> Output:
     """Boats by gear and cell in the day's last hours: fishing, at sea, on their way, and in port."""
-    size = 1 / effort_settings(step.project).cells_per_degree
-    return Output(evening.evening_cells(step.polars(fix_activity), bounds_of(step)[1], size, guessed_gears(step)))
+    size, (_, day_end) = 1 / step.settings.cells_per_degree, bounds_of(step)
+    return Output(evening.evening_cells(step.table(fix_activity), day_end, size, step.parts(vessel_gear)))
 
 
-def whole_days(scope: Scope) -> list[str]:
-    records = scope.records(effort_rasters)
-    return scope.once("whole days", lambda: [day for day in records if records[day].measures["coverage"] >= WHOLE_DAY])
+def complete_days(scope: Scope, _: str = "") -> list[str]:
+    def find() -> list[str]:
+        return [day for day, coverage in scope.measures(effort_rasters, "coverage").items() if coverage >= MIN_COVERAGE]
+
+    return scope.once("complete days", find)
 
 
-def calendar_of(project: Project) -> Calendar:
-    settings = effort_settings(project)
-    return Calendar([(period.start, period.end) for period in settings.closed], settings.holidays)
-
-
-def history_needs(pick: Callable[[Scope, str], Iterable[str]], *inputs: Asset) -> list[Need]:
-    """The rasters of the whole days that `pick` names, and these further daily inputs."""
+def history_needs(pick: Picker, inputs: Sequence[Asset] = ()) -> list[Need]:
+    """The rasters of the complete days that `pick` names, and these further daily inputs."""
     return [every(fleet_gears), *(every(daily, pick) for daily in (effort_rasters, *inputs))]
 
 
-def history_settings(scope: Scope) -> dict[str, Any]:
-    own = effort_settings(scope.project).pick("closed", "holidays")
-    return grid_settings(scope) | own | card_settings(scope)
-
-
-def history_of(step: Step) -> tuple[History, Sequence[str], Grid]:
-    """The days that a step picked, with their gears and grid. They stream from Zarr, and the last read are kept."""
-    import zarr
-
-    from fish_assets.effort.forecast import sea_cells
-
-    gears = step.polars(fleet_gears)["gear"].to_list()
-    grid, fields = effort_grid(step.project, len(gears)), list(daily_fields(step.project))
-    if (values := len(gears) * grid.shape[0] * grid.shape[1]) > MAX_FORECAST_VALUES:
-        raise UserError(
-            f"Forecasts are limited to {MAX_FORECAST_VALUES:,} gears times cells, and this one has {values:,}. "
-            "Change effort.box or effort.cells_per_degree, or run `voyages` for the rasters alone."
-        )
-    kept = lru_cache(max(CACHED_BYTES // (4 * values), 40))
-    files = {}
-    for daily in (effort_rasters, evening_boats, ocean_daily):
-        files[daily] = step.files(daily, TABLE if daily is evening_boats else CUBE)
-        if files[daily] and (lacking := set(files[effort_rasters]) - set(files[daily])):
+def history_of(step: Step, inputs: Sequence[Asset] = ()) -> tuple[History, Sequence[str], Grid]:
+    """The days that a step picked through `history_needs`, with their gears and grid."""
+    (gears, grid), rasters = gears_and_grid(step), step.files(effort_rasters, CUBE)
+    files = {daily: step.files(daily, TABLE if daily is evening_boats else CUBE) for daily in inputs}
+    for daily, by_day in files.items():
+        if by_day and (lacking := rasters.keys() - by_day.keys()):
             raise UserError(f"{daily.name} is not materialized for {min(lacking)}. Run that first.")
-
-    def array(daily: Asset, day: str, name: str) -> np.ndarray:
-        return np.asarray(zarr.open_array(files[daily][day] / name, mode="r")[0])
-
-    def boats(day: str) -> np.ndarray:
-        cells = read_table(files[evening_boats][day]).filter(pl.col("gear").is_in(gears))
-        return np.array([planes_of(cells, layer, gears, grid, 0) for layer in evening.LAYERS])
-
-    def sea_fields(day: str) -> np.ndarray:
-        planes = dict(zip(fields, array(ocean_daily, day, "value"), strict=True))
-        return np.stack([np.log(planes[kind] + 0.01) if kind == "chl" else planes[kind] for kind in paper], axis=-1)
-
-    def wind(day: str) -> float:
-        return float(np.ma.filled(np.ma.masked_invalid(array(ocean_daily, day, "value")[-1]).mean(), np.nan))
-
-    paper = [kind for kind in fields if kind in PAPER_FIELDS]
-    history = History(
-        step.picked(effort_rasters),
-        kept(lambda day: np.nan_to_num(array(effort_rasters, day, "fishing_hours"))),
-        sea_cells(grid),
-        calendar_of(step.project),
-        lru_cache(max(CACHED_BYTES // (20 * values), 2))(boats) if files[evening_boats] else None,
-        kept(sea_fields) if files[ocean_daily] and paper else None,
-        kept(wind) if files[ocean_daily] and "wind" in fields else None,
+    evenings, oceans = files.get(evening_boats, {}), files.get(ocean_daily, {})
+    history = streamed_history(
+        rasters, evenings, oceans, step.settings.daily_fields, gears, grid, step.settings.calendar
     )
     return history, gears, grid

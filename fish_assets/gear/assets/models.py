@@ -1,25 +1,22 @@
 """The gear models, their predictions, and the mismatch list."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 
 from fish_assets.engine.asset import Asset, Output, asset, every, parts
-from fish_assets.engine.scope import Scope, Step
+from fish_assets.engine.settings import In, has
+from fish_assets.engine.step import Step
 from fish_assets.errors import NotEnoughData
-from fish_assets.frames import read_table
 from fish_assets.gear import schemas
 from fish_assets.gear.assets.samples import (
     ALL_HABITS,
     INDEX,
+    HoldoutSettings,
     days_sailed,
     days_to_refit,
-    gear_settings,
-    has_gear,
-    holdout_settings,
     samples_around,
     samples_of,
     track_habits,
@@ -27,129 +24,112 @@ from fish_assets.gear.assets.samples import (
     training_and_test,
 )
 from fish_assets.gear.image_models import IMAGE_MODELS
-from fish_assets.learning.cards import CARD, card_settings, checkpoint_of, is_asked_for, model_card
-from fish_assets.learning.promotion import Losses, later_half, promoted
-from fish_assets.store.hashing import content_hash
-from fish_assets.tracks.assets import daily_asset
+from fish_assets.gear.settings import Gear
+from fish_assets.learning.cards import CARD, ModelSettings, Precision, asked_for, model_card
+from fish_assets.learning.promotion import Losses, ServedSettings, served_output
+from fish_assets.learning.splits import held_out_from
+from fish_assets.tracks.assets import DaySettings, daily_asset
 from fish_assets.tracks.gears import UNKNOWN
 from fish_assets.voyages.assets.trips import voyages
 
-PROBABILITIES, BY_DAY = "probabilities.parquet", "by_day.parquet"
+PROBABILITIES = "probabilities.parquet"
 MODEL_NAMES = (*IMAGE_MODELS, "no_position", "majority")
+_TRIAL: dict[str, Any] = {"trains": True, "evaluates": True}
 
 
-def _verdicts(table: pl.DataFrame, **files: Any) -> Output:
-    return Output(table, {PROBABILITIES: table, **files}, {"unsure": int(table["unsure"].sum())})
+class NetworkSettings(HoldoutSettings):
+    max_epochs: Annotated[int, In("gear")]
+    vgg_weights: Annotated[tuple[Path | str, ...], In("gear")]
+    precision: Precision
 
 
-@asset(
-    "gear",
-    schemas.TEST_VERDICTS,
-    when=has_gear,
-    trains=True,
-    evaluates=True,
-    needs=ALL_HABITS,
-    settings=holdout_settings,
-    code_version=2,
-)
-def gear_holdout(step: Step) -> Output:
+class ServingSettings(DaySettings, ServedSettings):
+    pass
+
+
+def _verdicts(table: pl.DataFrame, files: dict[str, Any] | None = None) -> Output:
+    return Output(table, {PROBABILITIES: table, **(files or {})}, {"unsure": table["unsure"].sum()})
+
+
+@asset("gear", schemas.TEST_VERDICTS, when=has("gear"), needs=ALL_HABITS, **_TRIAL)
+def gear_holdout(step: Step[HoldoutSettings]) -> Output:
     """The test vessels and their voyages, as judged by `auto`, by the model without position, and by the baseline."""
     from fish_assets.gear.served import choose
 
     training, test, gears = training_and_test(step)
-    served, validation = choose(training, gears, step.project.seed)
+    served, validation = choose(training, gears, step.settings.seed)
     names = {"auto": served.auto, "no_position": "no_position", "majority": "majority"}
     tested = pl.concat(served.classify(test, model).with_columns(model=pl.lit(name)) for name, model in names.items())
-    return _verdicts(tested, **{CARD: model_card(step, "auto", "cpu", validation.to_dicts(), gears=gears)})
-
-
-def drawn_voyages(step: Step) -> tuple[np.ndarray, list[str]]:
-    images = np.concatenate([cube["image"].values for cube in step.cubes(track_images)])
-    return images, step.polars(track_images, INDEX).filter(pl.col("weeded_out").is_null())["voyage_id"].to_list()
+    return _verdicts(tested, {CARD: model_card(step, "auto", validation.to_dicts(), gears=gears)})
 
 
 def _image_asset(model: str) -> Asset:
-    def settings(scope: Scope) -> dict[str, Any]:
-        return (
-            holdout_settings(scope)
-            | gear_settings(scope.project).pick("max_epochs")
-            | scope.project.compute.pick("precision")
-        )
-
     @asset(
         "gear",
         schemas.TEST_VERDICTS,
-        trains=True,
-        evaluates=True,
         needs=[*ALL_HABITS, every(track_images)],
-        settings=settings,
         name=f"gear_{model}",
         description=f"The paper's `{model}` on track images, trained before the holdout, and its verdicts on it.",
-        when=lambda project: is_asked_for(model, project.gear),
+        when=asked_for(model, "gear"),
+        **_TRIAL,
     )
-    def image_model(step: Step) -> Output:
+    def image_model(step: Step[NetworkSettings]) -> Output:
         device = step.use_device()
         from fish_assets.gear import networks, scoring
 
-        own, (training, test, gears) = gear_settings(step.project), training_and_test(step)
-        images, ids = drawn_voyages(step)
-        labels, roles = scoring.image_roles(ids, training.heads, test.heads, gears)
+        settings, (training, test, gears) = step.settings, training_and_test(step)
+        images = np.concatenate([cube["image"].values for cube in step.cubes(track_images)])
+        ids = step.table(track_images, INDEX).filter(pl.col("weeded_out").is_null())["voyage_id"]
+        labels, roles = scoring.image_roles(ids.to_list(), training.heads, test.heads, gears)
         if missing := {"train", "validate", "test"} - set(roles):
             raise NotEnoughData(f"No track image is left to {missing.pop()} {model} on. Run with --models auto.")
+        options = Gear(max_epochs=settings.max_epochs, vgg_weights=settings.vgg_weights)
         network, found, curves = networks.train_on_images(
-            model, images, labels, roles, len(gears), own, step.project.seed, checkpoint_of(step, model)
+            model, images, labels, roles, len(gears), options, settings.seed, step.checkpoint()
         )
-        tested = scoring.from_voyages(test.heads, np.array(ids)[roles == "test"].tolist(), found, training.heads, gears)
+        tested = scoring.from_voyages(test.heads, ids.filter(roles == "test").to_list(), found, training.heads, gears)
         scores = {"test_image_accuracy": float((found.argmax(axis=1) == labels[roles == "test"]).mean())}
-        files = {
-            CARD: model_card(step, model, device, scores, gears=gears, curves=curves),
-            "model.keras": network.save,
-        }
-        return _verdicts(tested.with_columns(model=pl.lit(model)), **files)
+        card = model_card(step, model, scores, device, gears=gears, curves=curves)
+        return _verdicts(tested.with_columns(model=pl.lit(model)), {CARD: card, "model.keras": network.save})
 
     return image_model
 
 
-image_models: Sequence[Asset] = [_image_asset(model) for model in IMAGE_MODELS]
+image_models = [_image_asset(model) for model in IMAGE_MODELS]
 
 
 @asset(
     "gear",
     schemas.VALIDATION,
-    when=has_gear,
+    when=has("gear"),
     trains=True,
-    settings=card_settings,
     needs=[every(track_habits, days_to_refit), parts(voyages, days_to_refit)],
-    code_version=2,
 )
-def gear_model(step: Step) -> Output:
+def gear_model(step: Step[ServingSettings]) -> Output:
     """The served model: chosen on the newest vessels, then refitted on all up to the last day of refitting."""
     from fish_assets.gear.classifier import learnable_gears
-    from fish_assets.gear.served import Served, choose
+    from fish_assets.gear.served import ServedGear, choose
 
-    days, seed = step.picked(track_habits), step.project.seed
+    days, seed = step.picked(track_habits), step.settings.seed
 
-    def contest(folder: Path, trained_to: str) -> Losses | None:
-        if not (held := later_half([day for day in days if day > trained_to])):
-            return None
-        earlier, later = samples_around(step, held[0])
-        incumbent = Served.load(folder)
-        if incumbent.gears != learnable_gears(earlier.heads):
-            return None
-        return [model.surprises(later) for model in (incumbent, choose(earlier, incumbent.gears, seed)[0])]
-
-    def train() -> Output:
+    def train() -> tuple[Output, dict]:
         samples = samples_of(step)
         served, validation = choose(samples, learnable_gears(samples.heads), seed)
-        return Output(validation, {CARD: model_card(step, "auto", "cpu", validation.to_dicts()), **served.files()})
+        return Output(validation, served.files()), model_card(step, "auto", validation.to_dicts())
 
-    return promoted(step, gear_model, days[-1], contest, train)
+    def losses(champion: Path, trained_to: str) -> Losses | None:
+        if not (first := held_out_from(days, trained_to)):
+            return None
+        earlier, later = samples_around(step, first)
+        return ServedGear.load(champion).against_a_new_fit(earlier, later, seed)
+
+    return served_output(step, days[-1], train, losses)
 
 
 def _classified(step: Step, vessels: bool) -> pl.DataFrame:
-    from fish_assets.gear.served import Served
+    from fish_assets.gear.served import ServedGear
 
-    served = step.scope.once("served", lambda: Served.load(step.folder(gear_model)))
+    served = step.once("served", lambda: ServedGear.load(step.folder(gear_model)))
     if not step.picked(track_habits):
         return served.no_verdicts()
     samples = samples_of(step, vessels)
@@ -159,7 +139,7 @@ def _classified(step: Step, vessels: bool) -> pl.DataFrame:
 @daily_asset(
     "gear",
     schemas.VERDICTS,
-    when=has_gear,
+    when=has("gear"),
     threaded=False,
     needs=[parts(voyages), every(track_habits, days_sailed), every(gear_model)],
 )
@@ -168,49 +148,23 @@ def gear_predictions(step: Step) -> Output:
     return _verdicts(_classified(step, vessels=False))
 
 
-@asset(
-    "gear",
-    schemas.VERDICTS,
-    when=has_gear,
-    needs=[*ALL_HABITS, every(gear_model)],
-    settings=lambda scope: scope.project.pick("timezone"),
-)
-def vessel_gear(step: Step) -> Output:
+@asset("gear", schemas.VERDICTS, when=has("gear"), needs=[*ALL_HABITS, every(gear_model)])
+def vessel_gear(step: Step[DaySettings]) -> Output:
     """The gear of each vessel. One that declared none enters the effort rasters under it, if it is sure."""
     table = _classified(step, vessels=True)
-    day = pl.col("start").dt.convert_time_zone(step.project.timezone).dt.to_string("%Y-%m-%d")
-    active = step.polars(track_habits).filter(gear=UNKNOWN).select("vessel_id", date=day).unique()
+    day = pl.col("start").dt.convert_time_zone(step.settings.timezone).dt.to_string("%Y-%m-%d")
+    active = step.table(track_habits).filter(gear=UNKNOWN).select("vessel_id", part=day).unique()
     guesses = table.filter(~pl.col("unsure"), declared=UNKNOWN).select("vessel_id", "predicted")
-    by_day = active.join(guesses, "vessel_id").sort("date", "vessel_id")
-    versions = {str(date): content_hash(rows) for (date,), rows in by_day.group_by("date", maintain_order=True)}
-    return Output(
-        table, {PROBABILITIES: table, BY_DAY: by_day}, {"undeclared_vessels_placed": guesses.height}, parts=versions
-    )
+    by_day = active.join(guesses, "vessel_id").sort("part", "vessel_id")
+    return Output(table, {PROBABILITIES: table}, {"undeclared_vessels_placed": guesses.height}, parts=by_day)
 
 
-@asset(
-    "gear",
-    schemas.JUDGED,
-    when=has_gear,
-    trains=True,
-    evaluates=True,
-    may_be_empty=True,
-    needs=ALL_HABITS,
-    settings=card_settings,
-    code_version=2,
-)
-def gear_mismatches(step: Step) -> Output:
+@asset("gear", schemas.JUDGED, when=has("gear"), may_be_empty=True, needs=ALL_HABITS, **_TRIAL)
+def gear_mismatches(step: Step[ModelSettings]) -> Output:
     """Every moving vessel, ranked by how improbable its declared gear is to models that never saw its label."""
     from fish_assets.gear.classifier import learnable_gears
     from fish_assets.gear.mismatches import judge
 
     samples = samples_of(step)
-    judged = judge(samples, learnable_gears(samples.heads), step.project.seed)
+    judged = judge(samples, learnable_gears(samples.heads), step.settings.seed)
     return Output(judged, measures={"listed": judged["reasons"].count()})
-
-
-def guessed_gears(step: Step) -> pl.DataFrame | None:
-    """The predicted gear of the undeclared vessels of a step's day, if there are any."""
-    if not step.picked(vessel_gear):
-        return None
-    return read_table(step.scope.folder(vessel_gear) / BY_DAY).filter(date=step.key).drop("date")

@@ -1,12 +1,11 @@
 """The gear system's results, as the files that a user takes away."""
 
-import json
-
 import numpy as np
 import polars as pl
 
 from fish_assets.engine.asset import Output, asset, every
-from fish_assets.engine.scope import Step
+from fish_assets.engine.settings import has
+from fish_assets.engine.step import Step
 from fish_assets.frames import read_table
 from fish_assets.gear.assets.models import (
     PROBABILITIES,
@@ -16,12 +15,10 @@ from fish_assets.gear.assets.models import (
     image_models,
     vessel_gear,
 )
-from fish_assets.gear.assets.samples import INDEX, has_gear, track_images
+from fish_assets.gear.assets.samples import INDEX, track_images
 from fish_assets.learning.cards import read_card
 from fish_assets.quality.schema import SCORES
-from fish_assets.report.exports import csv_files, title_settings
-
-PICTURED_VESSELS, PICTURES_PER_VESSEL, SAMPLES_PER_GEAR = 50, 4, 6
+from fish_assets.report.exports import Labels
 
 
 def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
@@ -36,55 +33,42 @@ def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
     "gear",
     SCORES,
     exports="gear",
-    when=has_gear,
-    settings=title_settings,
+    when=has("gear"),
     needs=[*map(every, (gear_holdout, *image_models, gear_predictions, vessel_gear, gear_mismatches, track_images))],
-    code_version=2,
 )
-def gear_results(step: Step) -> Output:
+def gear_results(step: Step[Labels]) -> Output:
     """Scores, each vessel's and voyage's gear, and the mismatch list with its page."""
-    from fish_assets.gear.report import as_png, mismatch_page
+    from fish_assets.gear import report
     from fish_assets.gear.scoring import confusion_table, score_predictions
     from fish_assets.report.page import render_page
 
-    project, tests = step.project, [one for one in (gear_holdout, *image_models) if step.picked(one)]
-    cards = [read_card(step.folder(one)) for one in tests]
-    tested, gears = pl.concat(step.polars(one, PROBABILITIES) for one in tests), cards[0]["gears"]
-    trips, index, judged = (
-        step.polars(gear_predictions, PROBABILITIES),
-        step.polars(track_images, INDEX),
-        step.polars(gear_mismatches),
-    )
-    drawn = trips.join(index.filter(pl.col("weeded_out").is_null()), "voyage_id", "semi").sort(
-        "sea_hours", "voyage_id", descending=True
-    )
+    trials = [trial for trial in (gear_holdout, *image_models) if step.picked(trial)]
+    cards = [read_card(step.folder(trial)) for trial in trials]
+    tested, gears = pl.concat(step.table(trial, PROBABILITIES) for trial in trials), cards[0]["gears"]
+    trips, index = step.table(gear_predictions, PROBABILITIES), step.table(track_images, INDEX)
+    judged = step.table(gear_mismatches)
+    ids = trips.group_by("vessel_id", "declared").agg(voyages=pl.col("voyage_id").sort().str.join(" "))
+    listed = judged.drop_nulls("reasons").join(ids, ["vessel_id", "declared"], "left", maintain_order="left")
+    suspects, examples = report.voyages_to_show(trips, index, listed, gears)
+    images = _pictures(step, {*suspects["voyage_id"], *examples["voyage_id"]})
+    pictures = {voyage: report.as_png(image) for voyage, image in images.items()}
 
-    own_trips = trips.group_by("vessel_id", "declared").agg(voyages=pl.col("voyage_id").sort().str.join(" "))
-    listed = judged.drop_nulls("reasons").join(own_trips, ["vessel_id", "declared"], "left", maintain_order="left")
-    suspects = drawn.join(listed.head(PICTURED_VESSELS), ["vessel_id", "declared"], "semi")
-    suspects = suspects.group_by("vessel_id", maintain_order=True).head(PICTURES_PER_VESSEL)
-    examples = (
-        drawn.filter(pl.col("declared").is_in(gears))
-        .sort("voyage_id")
-        .group_by("declared", maintain_order=True)
-        .head(SAMPLES_PER_GEAR)
+    is_vessel = pl.col("voyage_id").is_null()
+    scores, confusion = score_predictions(tested, gears), confusion_table(tested.filter(is_vessel))
+    files = step.settings.csv_files(
+        scores=scores,
+        confusion=confusion,
+        test_predictions=tested.filter(is_vessel).select("model", pl.exclude("model", "voyage_id")),
+        test_predictions_by_voyage=tested.remove(is_vessel).select("model", pl.exclude("model")),
+        vessels=step.table(vessel_gear, PROBABILITIES).drop("voyage_id"),
+        voyages=trips,
+        mismatches=listed.with_columns(note=pl.lit("a lead, not proof")),
     )
-    pictures = {
-        voyage: as_png(image)
-        for voyage, image in _pictures(step, {*suspects["voyage_id"], *examples["voyage_id"]}).items()
+    page = {"mismatches": report.mismatch_page(listed, judged.height, suspects, pictures)}
+    files |= {
+        "mismatches.html": render_page(step.settings.name, step.settings.simulated, page),
+        "confusion.parquet": confusion,
     }
-
-    scores, is_vessel = score_predictions(tested, gears), pl.col("voyage_id").is_null()
-    tables = {
-        "scores": scores,
-        "confusion": confusion_table(tested.filter(is_vessel)),
-        "test_predictions": tested.filter(is_vessel).select("model", pl.exclude("model", "voyage_id")),
-        "test_predictions_by_voyage": tested.remove(is_vessel).select("model", pl.exclude("model")),
-        "vessels": step.polars(vessel_gear, PROBABILITIES).drop("voyage_id"),
-        "voyages": trips,
-        "mismatches": listed.with_columns(note=pl.lit("a lead, not proof")),
-    }
-    page = mismatch_page(listed, judged.height, suspects, pictures, PICTURED_VESSELS)
     summary = {
         "gears": gears,
         "curves": {card["model"]: card["curves"] for card in cards if "curves" in card},
@@ -96,12 +80,4 @@ def gear_results(step: Step) -> Output:
         "listed": listed.height,
         "judged": judged.height,
     }
-    return Output(
-        scores,
-        csv_files(tables, project)
-        | {
-            "mismatches.html": render_page(project.name, project.simulated, {"mismatches": page}),
-            "summary.parquet": pl.DataFrame({"json": [json.dumps(summary)]}),
-            "confusion.parquet": tables["confusion"],
-        },
-    )
+    return Output(scores, files, summary=summary)

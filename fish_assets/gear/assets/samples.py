@@ -1,22 +1,27 @@
 """What the gear models learn from: each day's habits, and the images of the voyages that end on it."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated
+from zoneinfo import ZoneInfo
 
 import polars as pl
 import xarray as xr
 
-from fish_assets.engine.asset import Output, every, parts, same
-from fish_assets.engine.scope import Scope, Step
+from fish_assets.engine.asset import Output, all_parts, every, parts, same
+from fish_assets.engine.scope import Scope
+from fish_assets.engine.settings import AssetSettings, In, has
+from fish_assets.engine.step import Step
 from fish_assets.errors import NotEnoughData
+from fish_assets.frames import read_table
 from fish_assets.gear import schemas
-from fish_assets.gear.settings import Gear
-from fish_assets.periods import day_bounds, shift, span
-from fish_assets.project import Project
-from fish_assets.store.store import TABLE
-from fish_assets.tracks.assets import PORT_LIST, bounds_of, clean_tracks, daily_asset, tracks_and
-from fish_assets.voyages.assets.harbours import with_port_state
-from fish_assets.voyages.assets.trips import voyages, with_days
+from fish_assets.learning.cards import ModelSettings
+from fish_assets.learning.splits import last_refit
+from fish_assets.periods import shift, span
+from fish_assets.store.records import UNPARTITIONED
+from fish_assets.store.store import PARTS
+from fish_assets.tracks.assets import PORT_LIST, DaySettings, bounds_of, clean_tracks, daily_asset
+from fish_assets.voyages.assets.harbours import PortSettings, with_port_state
+from fish_assets.voyages.assets.trips import voyages, voyages_ending
 
 if TYPE_CHECKING:
     from fish_assets.gear.samples import Samples
@@ -26,43 +31,32 @@ MAX_VOYAGE_DAYS = 30
 """A longer voyage is drawn and judged by its last this many days."""
 
 
-def has_gear(project: Project) -> bool:
-    return project.gear is not None
+class DrawingSettings(AssetSettings):
+    image_size: Annotated[int, In("gear")]
 
 
-def gear_settings(project: Project) -> Gear:
-    assert project.gear
-    return project.gear
+class HoldoutSettings(DaySettings, ModelSettings):
+    test_from: Annotated[str | None, In("gear")]
 
 
-def all_voyages(scope: Scope) -> pl.DataFrame:
-    """With their first and last days. A step must keep to the days whose parts it picked."""
-
-    def read() -> pl.DataFrame:
-        table = pl.scan_parquet(scope.folder(voyages) / TABLE, glob=False).drop("path").collect()
-        return with_days(table, scope.project.timezone)
-
-    return scope.once("voyages", read)
-
-
-def voyages_ending(step: Step) -> pl.DataFrame:
-    return all_voyages(step.scope).filter(pl.col("last_day").is_in(step.picked(voyages)))
+class _Refits(AssetSettings):
+    retrain_every: Annotated[int, In("gear")]
 
 
 def days_sailed(scope: Scope, day: str) -> list[str]:
     """The days of the voyages that end on a day."""
+
+    def first_days() -> dict[str, str]:
+        table = read_table(scope.store.file(scope.records(voyages)[UNPARTITIONED], PARTS))
+        return dict(table.group_by("part").agg(pl.col("first_day").min()).rows())
+
     if day not in scope.parts(voyages):
         return []
-    firsts = scope.once(
-        "first days", lambda: dict(all_voyages(scope).group_by("last_day").agg(pl.col("first_day").min()).rows())
-    )
-    return span(max(firsts[day], shift(day, 1 - MAX_VOYAGE_DAYS)), day)
+    return span(max(scope.once("first days", first_days)[day], shift(day, 1 - MAX_VOYAGE_DAYS)), day)
 
 
-@daily_asset(
-    "gear", schemas.HABITS, when=has_gear, needs=[same(clean_tracks, 1, 1), PORT_LIST], settings=tracks_and(ports=True)
-)
-def track_habits(step: Step) -> Output:
+@daily_asset("gear", schemas.HABITS, when=has("gear"), needs=[same(clean_tracks, 1, 1), PORT_LIST])
+def track_habits(step: Step[PortSettings]) -> Output:
     """How and where each stretch of the day was spent, as hours that add up to voyages and vessels."""
     from fish_assets.gear import habits
     from fish_assets.tracks.fixes import during
@@ -73,46 +67,29 @@ def track_habits(step: Step) -> Output:
 
 
 @daily_asset(
-    "gear",
-    schemas.IMAGES,
-    when=has_gear,
-    needs=[parts(voyages), every(clean_tracks, days_sailed)],
-    settings=lambda scope: gear_settings(scope.project).pick("image_size"),
-    threaded=False,
+    "gear", schemas.IMAGES, when=has("gear"), needs=[parts(voyages), every(clean_tracks, days_sailed)], threaded=False
 )
-def track_images(step: Step) -> Output:
+def track_images(step: Step[DrawingSettings]) -> Output:
     """The paper's picture of each voyage that ends on this day, unless it is sparse, broken or featureless."""
     from fish_assets.gear import images
 
-    size = gear_settings(step.project).image_size
-    pictures, index = images.draw_voyages(step.polars(clean_tracks), voyages_ending(step), size)
+    size = step.settings.image_size
+    pictures, index = images.draw_voyages(step.table(clean_tracks), voyages_ending(step), size)
     variable = xr.Variable(("voyage", "y", "x"), pictures, encoding={"chunks": (16, size, size)})
-    counts = {rule: int((index["weeded_out"] == rule).sum()) for rule in images.RULES}
-    return Output(xr.Dataset({"image": variable}), {INDEX: index}, dict(counts))
+    counts = {rule: (index["weeded_out"] == rule).sum() for rule in images.RULES}
+    return Output(xr.Dataset({"image": variable}), {INDEX: index}, counts)
 
 
-def _published_days(scope: Scope) -> list[str]:
-    if days := [day for day, record in scope.records(track_habits).items() if record.measures["rows"]]:
+def _days_with_fixes(rows: dict[str, float]) -> list[str]:
+    if days := [day for day, count in rows.items() if count]:
         return days
     raise NotEnoughData("No day of track_habits with any fixes is materialized.")
 
 
-def first_test_day(scope: Scope) -> str:
-    days = _published_days(scope)
-    first = gear_settings(scope.project).test_from or days[len(days) * 7 // 10]
-    if not days[0] < first <= days[-1]:
-        raise NotEnoughData(f"gear.test_from is {first}, but the tracks run from {days[0]} to {days[-1]}.")
-    return first
-
-
-def holdout_settings(scope: Scope) -> dict[str, Any]:
-    return {"test_from": first_test_day(scope)} | scope.project.pick("seed", "simulated", "timezone")
-
-
 def days_to_refit(scope: Scope, _: str) -> list[str]:
-    """The days up to the newest on which the served model is refitted. A short history is used whole."""
-    days, every_days = _published_days(scope), gear_settings(scope.project).retrain_every
-    last = shift(days[-1], -(datetime.fromisoformat(days[-1]).toordinal() % every_days))
+    """The days up to the newest on which the served model is refitted, or all of a short history."""
+    days, every_days = _days_with_fixes(scope.measures(track_habits, "rows")), scope.settings(_Refits).retrain_every
+    last = last_refit(days[-1], every_days)
     return span(days[0], last if last >= shift(days[0], every_days) else days[-1])
 
 
@@ -120,7 +97,7 @@ def samples_of(step: Step, vessels: bool = True) -> "Samples":
     from fish_assets.gear.samples import make_samples
 
     return make_samples(
-        step.polars(track_habits, HOURS), step.polars(track_habits, PLACES), voyages_ending(step), vessels
+        step.table(track_habits, HOURS), step.table(track_habits, PLACES), voyages_ending(step), vessels
     )
 
 
@@ -129,21 +106,18 @@ def samples_around(step: Step, day: str) -> list["Samples"]:
     from fish_assets.gear.samples import make_samples
     from fish_assets.gear.scoring import split
 
-    stretches, places = step.polars(track_habits, HOURS), step.polars(track_habits, PLACES)
-    start = datetime.fromtimestamp(day_bounds(day, step.project.timezone)[0] / 1000, UTC)
+    stretches, places = step.table(track_habits, HOURS), step.table(track_habits, PLACES)
+    start = datetime.fromisoformat(day).replace(tzinfo=ZoneInfo(step.settings.timezone)).astimezone(UTC)
     return [make_samples(stretches.filter(side), places, voyages_ending(step)) for side in split(stretches, start)]
 
 
 def training_and_test(step: Step) -> tuple["Samples", "Samples", list[str]]:
     """The two sides of the holdout, and the gears that the first can teach."""
-    from fish_assets.gear.classifier import labels_of, learnable_gears
+    from fish_assets.gear.scoring import first_test_day, learnable_test
 
-    training, test = samples_around(step, first_test_day(step.scope))
-    gears = learnable_gears(training.heads)
-    test = test[labels_of(test.heads, gears) >= 0]
-    if test.heads.is_empty():
-        raise NotEnoughData("No vessel with a learnable gear is left to test on. Set an earlier gear.test_from.")
-    return training, test, gears
+    days = _days_with_fixes(step.measures(track_habits, "rows"))
+    training, test = samples_around(step, first_test_day(days, step.settings.test_from))
+    return training, *learnable_test(training, test)
 
 
-ALL_HABITS = [every(track_habits), parts(voyages, lambda scope, _: scope.parts(voyages))]
+ALL_HABITS = [every(track_habits), all_parts(voyages)]

@@ -1,27 +1,29 @@
 """Clean fixes with their state in port or at sea, for the assets that start from it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import polars as pl
 
-from fish_assets.engine.scope import Step
-from fish_assets.periods import day_bounds
-from fish_assets.tracks.assets import (
-    around,
-    clean_tracks,
-    port_files,
-    whole_list,
-)
+from fish_assets.engine.settings import In
+from fish_assets.engine.step import Step
+from fish_assets.tracks.assets import DaySettings, around, bounds_of, clean_tracks, listed_in, port_files
 
 if TYPE_CHECKING:
     from fish_assets.voyages.ports import Harbours
 
 
+class PortSettings(DaySettings):
+    only_listed_ports: Annotated[bool, In("ports", "replace")]
+    reach_km: Annotated[float, In("ports")]
+
+
 def harbours(step: Step) -> "Harbours":
     from fish_assets.voyages.ports import Harbours
 
-    ports = step.project.ports
-    return step.scope.once("harbours", lambda: Harbours(whole_list(step, port_files), ports.replace, ports.reach_km))
+    settings: PortSettings = step.settings
+    return step.once(
+        "harbours", lambda: Harbours(listed_in(step, port_files), settings.only_listed_ports, settings.reach_km)
+    )
 
 
 def with_port_state(step: Step, margin_hours: float = 0, day: str | None = None) -> pl.DataFrame:
@@ -31,4 +33,4 @@ def with_port_state(step: Step, margin_hours: float = 0, day: str | None = None)
 
     fixes = around(step, clean_tracks, ports.MARGIN_HOURS, day=day)
     fixes = fixes.with_columns(in_port=ports.find_in_port(fixes, harbours(step)))
-    return fixes.filter(during(day_bounds(day or step.key, step.project.timezone), margin_hours))
+    return fixes.filter(during(bounds_of(step, day), margin_hours))

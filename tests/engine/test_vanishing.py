@@ -12,8 +12,10 @@ from fish_assets.downloads.folder import stamps_in
 from fish_assets.errors import UserError
 from fish_assets.store import Store
 from fish_assets.store.backends import CACHE_VARIABLE
-from fish_assets.store.records import WHOLE
+from fish_assets.store.records import UNPARTITIONED
 from tests.helpers import fixes, plain_catch, sail, sst_field, write
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -45,7 +47,9 @@ def test_one_file_of_many_is_named_and_a_moved_one_is_no_loss(by_year):
     (by_year.folder / "catch/2018/2018-05.csv").unlink()
     shutil.move(by_year.folder / "catch/2019", by_year.folder / "catch/older")
     by_year.run()
-    assert by_year.store.records("catch_files")[WHOLE].notes == ["[catch] lost 3% of its rows. Gone: 2018/2018-05.csv."]
+    assert by_year.store.records("catch_files")[UNPARTITIONED].notes == [
+        "[catch] lost 3% of its rows. Gone: 2018/2018-05.csv."
+    ]
 
 
 def test_a_file_that_shrinks_stops_the_run_and_one_that_is_unlisted_does_not(by_year):

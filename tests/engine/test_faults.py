@@ -12,20 +12,22 @@ import dagster as dg
 import polars as pl
 import pytest
 
+from fish_assets.catch.assets import catch_files, catch_sets
 from fish_assets.defs.instance import open_instance
-from fish_assets.defs.runner import run
-from fish_assets.engine.scope import Request
+from fish_assets.engine.build import build
+from fish_assets.engine.scope import Scope
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
 from fish_assets.store import Store, attempts
 from fish_assets.store.hashing import file_sha256
+from fish_assets.store.records import UNPARTITIONED
 from tests.helpers import SmallProject, plain_catch
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals and resource limits")
 
 RUN = """
 import os, resource, signal, sys, threading
-from fish_assets.cli import main
+from fish_assets.cli.main import main
 first, delay, last, most_bytes = map(float, sys.argv[2:])
 renames = 0
 def count(event, _):
@@ -56,7 +58,7 @@ with open_instance(store) as instance:
 
 
 def published(store):
-    """What a reader sees, which must be whole."""
+    """What a reader sees, which must be complete."""
     seen = {}
     with store.in_use():
         for asset in store.assets():
@@ -137,7 +139,9 @@ def test_so_does_a_run_that_can_write_no_more(revised):
 
 def test_overlapping_backfills_show_a_reader_nothing_half_done(revised):
     store = revised.small.store
-    run(load_project(revised.small.file), store, request=Request(last="2018-01"))
+    project = load_project(revised.small.file)
+    for asset in (catch_files, catch_sets):
+        list(build(asset, Scope(project, store), [UNPARTITIONED], "ingest", str))
     backfills = [revised.start(BACKFILL, *months) for months in (("2018-01", "2020-06"), ("2018-06", "2020-12"))]
     while any(one.poll() is None for one in backfills):
         with store.in_use():
@@ -149,11 +153,11 @@ def test_overlapping_backfills_show_a_reader_nothing_half_done(revised):
 
 def test_a_corrupt_input_is_named_and_loses_nothing(revised):
     sst = revised.small.folder / "sst.nc"
-    whole = sst.read_bytes()
-    sst.write_bytes(whole[: len(whole) // 2])
+    sound = sst.read_bytes()
+    sst.write_bytes(sound[: len(sound) // 2])
     try:
         with pytest.raises(UserError, match=r"sst\.nc .* half copied"):
             revised.small.run()
     finally:
-        sst.write_bytes(whole)
+        sst.write_bytes(sound)
     revised.assert_recovers()

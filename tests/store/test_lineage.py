@@ -43,18 +43,18 @@ def test_verify_names_what_was_changed_or_lost(small):
     shutil.rmtree(small.store.root / "assets")  # so that the records name this copy's files
     small.run()
     model = small.store.path(small.store.records("ground_model").popitem()[1])
-    (model / "lead1.json").write_text("{}")
+    (model / "model.json").write_text("{}")
     (small.folder / "sst.nc").unlink()
     shutil.rmtree(small.store.path(small.store.records("cpue")["2019-02"]))
     (small.store.results / "grounds/scores.csv").write_text("edited")
     status, text = lineage(small.file, "grounds_results", "--verify")
     findings = [line for line in text.splitlines() if line.startswith(("changed", "lost"))]
-    expected = [f"changed: {model / 'lead1.json'}", f"lost: {(small.folder / 'sst.nc').resolve()}"]
+    expected = [f"changed: {model / 'model.json'}", f"lost: {(small.folder / 'sst.nc').resolve()}"]
     assert status == 1 and len(findings) == 4 and set(expected) < set(findings)
     assert "scores.csv" in text.split("\nchanged:", 1)[1] and "lost: the record of cpue 2019-02" in text
 
 
-def test_the_lineage_of_every_system_is_whole(demo):
+def test_the_lineage_of_every_system_is_complete(demo):
     found = json.loads(lineage(demo[1].root.parent, "report", "--json", "--verify")[1])
     sources = {path for record in found["records"] for path in record["sources"]}
     assert not found["findings"] and sources == {

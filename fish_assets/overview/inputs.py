@@ -1,28 +1,30 @@
 """The report's account of the inputs. It names no file, since BeiDou's are named after their vessels."""
 
-import json
-from collections import Counter
 from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
-from fish_assets.engine.ingest import FEEDS
+from fish_assets.catch.assets import catch_files
+from fish_assets.effort.assets.inputs import daily_ocean_files
+from fish_assets.engine.manifest import rejected_by_reason
 from fish_assets.engine.scope import Scope
 from fish_assets.frames import read_table
+from fish_assets.ocean.assets import ocean_files
 from fish_assets.ocean.fields import FIELDS
-from fish_assets.store.records import WHOLE
+from fish_assets.store.records import UNPARTITIONED
 from fish_assets.store.store import PIECES, TABLE
+from fish_assets.tracks.assets import effort_files, port_files, track_files, vessel_files
+from fish_assets.weight.assets.fish import fish_files
 
+INGESTS = (catch_files, ocean_files, track_files, effort_files, port_files, vessel_files, daily_ocean_files, fish_files)
 _TITLES = {"vessels": "vessel register", "effort": "gridded effort", "fish": "fish measurements"}
 _TITLES |= {f"ocean.{kind}": field.description for kind, field in FIELDS.items()}
 
 
 def _describe(source: str, bundles: pl.DataFrame, pieces: pl.DataFrame) -> dict[str, Any]:
     parts = pieces.join(bundles, "bundle", "semi")["part"]
-    periods, reasons = parts.str.extract(r"(\d{4}-\d\d(?:-\d\d)?)$"), Counter[str]()
-    for counts in bundles["reasons"]:
-        reasons.update(json.loads(counts))
+    periods, reasons = parts.str.extract(r"(\d{4}-\d\d(?:-\d\d)?)$"), rejected_by_reason(bundles)
     return bundles.select("files", "accepted", "rejected", "skipped").sum().row(0, named=True) | {
         "title": _TITLES.get(source, source),
         "unit": "values" if source.startswith("ocean") else "rows",
@@ -36,8 +38,8 @@ def _describe(source: str, bundles: pl.DataFrame, pieces: pl.DataFrame) -> dict[
 def describe_inputs(scope: Scope) -> list[dict[str, Any]]:
     """A row for each source that has been read."""
     rows = []
-    for record in filter(None, (scope.records(ingest).get(WHOLE) for ingest in FEEDS)):
+    for record in filter(None, (scope.records(ingest).get(UNPARTITIONED) for ingest in INGESTS)):
         bundles, pieces = (read_table(scope.store.file(record, name)) for name in (TABLE, PIECES))
-        rows += [_describe(str(source), own, pieces) for (source,), own in bundles.group_by("source")]
+        rows += [_describe(str(source), files, pieces) for (source,), files in bundles.group_by("source")]
     # The monthly and the daily systems each cut their own area from an ocean file. The larger cut stands for it.
     return list({row["title"]: row for row in sorted(rows, key=itemgetter("title", "accepted"))}.values())

@@ -16,6 +16,8 @@ from fish_assets.store import store_for
 from fish_assets.store.formats import write_csv
 from tests.helpers import OPEN_SEA, XIAMEN, fixes, sail, write
 
+pytestmark = pytest.mark.slow
+
 PROJECT = """
 timezone = "Asia/Shanghai"
 [tracks]

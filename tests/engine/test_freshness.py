@@ -4,8 +4,10 @@ import pandas as pd
 import pytest
 
 from fish_assets.errors import UserError
-from fish_assets.store.records import WHOLE
+from fish_assets.store.records import UNPARTITIONED
 from tests.helpers import SmallProject, plain_catch, sst_field
+
+pytestmark = pytest.mark.slow
 
 MODELS = {"ground_backtest", "ground_model", "ground_forecast", "grounds_results", "grounds_unmasked", "report"}
 
@@ -23,7 +25,7 @@ def test_the_same_data_materializes_nothing_however_it_is_saved(small):
     small.save_catch(plain_catch())
     assert small.run() == {}
     small.save_catch(plain_catch().sample(frac=1, random_state=0))
-    assert small.run() == {"catch_files": [WHOLE], "catch_sets": [WHOLE]}
+    assert small.run() == {"catch_files": [UNPARTITIONED], "catch_sets": [UNPARTITIONED]}
 
 
 def test_a_revised_month_reruns_that_month_and_the_models_and_ends_as_a_fresh_run(small, tmp_path):
@@ -67,7 +69,7 @@ def test_an_issued_forecast_stays_on_record_with_its_data_and_the_rest_is_swept(
     assert store.issued("ground_forecast") == [issued, store.records("ground_forecast")["2021-01"]]
     assert store.path(month).exists()
     assert len(store.pieces("catch_files")) == 36
-    assert len(list(store.path(store.records("ground_backtest")[WHOLE]).parent.iterdir())) == 1
+    assert len(list(store.path(store.records("ground_backtest")[UNPARTITIONED]).parent.iterdir())) == 1
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,7 @@ def test_a_bad_file_stops_the_run_and_leaves_the_last_good_data(small, spoil, me
 
 def test_a_few_bad_rows_are_listed_and_the_run_goes_on(small):
     small.save_catch(pd.concat([plain_catch(), plain_catch()[:1].assign(lat=99)]))
-    assert small.run() == {"catch_files": [WHOLE], "report": [WHOLE]}
+    assert small.run() == {"catch_files": [UNPARTITIONED], "report": [UNPARTITIONED]}
     assert "position off the globe" in (small.store.results / "report.html").read_text(encoding="utf-8")
     rejects = pd.read_csv(small.store.results / "rejects/catch_files.csv")
     assert rejects.to_numpy().tolist() == [["all.csv", 434, "position off the globe"]]
@@ -101,7 +103,7 @@ def test_a_few_bad_rows_are_listed_and_the_run_goes_on(small):
 
 def test_changed_settings_and_deleted_results_are_noticed(small):
     (small.store.results / "grounds/forecast.nc").unlink()
-    assert small.run() == {"grounds_results": [WHOLE]}
+    assert small.run() == {"grounds_results": [UNPARTITIONED]}
     small.edit("[grounds]", "[grounds]\ncatch_delay_months = 2")
     assert small.run().keys() == MODELS
     small.edit("[grounds]", '[grounds]\nstart = "2018-06"')

@@ -16,6 +16,8 @@ from fish_assets.project import load_project
 from fish_assets.store import store_for
 from tests.helpers import effort_maps, write
 
+pytestmark = pytest.mark.slow
+
 PROJECT = """
 [effort]
 files = "effort/*.csv"
@@ -63,7 +65,7 @@ def test_a_forecast_is_issued_kept_verified_and_warned_of_when_it_falls_behind(t
     made = run(project, store)
     assert made["effort_forecast"] == ["2021-01-26"] and len(store.records("effort_forecast")) == 2
     card = json.loads(store.file(store.records("effort_model")["2021-01-26"], "card.json").read_bytes())
-    assert card["contest"]["against"].startswith("2021-01-25") and card["contest"]["cases"] == 1
+    assert card["challenge"]["champion"].startswith("2021-01-25") and card["challenge"]["cases"] == 1
     verified = pd.read_csv(store.results / "effort/verification.csv").set_index("gear").loc["trawl"]
     tomorrow = issued.query("lead == 1 and gear == 'trawl'")
     error = (

@@ -12,6 +12,8 @@ from fish_assets.habitat.context import read_cxt
 from fish_assets.periods import span
 from tests.helpers import OPEN_SEA, SmallProject, fixes, plain_catch, sail, write
 
+pytestmark = pytest.mark.slow
+
 GRIDDED = """
 [effort]
 files = "effort.csv"
@@ -61,7 +63,7 @@ def test_results_that_show_too_much_go_even_if_the_run_fails_or_is_of_another_sy
     write(file, GRIDDED.replace("effort.csv", "absent.csv"))
     with pytest.raises(UserError, match="absent"):
         run(file)
-    assert not list(store.results.glob("effort/*")) and not (store.results / "report.html").exists()
+    assert not list(store.results.glob("effort/*")) and "Unmasked" not in report_of(store)
 
     write(file, GRIDDED)
     run(file)

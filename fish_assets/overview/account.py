@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fish_assets.catch.assets import catch_sets
-from fish_assets.defs.monthly import cpue, raw_catch
+from fish_assets.catch.assets import catch_sets, raw_catch
 from fish_assets.effort.assets.rasters import effort_cells, effort_maps
 from fish_assets.engine.asset import Asset
 from fish_assets.engine.scope import Scope
-from fish_assets.grounds.assets.samples import cpue_terciles
+from fish_assets.grounds.assets.samples import cpue, cpue_terciles
 from fish_assets.habitat.assets import habitat_samples
-from fish_assets.report.inputs import describe_inputs
+from fish_assets.overview.inputs import describe_inputs
 from fish_assets.tracks.assets import clean_tracks, track_files
 from fish_assets.weight.assets.fish import fish_files, raw_fish, undated_fish
-from fish_assets.weight.assets.models import weight_results
+from fish_assets.weight.assets.results import weight_results
 
 READ, USED = "read", "reached the results"
 _NOT_MADE = "before the start, or not run yet"
@@ -43,7 +42,7 @@ class Entry(NamedTuple):
 
 
 def _total(scope: Scope, asset: Asset, measure: str) -> float:
-    return sum(record.measures.get(measure, 0) for record in scope.records(asset).values())
+    return sum(scope.measures(asset, measure).values())
 
 
 def _chain(source: str, unit: str, read: float, left: dict[str, float]) -> Entry:
@@ -61,7 +60,7 @@ def _hooks(scope: Scope) -> Entry:
         "are in an unfinished month": _total(scope, catch_sets, "hooks"),
         f"are {_NOT_MADE}": _total(scope, raw_catch, "hooks"),
     }
-    if scope.project.grounds:
+    if cpue.when(scope.project):
         left["are outside the box"] = _total(scope, cpue, "hooks")
         left["are in cells whose fish were not counted"] = _total(scope, cpue, "hooks_with_a_rate")
         left["are in cells without a class"] = _total(scope, cpue_terciles, "hooks")
@@ -108,7 +107,7 @@ def _entries(scope: Scope) -> Iterator[Entry]:
         went = {"were set aside as bad": row["rejected"], "hold nothing new": row["skipped"]}
         yield Entry(row["title"], row["unit"], row["accepted"] + sum(went.values()), went)
     for end, entry in ((catch_sets, _hooks), (clean_tracks, _fixes), (effort_maps, _hours), (weight_results, _fish)):
-        if any(record.recipe.code_version == end.code_version for record in scope.records(end).values()):
+        if any(scope.is_usable(end, record) for record in scope.records(end).values()):
             yield entry(scope)
 
 
