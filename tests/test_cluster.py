@@ -16,7 +16,10 @@ from fish_assets.store.lineage import trace, verify
 from fish_assets.tracks.simulate import write_fleet
 from tests.helpers import write
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(missing_programs()), reason="the services' programs are not installed")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(bool(missing_programs()), reason="the services' programs are not installed"),
+]
 
 PROJECT = '[tracks]\nfiles = "{}"\nyear = 2023\n[compute]\npartitions_per_run = 6\n'
 LAUNCH_TRAINING = ["job", "launch", "-m", "fish_assets.definitions", "-a", "defs", "-j", "__ASSET_JOB"]

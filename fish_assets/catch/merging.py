@@ -213,6 +213,7 @@ def _first_of_its_set(lines: pl.DataFrame) -> pl.Series:
 
 
 def hooks_of(sets: pl.DataFrame, species: str) -> float:
+    """The hooks that were set for a species, each set once."""
     of_species = sets.filter(pl.col("species").is_in([species, ANY_SPECIES]))
     return float((of_species["hooks"] - of_species["shared_hooks"]).sum())
 

@@ -58,6 +58,7 @@ def stray_months(months: pl.DataFrame) -> list[str]:
 
 
 def without_unfinished(sets: pl.DataFrame, this_month: str, reading: Reading) -> pl.DataFrame:
+    """The sets of the months that are over and fully reported. Each other month gets a note."""
     unfinished = unfinished_months(by_month(sets), this_month)
     for month in unfinished:
         reading.note(f"{month} is unfinished, and is left out until more of it arrives")

@@ -83,6 +83,8 @@ def show_lineage(
     """Whether all was found as recorded."""
     load_project(path)
     store = store_for(path, store_place)
+    if check and store.assets():
+        store.create()  # brings an earlier format up to date
     root = find_record(store, asset, partition, version)
     with store.in_use():
         lineage = trace(store, root)

@@ -35,6 +35,7 @@ def as_cells(planes: dict[str, np.ndarray], gears: Sequence[str], grid: Grid) ->
 
 
 def issue_forecast(model: ServedEffort, history: History, issue: str, gears: Sequence[str], grid: Grid) -> pl.DataFrame:
+    """Fishing hours by lead, gear and cell, with their 90% interval, from the complete days before `issue`."""
     anchor, leads = history.before(issue).days[-1], []
     for lead in LEADS:
         hours = model.forecast(history, anchor, day := shift(issue, lead - 1))

@@ -74,7 +74,11 @@ def trials(
 
 
 def top_overlap(observed: np.ndarray, forecast: np.ndarray) -> tuple[int, int]:
-    """How many of the busiest 5% of cells the forecast has among its own, and of how many. Empty cells never count."""
+    """How many of the busiest 5% of cells the forecast has among its own, and of how many. Empty cells never count.
+
+    >>> top_overlap(np.arange(40.0), np.roll(np.arange(40.0), -1))
+    (1, 2)
+    """
     count = max(round(TOP_SHARE * observed.size), 1)
     busiest, named = (
         {cell for cell in np.argpartition(-hours.ravel(), count - 1)[:count] if hours.flat[cell] > 0}

@@ -69,7 +69,7 @@ class Feed:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """All that the rows depend on, besides the files."""
-        return self._reading_source.but(*NOT_READ, *self.unread) | to_jsonable_python(self.options)
+        return self._reading_source.but(*NOT_READ, *self.unread) | {"options": to_jsonable_python(self.options)}
 
     def rows(self, paths: Sequence[Path], reading: Reading) -> Iterator[pl.DataFrame]:
         if not self.ordered:

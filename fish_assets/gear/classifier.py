@@ -29,6 +29,7 @@ _VOYAGE_WEIGHT = 0.5
 
 
 def learnable_gears(heads: pl.DataFrame) -> list[str]:
+    """The gears that enough vessels declared, in alphabetical order."""
     vessels = heads.group_by(pl.col("gear").cast(pl.String)).agg(pl.col("vessel_id").n_unique())
     gears = sorted(set(vessels.filter(pl.col("vessel_id") >= MIN_VESSELS_PER_GEAR)["gear"]) - {UNKNOWN})
     if len(gears) < 2:

@@ -78,6 +78,7 @@ def _formulas(sums: Terms) -> Terms:
 
 
 def overall_scores(tested: pl.DataFrame, gears: list[str]) -> dict[str, float]:
+    """Accuracy, F1 and calibration error as fractions, and log loss in nats."""
     return point_scores(_terms(tested, gears), _formulas)
 
 

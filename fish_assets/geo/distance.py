@@ -38,6 +38,11 @@ def bearing(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
 
 @kernel
 def distances_km(lat1: np.ndarray, lon1: np.ndarray, lat2: np.ndarray, lon2: np.ndarray) -> np.ndarray:
+    """Along the great circle between points in degrees.
+
+    >>> distances_km(np.zeros(1), np.array([179.5]), np.zeros(1), np.array([-179.5])).round().tolist()
+    [111.0]
+    """
     km = np.empty(len(lat1))
     for row in range(len(km)):
         km[row] = km_between(lat1[row], lon1[row], lat2[row], lon2[row])

@@ -13,6 +13,9 @@ def classify_month(rates: pl.DataFrame, keep_zeros: bool = True) -> pl.DataFrame
     """One month's cells with their `rank` and `class`. Empty if there are too few cells to cut in three.
 
     Equal rates share a class, and a rate on a cut goes to the class below.
+
+    >>> classify_month(pl.DataFrame({"cpue": [9.0, 1.0, 4.0]}))["class"].to_list()
+    ['high', 'low', 'medium']
     """
     cpue = rates["cpue"].to_numpy()
     cells = rates.filter(cpue >= 0 if keep_zeros else cpue > 0)

@@ -48,6 +48,7 @@ def _loadings(month: np.ndarray | int) -> np.ndarray:
 
 
 def prior_covariance(component: Component, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    """Cell x cell, for one component of the standardised series. Positions are in degrees."""
     distance = np.hypot(
         (lon[:, None] - lon) / component.reach_lon_degrees, (lat[:, None] - lat) / component.reach_lat_degrees
     )

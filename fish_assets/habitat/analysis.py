@@ -18,6 +18,7 @@ RULES_MAPPED = 3
 
 
 def context_of(records: pl.DataFrame, bands: pl.DataFrame) -> Context:
+    """The formal context: each record as an object, with its bands as attributes."""
     names = records.select(pl.format("{} {} {}", "month", "lat", wrap_longitude(pl.col("lon")))).to_series()
     return Context(names.to_list(), bands["attribute"].to_list(), in_bands(records, bands))
 

@@ -32,7 +32,11 @@ _UNITS = {
 
 
 def kmeans_cuts(values: np.ndarray, count: int) -> np.ndarray:
-    """The cuts that leave the least variance within `count` bands. No random start, so no other answer."""
+    """The cuts that leave the least variance within `count` bands. No random start, so no other answer.
+
+    >>> kmeans_cuts(np.array([20.0, 21, 25, 26, 30]), 3).tolist()
+    [23.0, 28.0]
+    """
     ordered = np.sort(values)
     places = np.flatnonzero(np.diff(ordered)) + 1
     if len(places) > MAX_CUT_PLACES:  # evenly by rank and by value, which keeps the sparse tail

@@ -3,7 +3,7 @@
 from functools import reduce
 from typing import Annotated
 
-from fish_assets.catch.assets import CellDegrees, catch_months
+from fish_assets.catch.assets import CellDegrees, catch_months, catch_sets
 from fish_assets.engine.asset import Output, asset, parts
 from fish_assets.engine.ingest import ingest_asset
 from fish_assets.engine.manifest import Feed
@@ -68,7 +68,7 @@ def _parts_for(scope: Scope, month: str) -> list[str]:
     grain="month",
     keys=ocean_months,
     when=ocean_files.when,
-    needs=[parts(ocean_files, _parts_for)],
+    needs=[parts(ocean_files, _parts_for), parts(catch_sets, lambda *_: [])],  # the catch only sets the months
 )
 def raw_ocean(step: Step) -> Output:
     """Each field's mean for the month on its own grid. A climatology stands in where the files have no month."""

@@ -40,6 +40,7 @@ def point_means(points: pl.DataFrame) -> pl.DataFrame:
 
 
 def monthly_mean(month: str, parts: Iterable[tuple[str, pl.DataFrame]]) -> pl.DataFrame:
+    """The mean of each field at each of its points, in the field's standard unit."""
     means = [
         point_means(points).with_columns(field=pl.lit(part.split("/")[0]), climatology=not part.endswith(month))
         for part, points in parts

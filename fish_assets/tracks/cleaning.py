@@ -42,6 +42,7 @@ def merge_duplicates(fixes: pl.DataFrame) -> pl.DataFrame:
 
 @inner
 def reachable(track: Track, one: int, other: int, max_speed_kn: float) -> bool:
+    """Whether a vessel can get from one fix to the other at `max_speed_kn` knots."""
     km = km_between(track.lat[one], track.lon[one], track.lat[other], track.lon[other])
     hours = abs(track.time[one] - track.time[other]) / HOUR
     return km <= POSITION_ERROR_KM + max_speed_kn * KM_PER_NAUTICAL_MILE * hours

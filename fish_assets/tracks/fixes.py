@@ -52,6 +52,7 @@ def in_order(fixes: pl.DataFrame) -> pl.DataFrame:
 
 
 def during(bounds: tuple[int, int], margin_hours: float = 0) -> pl.Expr:
+    """Whether a fix lies between two times, in milliseconds since 1970, or within `margin_hours` of them."""
     start, end = bounds
     margin = round(margin_hours * HOUR)
     return pl.col("time").to_physical().is_between(start - margin, end + margin, closed="left")

@@ -121,6 +121,7 @@ def bands_on(bands: pl.DataFrame, day: str) -> dict[str, str]:
 
 
 def fishing_probability(fixes: pl.DataFrame, tables: Mapping[str, str]) -> np.ndarray:
+    """From 0 to 1 for each fix, by its gear's table from `bands_on`. Speeds are in knots."""
     track, (gears, gear) = track_of(fixes), factorize(fixes["gear"])
     by_gear = np.zeros((len(gears), SPEED_BINS * TURN_BINS), np.float32)
     for place, name in enumerate(gears):

@@ -135,6 +135,7 @@ class PowerLaw(Saved):
 
 
 def power_law(task: Task, every_input: bool = False) -> Fitted:
+    """`PowerLaw` with its parameters by name."""
     law = PowerLaw.fit(task.fish, task.inputs, every_input)
     names = [f"b_{name}" for name in (*law.inputs.dimensions, *law.inputs.species)] if every_input else ["b"]
     return Fitted(law.predict, {"a": law.factor, **dict(zip(names, law.exponents, strict=True))})

@@ -28,7 +28,11 @@ def esd_steps(values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np
 
 
 def generalized_esd(values: np.ndarray, most: int) -> np.ndarray:
-    """The outliers' places: all up to the last removal whose statistic passes its critical value."""
+    """The outliers' places: all up to the last removal whose statistic passes its critical value.
+
+    >>> generalized_esd(np.array([1.0, 2, 1, 2, 1, 2, 1, 30]), 2).tolist()
+    [7]
+    """
     places, statistics, critical = esd_steps(values, most)
     return places[: np.flatnonzero(statistics > critical).max(initial=-1) + 1]
 

@@ -12,7 +12,7 @@ from fish_assets.effort.history import Calendar, History
 from fish_assets.effort.ocean import FLAGS, Timeline, as_cube
 from fish_assets.effort.served import ServedEffort
 from fish_assets.geo.box import Box
-from fish_assets.geo.grid import Grid
+from fish_assets.geo.grid import Corners, Grid
 from fish_assets.periods import day_bounds, shift, span
 from fish_assets.store.formats import write_payload
 from tests.helpers import effort_history, effort_maps, fixes, sail

@@ -32,8 +32,8 @@ def test_an_issued_forecast_is_traced_to_its_files_even_after_a_revision(small):
     assert f"--version {issued.version}" in lineage(small.file, "ground_forecast")[1]
     status, text = lineage(small.file, "ground_forecast", issue, "--version", issued.version, "--json", "--verify")
     found = json.loads(text)
-    [march] = (record for record in found["records"] if record["id"].startswith("raw_catch/2018-03"))
-    assert list(march["sources"].values()) == [first] != [sha256(file)] and not found["unrecorded"]
+    [sets] = (record for record in found["records"] if record["asset"] == "catch_sets")
+    assert list(sets["sources"].values()) == [first] != [sha256(file)] and not found["unrecorded"]
     assert all(
         record["object_present"] for record in found["records"] if record["asset"] in ("ground_model", "raw_catch")
     )

@@ -13,7 +13,7 @@ import pytest
 
 from tests.helpers import write
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps a process's data")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps a process's data")]
 HEADER, ROWS = b"month,lat,lon,hooks,catch_n\n", b"2021-03,5,160,1000,3\n" * 2**18
 CAPPED = """
 import os, resource
@@ -92,7 +92,7 @@ def long_axis(folder):
 @pytest.mark.parametrize("case", [compressed, zipped, large, wide, stray_cell, constant_parquet, fine_grid, long_axis])
 def test_a_file_past_a_limit_is_refused(tmp_path, case):
     kind, path, message = case(tmp_path)
-    assert message in refusal("inspect", kind, path)]
+    assert message in refusal("inspect", kind, path)
 
 
 def test_a_grid_past_the_limit_is_refused(tmp_path):

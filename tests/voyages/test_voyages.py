@@ -3,6 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import f1_score
 
 from fish_assets.periods import day_bounds
 from fish_assets.tracks import cleaning
@@ -110,9 +111,7 @@ def test_a_trained_classifier_takes_over_where_it_beats_the_rule():
     fleet = towing_fleet(3, "trawl")
     fleet = fleet.with_columns(label=pl.col("speed_kn") > 8)  # a fishery that works at speed
     by_rule = bands.fishing_probability(fleet, {})
-    tested, served = classifier.learn(
-        fleet.with_columns(features=classifier.features(fleet, by_rule).to_struct())
-    )
+    tested, served = classifier.learn(fleet.with_columns(features=classifier.features(fleet, by_rule).to_struct()))
     scores = dict(classifier.score_table(tested).filter(group="all", metric="f1").select("model", "value").rows())
     assert served.by_gear == {"trawl": "trained"} and scores["auto"] > 0.99 and scores["unlabelled"] < 0.1
     assert (served.is_fishing(fleet, by_rule) == fleet["label"]).all()

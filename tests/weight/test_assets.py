@@ -38,7 +38,14 @@ def test_species_count_when_listed_a_camera_file_retrains_nothing_and_a_wrong_un
     write(
         tmp_path / "camera.csv", "date,species,length,head_count\n2021-04-01,bream,20,1000\n2021-04-01,BREAM,20,1000\n"
     )
-    assert set(run(project, store)) == {"fish_files", "raw_fish", "clean_fish", "stock_weights", "weight_results", "report"}
+    assert set(run(project, store)) == {
+        "fish_files",
+        "raw_fish",
+        "clean_fish",
+        "stock_weights",
+        "weight_results",
+        "report",
+    }
     assert pd.read_csv(store.results / "weight/stock.csv")["biomass_kg"].iloc[-1] == pytest.approx(120, rel=0.03)
     write(tmp_path / "camera.csv", "date,species,length\n2021-04-01,bream,200\n")
     with pytest.raises(UserError, match=r"camera\.csv: the lengths differ 10-fold"):
