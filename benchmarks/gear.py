@@ -1,18 +1,22 @@
 """Harder tests of gear recognition, and the speed of drawing, on a store in which `gear` has run.
 
-python benchmarks/gear.py PROJECT STORE [pair] [boats] [swaps] [folds] [drawing]      (default: all)
+python benchmarks/gear.py PROJECT STORE [pair] [boats] [swaps] [folds] [drawing] [hourly] [paper]
+
+The default is all but `paper`, which trains for about half an hour.
 """
 
 import sys
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import xarray as xr
 from scipy import sparse
 from sklearn.metrics import balanced_accuracy_score, f1_score
-from sklearn.model_selection import GroupKFold, StratifiedKFold
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
 
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.step import Step
@@ -21,11 +25,16 @@ from fish_assets.gear.assets.models import gear_holdout
 from fish_assets.gear.assets.samples import samples_of, training_and_test
 from fish_assets.gear.samples import Samples
 from fish_assets.gear.scoring import gear_shares
+from fish_assets.gear.served import choose
 from fish_assets.geo.distance import distances_km
+from fish_assets.learning.device import activate
 from fish_assets.project import load_project
 from fish_assets.store import Store
 from fish_assets.store.records import UNPARTITIONED
+from fish_assets.store.store import CUBE
+from fish_assets.tracks.fixes import in_order, thinned
 from fish_assets.voyages.assets.trips import voyages_ending
+from fish_assets.voyages.ports import Harbours
 
 BERTH_KM, LINK_HOURS = 0.12, 30
 IS_VESSEL = pl.col("voyage_id").is_null()
@@ -101,7 +110,7 @@ def boats(step: Step, store: Store) -> None:
     groups = [boat_of[vessel] for vessel in samples.heads.filter(IS_VESSEL)["vessel_id"]]
     for view in ("no_position", "with_position"):
         folds = GroupKFold(5, shuffle=True, random_state=0).split(groups, groups=groups)
-        print(f"{view}, whole boats left out: macro F1 {macro_f1(view, samples, folds):.3f}")
+        print(f"{view}, boats left out: macro F1 {macro_f1(view, samples, folds):.3f}")
 
 
 def folds(step: Step, store: Store) -> None:
@@ -159,11 +168,53 @@ def drawing(step: Step, store: Store) -> None:
     print(f"{seconds[0] * 1e6:.0f} us an image, {seconds[1] / seconds[0]:.0f} times faster; correlation {likeness:.3f}")
 
 
+def hourly(step: Step, store: Store) -> None:
+    """The holdout's vessels as an hourly feed would show them, from the fixes on."""
+    training, test, gears = training_and_test(step)
+    served = choose(training, gears)[0]
+    truth = dict(test.heads.filter(IS_VESSEL)["vessel_id", "gear"].rows())
+    fixes = in_order(store.table("clean_tracks").filter(pl.col("vessel_id").is_in(list(truth))).collect())
+    for name, some in (("as reported", fixes), ("hourly", thinned(fixes, 1))):
+        for model in ("no_position", "with_position"):
+            found = replace(served, auto=model).classify_fixes(some, Harbours())
+            score = f1_score([truth[vessel] for vessel in found["vessel_id"]], found["predicted"], average="macro")
+            print(f"{name}, {model}: macro F1 {score:.3f}; {found['unsure'].mean():.1%} unsure")
+
+
+def paper(step: Step, store: Store) -> None:
+    """The paper's own test: its CNN on as many trawl as gillnet voyages, for 80 epochs, with a fifth held out."""
+    activate("cpu", "mixed_bfloat16")
+    import keras
+
+    from fish_assets.gear.networks import BATCH_SIZE, build_cnn
+
+    drawn = store.table("track_images", "voyages.parquet").filter(pl.col("weeded_out").is_null()).collect()
+    voyages = drawn.select("voyage_id").with_row_index("image").join(voyages_ending(step), "voyage_id").sort("image")
+    count = min(voyages.filter(gear=gear).height for gear in ("trawl", "gillnet"))
+    voyages = pl.concat(voyages.filter(gear=gear).sample(count, seed=0) for gear in ("trawl", "gillnet"))
+    cubes = (
+        xr.open_zarr(cube, consolidated=False) for cube in store.files(store.records("track_images").values(), CUBE)
+    )
+    pictures = np.concatenate([cube["image"].values for cube in cubes])[voyages["image"]][..., None]
+    labels, boat_of = np.repeat([0, 1], count), probable_boats(store)
+    for split, groups in (
+        ("at random", range(2 * count)),
+        ("by boat", [boat_of[vessel] for vessel in voyages["vessel_id"]]),
+    ):
+        train, held = next(StratifiedGroupKFold(5, shuffle=True, random_state=0).split(labels, labels, list(groups)))
+        keras.utils.set_random_seed(0)
+        network = build_cnn(pictures.shape[1], 2)
+        network.compile(keras.optimizers.Adam(3e-4), "sparse_categorical_crossentropy", metrics=["accuracy"])
+        data = {"validation_data": (pictures[held], labels[held]), "batch_size": BATCH_SIZE, "verbose": 2}
+        accuracy = network.fit(pictures[train], labels[train], epochs=80, **data).history["val_accuracy"]
+        print(f"split {split}, {len(held)} of {2 * count}: last {accuracy[-1]:.1%}, best {max(accuracy):.1%}")
+
+
 def main(project: str, store: str, *names: str) -> None:
     scope = Scope(load_project(Path(project)), Store(store))
     step = Step(gear_holdout, UNPARTITIONED, scope, lambda: "cpu")
-    for test in (pair, boats, swaps, folds, drawing):
-        if test.__name__ in names or not names:
+    for test in (pair, boats, swaps, folds, drawing, hourly, paper):
+        if test.__name__ in names or (not names and test is not paper):
             test(step, scope.store)
 
 

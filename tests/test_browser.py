@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect
 from tenacity import retry, stop_after_delay, wait_fixed
 
-from fish_assets.overview.assets import SECTIONS
+from fish_assets.overview.sections import SECTION_VALUES
 from fish_assets.report.page import render_page
 from tests.helpers import write
 
@@ -37,7 +37,7 @@ def report(browser, demo):
 
 
 def test_the_overview_answers_for_every_system_and_accounts_for_every_input(report):
-    assert report.locator(".cards article").count() == len(SECTIONS)
+    assert report.locator(".cards article").count() == len(SECTION_VALUES)
     assert all(re.search(r"\d", text) for text in report.locator(".cards .answer").all_inner_texts())
     assert "years ago" in report.locator(".cards time").first.inner_text()
     inputs = {row.split("\t")[0]: row.split("\t")[1:] for row in report.locator("#overview tr").all_inner_texts()}

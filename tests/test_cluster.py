@@ -91,7 +91,9 @@ def test_a_bucket_clears_superseded_objects_only_after_a_day_and_its_cache_stays
         monkeypatch.setattr(Bucket, "GRACE_SECONDS", grace)
         record = small.store.records("report")["all"]
         version, files = store.stage("report", "all", {"report.html": text}, record.recipe)
-        store.publish(record := record.model_copy(update={"version": version, "files": files}))
+        store.publish(
+            record := record.model_copy(update={"version": version, "files": files, "exports": ["report.html"]})
+        )
         store.sweep("report")
         counts.append(len(cluster.bucket().glob(f"{store}/assets/report/objects/*/report.html")))
     assert counts == [1, 2, 1] and len(store.versions("report")) == 3 and not list(store.root.rglob("report.html"))

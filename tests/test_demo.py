@@ -109,6 +109,10 @@ def test_the_planted_mismatches_lead_the_list_with_reasons_and_pictures(demo):
     listed = pd.read_csv(folder / "mismatches.csv")
     assert listed.head(3).set_index("vessel_id")["declared"].to_dict() == MISDECLARED
     assert listed["voyages"].notna().all() and listed["reasons"].str.contains("usually").all()
+    vessels = pd.read_csv(folder / "vessels.csv").merge(
+        listed, on=["vessel_id", "declared", "predicted", "probability"]
+    )
+    assert len(vessels) == len(listed) and vessels["listed"].all()
     page = (folder / "mismatches.html").read_text(encoding="utf-8")
     assert "a lead, not proof" in page and 'alt="The track of a voyage"' in page
     f1 = pd.read_csv(folder / "scores.csv").query("group == 'all' and metric == 'macro_f1'").set_index("model")["value"]

@@ -58,7 +58,7 @@ def run(
         for asset in assets:
             update.bring_up_to_date(asset)
         attempts.forget(store, [attempt for attempt in dead if attempt[0] == attempts.UPDATE_JOB])
-        if not console.quiet and (entries := account(update.scope)):
+        if not (console.quiet or update.faults) and (entries := account(update.scope)):
             console.print("\n".join(["Account", *map(str, entries)]))
         update.raise_faults()
     return update.made

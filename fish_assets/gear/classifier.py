@@ -1,24 +1,24 @@
 """Boosted trees that tell gears apart, with calibrated probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from pandas.util import hash_array
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from fish_assets.errors import NotEnoughData
+from fish_assets.frames import text_hashes
 from fish_assets.gear import places
 from fish_assets.gear.samples import MIN_SEA_HOURS, Samples
 from fish_assets.learning.served import Saved
 from fish_assets.learning.trees import boost
 from fish_assets.tracks.gears import UNKNOWN
 
-View = Literal["movement", "no_position", "with_position"]
-"""What a model sees: movement at sea alone; also its context; also absolute position."""
+View = Literal["speeds", "movement", "no_position", "with_position"]
+"""What a model sees: working speeds alone; all movement at sea; also its context; also its position."""
 
 MIN_VESSELS_PER_GEAR = 3
 SURE_PROBABILITY = 0.6
@@ -26,6 +26,9 @@ PLACE_FOLDS = 6
 _TREES = {"max_depth": 5, "eta": 0.12, "subsample": 0.8, "colsample_bytree": 0.15, "max_bin": 48, "min_child_weight": 1}
 _ROUNDS = 225
 _VOYAGE_WEIGHT = 0.5
+_SPEED_TREES, _SPEED_ROUNDS = {"max_depth": 4, "eta": 0.3, "colsample_bytree": 1}, 60
+_SLOWEST, _FASTEST = 0.75, 1.35
+"""The speeds model also trains on each track as a boat this much slower or faster would sail it."""
 
 
 def learnable_gears(heads: pl.DataFrame) -> list[str]:
@@ -53,12 +56,14 @@ def labels_of(heads: pl.DataFrame, gears: list[str]) -> np.ndarray:
 def vessel_blocks(heads: pl.DataFrame, count: int) -> np.ndarray:
     """Each vessel wholly in one of `count` blocks, by the day it is first seen and then by a hash of its id."""
     table = heads.select("vessel_id", day=pl.col("start").min().over("vessel_id").dt.date())
-    table = table.with_columns(shuffled=hash_array(heads["vessel_id"].cast(pl.String).to_numpy()))
+    table = table.with_columns(shuffled=text_hashes(heads["vessel_id"]))
     rank = table.select(pl.struct("day", "shuffled").rank("dense")).to_series().to_numpy().astype(int) - 1
     return rank * count // (rank.max(initial=0) + 1)
 
 
 def _inputs(view: View, samples: Samples, neighbours: np.ndarray | None) -> np.ndarray:
+    if view == "speeds":
+        return samples.working_speeds()
     blocks = [samples.movement.to_numpy()]
     if view != "movement":
         blocks.append(samples.context.to_numpy())
@@ -93,7 +98,7 @@ class GearModel(Saved):
 def fit(view: View, samples: Samples, gears: list[str], seed: int = 0) -> GearModel:
     """One model for voyages and vessels alike, so that it also knows tracks whose ends are cut off."""
     informative = (samples.heads["sea_hours"] >= MIN_SEA_HOURS).to_numpy()
-    if view != "movement":
+    if view not in ("speeds", "movement"):
         informative = informative | samples.heads["voyage_id"].is_null().to_numpy()
     samples = samples[informative & (labels_of(samples.heads, gears) >= 0)]
     if samples.heads.is_empty():
@@ -109,8 +114,15 @@ def fit(view: View, samples: Samples, gears: list[str], seed: int = 0) -> GearMo
             others = places.gear_map(seen, np.where(is_vessel & (block != fold), labels, -1), len(gears))
             mine = seen.filter((block == fold)[seen["sample"].to_numpy()])
             neighbours[block == fold] = places.neighbour_features(mine, others, len(labels))[block == fold]
-    weight = np.where(is_vessel, 1, _VOYAGE_WEIGHT)
+    # A rare gear weighs more, or it would seldom be named.
+    rarity = np.sqrt(len(labels) / len(gears) / np.bincount(labels)[labels])
+    weight = np.where(is_vessel, 1, _VOYAGE_WEIGHT) * rarity
     settings = _TREES | {"objective": "multi:softprob", "num_class": len(gears), "seed": seed}
+    if view == "speeds":
+        scales = np.exp(np.random.default_rng(seed).uniform(np.log(_SLOWEST), np.log(_FASTEST), len(labels)))
+        inputs = np.vstack([samples.working_speeds(), samples.working_speeds(scales)])
+        trees = boost(settings | _SPEED_TREES, inputs, np.tile(labels, 2), np.tile(weight, 2), _SPEED_ROUNDS)
+        return GearModel(view, gears, trees)
     return GearModel(view, gears, boost(settings, _inputs(view, samples, neighbours), labels, weight, _ROUNDS), known)
 
 
@@ -134,17 +146,29 @@ def fit_calibrated(view: View, samples: Samples, gears: list[str], seed: int = 0
 
 
 def verdicts(
-    heads: pl.DataFrame, probabilities: np.ndarray, gears: list[str], shares: Sequence[float] = (1,)
+    heads: pl.DataFrame, probabilities: np.ndarray, gears: list[str], doubts: Mapping[str, np.ndarray] | None = None
 ) -> pl.DataFrame:
-    """Each sample's gear, `unsure` where the track says too little, and every gear's probability.
-
-    Given the gears' `shares` of the fleet, a near tie goes to the rarer gear, which would otherwise seldom be named.
-    """
-    chosen = (probabilities / np.sqrt(shares)).argmax(axis=1)
-    top = pl.Series(probabilities[np.arange(len(chosen)), chosen]).round(4)
-    return heads.select("vessel_id", "voyage_id", "sea_hours", declared=pl.col("gear").cast(pl.String)).with_columns(
-        predicted=pl.Series(gears).gather(chosen),
+    """Each sample's most probable gear, every gear's probability, and whether and why it is `unsure`."""
+    probabilities = probabilities.round(4)
+    top = probabilities.max(axis=1, initial=0)
+    declared = pl.col("gear").cast(pl.String)
+    reasons: dict[str, pl.Expr | pl.Series] = {
+        f"it spent under {MIN_SEA_HOURS} hours at sea": pl.col("sea_hours") < MIN_SEA_HOURS,
+        "it declares a gear that the model has not learnt": ~declared.is_in([*gears, UNKNOWN]),
+        **{reason: pl.Series(holds) for reason, holds in (doubts or {}).items()},
+        "no gear is probable enough": pl.Series(top < SURE_PROBABILITY),
+    }
+    why = pl.concat_str(
+        (pl.when(holds).then(pl.lit(reason)) for reason, holds in reasons.items()), separator="; ", ignore_nulls=True
+    )
+    return heads.select(
+        "vessel_id",
+        "voyage_id",
+        "sea_hours",
+        declared=declared,
+        predicted=pl.Series(gears).gather(probabilities.argmax(axis=1)),
         probability=top,
-        unsure=(top < SURE_PROBABILITY) | (heads["sea_hours"] < MIN_SEA_HOURS),
-        **{f"p_{gear}": probabilities[:, place].round(4) for place, gear in enumerate(gears)},
+        unsure=why != "",
+        **{f"p_{gear}": probabilities[:, place] for place, gear in enumerate(gears)},
+        why_unsure=why.replace("", None),
     )

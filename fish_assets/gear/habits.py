@@ -22,28 +22,7 @@ PLACES_PER_DEGREE = 1000
 _CUTS: dict[str, tuple[float, ...]] = {
     "speed {} kn": (0.4, 1.2, 2.4, 4.4, 6.8),
     "exact speed {} kn": (
-        0.03,
-        0.15,
-        0.3,
-        0.5,
-        0.8,
-        1.1,
-        1.5,
-        2,
-        2.4,
-        2.8,
-        3.1,
-        3.4,
-        3.7,
-        4,
-        4.5,
-        5,
-        6,
-        7,
-        8,
-        9,
-        10,
-        11.5,
+        0.03, 0.15, 0.3, 0.5, 0.8, 1.1, 1.5, 2, 2.4, 2.8, 3.1, 3.4, 3.7, 4, 4.5, 5, 6, 7, 8, 9, 10, 11.5,
     ),
     "solar time {} h": (2, 4, 6, 8, 12, 16, 18, 20, 22),
     "turning {} degrees": (4, 12, 35, 90, 150),
@@ -61,15 +40,17 @@ _CUTS: dict[str, tuple[float, ...]] = {
     "{} km from the shore": (2, 4, 8, 15, 25, 40, 65, 110),
     "course {} degrees off the shore's line": (15, 30, 45, 60, 75),
     "axis {} degrees": tuple(range(15, 180, 15)),
-}
+}  # fmt: skip
 (
     _SPEED, _EXACT, _SOLAR, _TURN, _NEXT, _STRAIGHT_1, _STRAIGHT_4, _STRAIGHT_12, _SPREAD, _RUN, _GOOD, _RANGE,
     _INTERVAL, _NORTH, _SWING, _OFFSHORE, _ALONGSHORE, _AXIS,
 ) = _CUTS  # fmt: skip
 _WITH_SPEED = (_SOLAR, _TURN, _NEXT, _STRAIGHT_1, _STRAIGHT_4, _STRAIGHT_12, _SPREAD, _RUN, _GOOD)
-MOVEMENT = [(_EXACT,), (_RANGE,), *((_SPEED, other) for other in _WITH_SPEED)]
+SPEEDS: list[tuple[str, ...]] = [(_EXACT,)]
+INTERVALS: list[tuple[str, ...]] = [(_INTERVAL,)]
+MOVEMENT = [*SPEEDS, (_RANGE,), *((_SPEED, other) for other in _WITH_SPEED)]
 """The tables that describe time at sea."""
-TRANSPONDER = [(_INTERVAL,), (_SPEED, _NORTH), (_SWING,)]
+TRANSPONDER = [*INTERVALS, (_SPEED, _NORTH), (_SWING,)]
 """Those that describe the transponder as much as the boat."""
 COASTWISE = [(_SPEED, _OFFSHORE), (_SPEED, _ALONGSHORE)]
 """Those that set it against the nearest shore, wherever that is."""
@@ -82,6 +63,10 @@ def _class_names(measure: str) -> list[str]:
     cuts = _CUTS[measure]
     ranges = [f"under {cuts[0]:g}", *(f"{low:g} to {high:g}" for low, high in pairwise(cuts)), f"over {cuts[-1]:g}"]
     return [measure.format(text) for text in ranges]
+
+
+def speed_cuts() -> tuple[float, ...]:
+    return _CUTS[_EXACT]
 
 
 def speed_classes() -> list[str]:
@@ -112,8 +97,7 @@ def _measures(fixes: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
         first, last = movement.windows(track, minutes, movement.ADJACENT_HOURS)
         yield name, movement.straightness(track, first, last)
         if name == _STRAIGHT_1:
-            mean, square = (movement.window_means(values, first, last) for values in (speed, speed**2))
-            yield _SPREAD, np.sqrt(np.maximum(square - mean**2, 0))
+            yield _SPREAD, movement.speed_spread(speed, first, last)
     yield _RANGE, km(first, last)
     changes = (np.diff(np.searchsorted(_CUTS[_SPEED], speed), prepend=-1) != 0) | (np.roll(following, 1) != here)
     run_first, run = np.flatnonzero(changes), np.cumsum(changes) - 1

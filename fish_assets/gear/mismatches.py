@@ -64,3 +64,17 @@ def judge(samples: Samples, gears: list[str], seed: int = 0) -> pl.DataFrame:
         declared_probability=declared.round(5), reasons=pl.Series(reasons.tolist(), dtype=pl.String)
     )
     return table.filter(judged).sort("declared_probability", "vessel_id").with_row_index("rank", 1)
+
+
+def in_line_with(vessels: pl.DataFrame, judged: pl.DataFrame) -> pl.DataFrame:
+    """A suspect gets the verdict of `judge`, since the served model learnt its label and would only repeat it."""
+    key = ["vessel_id", "declared"]
+    listed = judged.drop_nulls("reasons").select(
+        *key, pl.selectors.by_name(vessels.drop(key).columns, require_all=False)
+    )
+    both = [vessels.join(listed, key, "anti").with_columns(listed=False), listed.with_columns(listed=True)]
+    return (
+        vessels.select(key)
+        .join(pl.concat(both, how="diagonal"), key, maintain_order="left")
+        .select(*vessels.columns, "listed")
+    )

@@ -12,6 +12,7 @@ from fish_assets.geo.distance import KM_PER_DEGREE
 
 MIN_SEA_HOURS = 3
 """With less time at sea than this, a track says too little."""
+WORKING_KN = 5
 _SHAPE_GRIDS = (4, 8, 16, 32, 64)
 _SHARES = "share of sea time: "
 
@@ -19,7 +20,7 @@ _SHARES = "share of sea time: "
 @dataclass(frozen=True)
 class Samples:
     heads: pl.DataFrame
-    """A row for each sample: vessel_id, gear, voyage_id (null for a whole vessel), start and sea_hours."""
+    """A row for each sample: vessel_id, gear, voyage_id (null for a vessel), start and sea_hours."""
     movement: pl.DataFrame
     """How it moved at sea. Nothing here knows where."""
     context: pl.DataFrame
@@ -32,6 +33,35 @@ class Samples:
         renumbered = pl.lit(wanted.cum_sum().cast(pl.Int64) - 1).gather("sample")
         places = self.places.filter(wanted.gather(self.places["sample"])).with_columns(sample=renumbered)
         return Samples(self.heads.filter(wanted), self.movement.filter(wanted), self.context.filter(wanted), places)
+
+    def with_copies(self, copies: "Samples") -> "Samples":
+        """With other views of the same vessels, to train on. Like voyages, those are not counted as vessels."""
+        heads = pl.concat([self.heads, copies.heads.with_columns(voyage_id=pl.lit("copy"))])
+        places = pl.concat(
+            [self.places, copies.places.with_columns(pl.col("sample") + self.heads.height)], how="vertical_relaxed"
+        )
+        return Samples(
+            heads, pl.concat([self.movement, copies.movement]), pl.concat([self.context, copies.context]), places
+        )
+
+    def working_speeds(self, scale: np.ndarray | float = 1) -> np.ndarray:
+        """Sample x speed class: the shares of its time at sea below steaming, were it `scale` times as fast."""
+        shares = np.nan_to_num(
+            self.movement.select(_SHARES + name for name in habits.columns_of(habits.SPEEDS)).to_numpy()
+        )
+        edges = np.array([0, *habits.speed_cuts()])
+        below = np.column_stack([np.zeros(len(shares)), shares.cumsum(axis=1)[:, :-1]])
+        wanted = edges[edges <= WORKING_KN] / np.broadcast_to(scale, len(shares))[:, None]
+        slower = np.array([np.interp(row, edges, known) for row, known in zip(wanted, below, strict=True)]).reshape(
+            wanted.shape
+        )
+        return np.diff(slower) / (slower[:, -1:] + 1e-3)
+
+    def usual_interval(self) -> np.ndarray:
+        """The class of time between fixes in which each spent most of its time at sea."""
+        return np.nan_to_num(
+            self.context.select(_SHARES + name for name in habits.columns_of(habits.INTERVALS)).to_numpy()
+        ).argmax(axis=1)
 
 
 def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.DataFrame, vessels: bool = True) -> Samples:

@@ -20,11 +20,12 @@ IMAGES = Schema(
 )
 _VERDICT = (
     VESSEL,
-    Column("voyage_id", pl.String, "The voyage; blank for a whole vessel.", nullable=True),
+    Column("voyage_id", pl.String, "The voyage; blank for a vessel.", nullable=True),
     Column("declared", pl.String, "The declared gear, or unknown."),
-    Column("predicted", pl.String, "The gear it moves like. A near tie goes to the rarer one."),
+    Column("predicted", pl.String, "The most probable gear."),
     Column("probability", pl.Float64, "Its calibrated probability. Every gear's is in probabilities.parquet.", 0, 1),
-    Column("unsure", pl.Boolean, "The probability is under 0.6, or the track has under three hours at sea."),
+    Column("unsure", pl.Boolean, "Whether there is any reason to doubt the verdict."),
+    Column("why_unsure", pl.String, "Those reasons.", nullable=True),
     Column("sea_hours", pl.Float64, "Hours at sea behind the verdict.", low=0),
 )
 _WHO = ("vessel_id", "voyage_id", "declared")

@@ -4,10 +4,9 @@ from datetime import datetime
 
 import numpy as np
 import polars as pl
-from pandas.util import hash_array
 
 from fish_assets.errors import NotEnoughData
-from fish_assets.frames import factorize
+from fish_assets.frames import factorize, text_hashes
 from fish_assets.gear.classifier import labels_of, learnable_gears, verdicts, vessel_blocks
 from fish_assets.gear.samples import Samples
 from fish_assets.learning.scores import (
@@ -42,7 +41,7 @@ def learnable_test(training: Samples, test: Samples) -> tuple[Samples, list[str]
 def split(stretches: pl.DataFrame, test_from: datetime) -> tuple[pl.Series, pl.Series]:
     """Which stretches train and which test. A vessel seen on both sides of `test_from` serves only one of them."""
     late = pl.col("start") >= test_from
-    drawn = pl.Series(hash_array(stretches["vessel_id"].cast(pl.String).to_numpy()) % 1000 < 10 * TEST_PERCENT)
+    drawn = pl.Series(text_hashes(stretches["vessel_id"]) % 100 < TEST_PERCENT)
     is_test_vessel = late.all().over("vessel_id") | (late.any().over("vessel_id") & drawn)
     sides = stretches.select(train=~late & ~is_test_vessel, test=late & is_test_vessel)
     return sides["train"], sides["test"]
@@ -132,4 +131,4 @@ def from_voyages(
     found = joined.select(pooled).to_numpy().astype(float)
     unseen = np.isnan(found[:, 0])
     found[unseen] = gear_shares(training, gears)
-    return verdicts(heads, found, gears).with_columns(unsure=pl.col("unsure") | unseen)
+    return verdicts(heads, found, gears, {"it has no track image": unseen})

@@ -72,6 +72,7 @@ def _hooks(scope: Scope) -> Entry:
 def _fixes(scope: Scope) -> Entry:
     taken = _total(scope, track_files, "accepted_rows")
     words = {"duplicate": "duplicates", "second_id": "of a boat's second id", "conflict": "conflicts", "jump": "jumps"}
+    words["other_ship"] = "of ships, buoys or stations that do not fish"
     went = {f"are {_NOT_MADE}": max(taken - _total(scope, clean_tracks, "fixes_in"), 0)}
     went |= {f"are {word}": _total(scope, clean_tracks, rule) for rule, word in words.items()}
     return Entry("tracks", "fixes", taken, went)

@@ -28,6 +28,7 @@ from fish_assets.threads import THREADS
 from fish_assets.tracks import reader, schemas
 from fish_assets.tracks.registers import read_ports, read_vessels
 from fish_assets.tracks.settings import Ports, TrackSource
+from fish_assets.tracks.ships import OTHER_SHIP
 
 # Where the partitions start until a first ingest shows where the data does.
 FALLBACK_START = "2012-01-01"
@@ -205,11 +206,15 @@ def clean_tracks(step: Step[CleaningSettings]) -> Output:
     that_day = during(bounds_of(step))
     merged = merged.select("time", "copies").filter(that_day)
     fixes, removed = fixes.filter(that_day), removed.filter(that_day)
-    ledger = cleaning.ledger(merged, removed)
-    unsound = (ledger["conflict"] + ledger["jump"]) / max(merged.height, 1)
-    measures = {**ledger, "unsound_share": unsound, "labelled": fixes["label"].count()}
+    measures: dict[str, float] = {}
     if (register := listed_in(step, vessel_files)) is not None and fixes.height:
         register = aliases.renamed(register, names) if names else register
         measures["registered_vessels"] = fixes.join(register, "vessel_id", "semi")["vessel_id"].n_unique()
+    fixes = cleaning.with_gear(fixes, register, step.key)
+    others, fixes = fixes.filter(gear=OTHER_SHIP), fixes.remove(gear=OTHER_SHIP)
+    removed = pl.concat([removed, others.with_columns(rule=pl.lit(OTHER_SHIP))], how="diagonal")
+    ledger = cleaning.ledger(merged, removed)
+    unsound = (ledger["conflict"] + ledger["jump"]) / max(merged.height, 1)
+    measures |= {**ledger, "unsound_share": unsound, "labelled": fixes["label"].count()}
     files = {"removed.parquet": removed, LEDGER: pl.DataFrame({"date": step.key} | ledger)}
-    return Output(cleaning.with_gear(fixes, register, step.key), files, measures)
+    return Output(fixes, files, measures)

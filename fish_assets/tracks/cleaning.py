@@ -9,6 +9,7 @@ from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, km_between
 from fish_assets.kernels import inner, kernel
 from fish_assets.tracks.fixes import HOUR, Track, follows, in_order, track_of, vessel_and_time
 from fish_assets.tracks.gears import UNKNOWN
+from fish_assets.tracks.ships import OTHER_SHIP
 
 NEIGHBOURS = 3
 """On each side, within NEIGHBOUR_HOURS, these judge a fix."""
@@ -16,7 +17,7 @@ NEIGHBOUR_HOURS = 5
 MARGIN_HOURS, MARGIN_ROWS = 4 * NEIGHBOUR_HOURS, 24
 """How far the rules reach in all: conflicts once, jumps twice and derived speeds once."""
 POSITION_ERROR_KM = 1.0
-RULES = ("duplicate", "second_id", "conflict", "jump")
+RULES = ("duplicate", "second_id", "conflict", "jump", OTHER_SHIP)
 _KEPT, _CONFLICT, _JUMP = 0, RULES.index("conflict"), RULES.index("jump")
 
 

@@ -80,3 +80,9 @@ def follows(track: Track, fix: int, hours: float) -> bool:
     if fix <= 0 or fix >= len(track.time):
         return False
     return track.vessel[fix] == track.vessel[fix - 1] and track.time[fix] - track.time[fix - 1] <= hours * HOUR
+
+
+def thinned(fixes: pl.DataFrame, hours: float) -> pl.DataFrame:
+    """Each vessel's first fix in every so many hours of the clock, as a sparser feed would give them."""
+    slot, vessel = pl.col("time").to_physical() // round(hours * HOUR), pl.col("vessel_id").to_physical()
+    return fixes.filter(slot.ne_missing(slot.shift()) | vessel.ne_missing(vessel.shift()))

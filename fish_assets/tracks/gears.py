@@ -10,6 +10,7 @@ from fish_assets.tables.numbers import BLANKS
 from fish_assets.tables.table import Field, header_key
 
 UNKNOWN = "unknown"
+FIXED_GEARS = ("gillnet", "pots", "stow_net")
 GEAR = Field("gear", "gear_type geartype gear_code vessel_class 作业方式 作业类型 渔具")
 
 # English, Chinese, Global Fishing Watch's classes and FAO's codes.

@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -17,12 +17,14 @@ from fish_assets.tables.files import Member, content_suffix, members, reporting_
 from fish_assets.tables.formats.text import encoding_of
 from fish_assets.tables.reading import ROW, Reading
 from fish_assets.tracks.settings import TrackSource
+from fish_assets.tracks.ships import OTHER_SHIP, are_other_stations, is_other_type
 
 NMEA_SUFFIXES = (".nm4", ".nmea", ".ais", ".log")
 LINES_PER_BATCH, LONGEST_LINE = 200_000, 2000
 _SAMPLE_BYTES, _LINES_SEARCHED = 4096, 200
 _TAG_BLOCK = r"a tag block, such as \c:1565218798*53\ before each"
 _SENTENCE = re.compile(r"![A-Z]{2}VD[MO],(\d),(\d),[^,]*,[^,]*,(.)[^*]*\*[0-9A-Fa-f]{2}")
+_STATIC_REPORT = re.compile(r"![A-Z]{2}VD[MO],\d,1,[^,]*,[^,]*,([5H][^,]+),")
 _TAG_TIME = re.compile(r"\\(?:[^\\]*,)?c:(\d+)")
 _TRAILING_TIME = re.compile(r",\s*(\d{10}(?:\d{3}|\.\d+)?)\b")
 _POSITION_REPORTS = "123BCK"  # types 1, 2, 3, 18, 19 and 27, as a payload's first character
@@ -58,6 +60,8 @@ def read_nmea(path: Path, reading: Reading, source: TrackSource) -> Iterator[tup
     reading.note(f"times that state no zone are in {zone}")
     for member in members(path, (".txt", ".dat", *NMEA_SUFFIXES)):
         with _lines(member) as lines:
+            others = _other_ships(lines)
+        with _lines(member) as lines:
             numbered, order = enumerate(lines, start=1), str(source.date_order or "")
             while batch := list(islice(numbered, LINES_PER_BATCH)):
                 fixes = _decode(batch, member.name, reading)
@@ -69,7 +73,26 @@ def read_nmea(path: Path, reading: Reading, source: TrackSource) -> Iterator[tup
                 time = times.in_utc(counted, zone).fill_null(times.in_utc(times.assemble_times(parts, order), zone))
                 if fixes.height and not time.count():
                     raise UserError(f"{member.name}: its sentences have no times. Log them with {_TAG_BLOCK}.")
-                yield member.name, fixes.with_columns(time=time, gear=None, label=None)
+                is_other = pl.col("vessel_id").is_in(others) | are_other_stations(fixes)
+                yield (
+                    member.name,
+                    fixes.with_columns(time=time, gear=pl.when(is_other).then(pl.lit(OTHER_SHIP)), label=None),
+                )
+
+
+def _other_ships(lines: Iterable[str]) -> list[str]:
+    """The ids whose static reports, of type 5 or 24, give a kind of ship that does not fish."""
+    import pyais
+
+    kinds = {}
+    for line in lines:
+        # The ship's type lies in the first sentence of a report, which is enough for the decoder.
+        if match := _STATIC_REPORT.search(line):
+            with suppress(pyais.exceptions.AISBaseException):
+                report: dict[str, Any] = pyais.decode(f"!AIVDM,1,1,,A,{match[1]},0*00").asdict()
+                if report.get("ship_type") is not None:
+                    kinds[f"{report['mmsi']:09}"] = int(report["ship_type"])
+    return [vessel for vessel, kind in kinds.items() if is_other_type(kind)]
 
 
 def _decode(lines: list[tuple[int, str]], file: str, reading: Reading) -> pl.DataFrame:

@@ -15,17 +15,18 @@ from fish_assets.tables.numbers import BLANKS, tidy
 from fish_assets.tables.reading import NO_FIX, PLACE, POSITION_FAULTS, Reading
 from fish_assets.tables.table import LAT, LON, Field, Table, header_key, open_tables, pooled
 from fish_assets.tables.times import YEARLESS, in_utc
+from fish_assets.tracks import ships
 from fish_assets.tracks.gears import CANONICAL, GEAR, canonical_gears
 from fish_assets.tracks.nmea import NMEA_SUFFIXES, is_nmea, read_nmea
 from fish_assets.tracks.settings import TrackSource
+from fish_assets.tracks.speeds import KNOTS_PER, SpeedUnits
 
 SUFFIXES = (*TABLE_SUFFIXES, *NMEA_SUFFIXES)
 EARLIEST = datetime(1980, 1, 7, tzinfo=UTC)  # a receiver without a fix reports 1970, or GPS's first day
 AIS_UNKNOWN_SPEED = 102.2
-_KNOTS_PER = {"kn": 1.0, "km/h": 1 / 1.852, "m/s": 3.6 / 1.852}
 _SPEED_UNITS = dict.fromkeys(("kn", "kt", "kts", "knots", "节"), 1.0) | {
-    **dict.fromkeys(("kmh", "kph", "kmph", "公里小时"), _KNOTS_PER["km/h"]),
-    **dict.fromkeys(("ms", "mps", "米秒"), _KNOTS_PER["m/s"]),
+    **dict.fromkeys(("kmh", "kph", "kmph", "公里小时"), KNOTS_PER["km/h"]),
+    **dict.fromkeys(("ms", "mps", "米秒"), KNOTS_PER["m/s"]),
 }
 
 VESSEL = Field(
@@ -41,6 +42,7 @@ FIELDS = (
     Field("course", "cog course_over_ground 方向 航向 direction heading si_he", {"deg": 1, "degrees": 1, "度": 1}),
     Field("gear", f"{GEAR.aliases} type"),
     Field("fishing", "is_fishing"),
+    *ships.FIELDS,
 )
 # A project may also map them by the names that they have in the output.
 _OTHER_NAMES = {"speed_kn": "speed", "course_deg": "course", "vessel": "vessel_id", "x": "lon", "y": "lat"}
@@ -99,7 +101,7 @@ def vessel_ids(table: Table, cells: pl.Series) -> pl.Series:
 def _read_table(table: Table, source: TrackSource, timezone: str) -> Iterator[pl.DataFrame]:
     reading, is_ais = table.reading, bool(_AIS_HEADERS & set(table.keys))
     if source.speed_unit:
-        table.factors["speed"] = _KNOTS_PER[source.speed_unit]
+        table.factors["speed"] = KNOTS_PER[source.speed_unit]
     if "typeofmobile" in table.keys:  # the Danish Maritime Authority's layout
         table.date_order = table.date_order or "dmy"
     says_utc = is_ais or header_key(table.header("time")).endswith("utc")
@@ -112,6 +114,7 @@ def _read_table(table: Table, source: TrackSource, timezone: str) -> Iterator[pl
     if "speed" not in table or "course" not in table:
         reading.note("speeds and courses that the file lacks are derived from positions")
 
+    units = SpeedUnits(reading)
     for cells in table.batches():
         lat, lon = _positions(table, cells, source)
         fixes = cells.select(PLACE).with_columns(
@@ -124,6 +127,16 @@ def _read_table(table: Table, source: TrackSource, timezone: str) -> Iterator[pl
             gear=_gears(table, cells) if "gear" in table else None,
             label=_labels(table, cells["fishing"], source) if "fishing" in table else None,
         )
+        is_other = [
+            ships.are_other_types(table.text(cells[name])) for name in ("ship_type", "station") if name in table
+        ]
+        if table.keys[table.places["vessel_id"]] in ("mmsi", "ssvid"):
+            is_other.append(ships.are_other_stations(fixes))
+        if is_other:
+            other = pl.when(pl.any_horizontal(is_other)).then(pl.lit(ships.OTHER_SHIP, pl.Categorical))
+            fixes = fixes.with_columns(pl.col("gear").cast(pl.Categorical).fill_null(other))
+        if "speed" in table and not source.speed_unit:
+            fixes = units.in_knots(fixes.cast({"time": FIX_TYPES["time"]}))
         yield _screened(table.name, fixes, reading, is_ais)
 
 

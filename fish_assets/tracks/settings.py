@@ -25,8 +25,8 @@ class TrackSource(TableSource):
     """The first day to use. Default: the first with a fix."""
     max_speed_kn: float = Field(30, gt=0)
     """A fix that could be reached only at a higher speed is a jump."""
-    max_gap_hours: float = Field(2, gt=0, le=8)
-    """The most hours that the leg between two fixes can count for."""
+    max_gap_hours: float | None = Field(None, gt=0, le=13)
+    """The most hours that the leg between two fixes can count for. Default: by how each vessel usually reports."""
 
 
 class Ports(TableSource):

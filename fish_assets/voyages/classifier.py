@@ -13,15 +13,16 @@ from fish_assets.learning.served import Saved
 from fish_assets.learning.splits import FOLDS
 from fish_assets.tracks.fixes import HOUR, during, speeds_of, track_of
 from fish_assets.voyages import movement
+from fish_assets.voyages.hours import half_legs, longest_of
+from fish_assets.voyages.patterns import is_frozen
 
 WINDOW_MINUTES = (3, 12, 32, 65, 150)
 NEARBY_FIXES = (-3, -2, -1, 1, 2, 3)
 NEARBY_HOURS = 3
-MARGIN_HOURS = 6
-"""The widest window, and the reach of the rule whose verdicts it averages."""
+LONG_WINDOW_MINUTES = (180, 360, 660)
 MIN_LABELS_PER_CLASS = 30
 MAX_TRAINING_FIXES = 500_000
-MODELS = ("unlabelled", "trained", "speed_band")
+MODELS = ("unlabelled", "trained", "speed_band", "always")
 NAIVE_BAND_KN = (1, 5)
 _TREES = {
     "objective": "binary:logistic",
@@ -52,13 +53,15 @@ def features(fixes: pl.DataFrame, by_rule: np.ndarray) -> pl.DataFrame:
     for minutes in WINDOW_MINUTES:
         first, last = movement.windows(track, minutes, movement.ADJACENT_HOURS)
         for side, window in {"before": (first, here), "after": (here, last), "around": (first, last)}.items():
-            mean = movement.window_means(speed, *window)
-            columns[f"speed_{side}_{minutes}"] = speed - mean
-            columns[f"spread_{side}_{minutes}"] = np.sqrt(
-                np.maximum(movement.window_means(speed**2, *window) - mean**2, 0)
-            )
+            columns[f"speed_{side}_{minutes}"] = speed - movement.window_means(speed, *window)
+            columns[f"spread_{side}_{minutes}"] = movement.speed_spread(speed, *window)
             columns[f"straightness_{side}_{minutes}"] = movement.straightness(track, *window)
             columns[f"rule_{side}_{minutes}"] = movement.window_means(by_rule, *window)
+    for minutes in LONG_WINDOW_MINUTES:
+        first, last = movement.windows(track, minutes, float(LONG_WINDOW_MINUTES[-1] / 60))
+        for side, window in {"before": (first, here), "after": (here, last), "around": (first, last)}.items():
+            made_good, sailed = movement.knots_made_good_and_sailed(track, *window)
+            columns |= {f"made_good_{side}_{minutes}": made_good, f"sailed_{side}_{minutes}": sailed}
     return pl.DataFrame(columns).cast(pl.Float32)
 
 
@@ -71,7 +74,8 @@ def _fit(examples: pl.DataFrame, seed: int) -> Any:
 
 def examples_of(fixes: pl.DataFrame, by_rule: np.ndarray, bounds: tuple[int, int], days: int) -> pl.DataFrame:
     """One day's labelled fixes with their features, thinned so that all `days` together stay within the limit."""
-    described = fixes.with_columns(features=features(fixes, by_rule).to_struct())
+    hours = sum(half_legs(track_of(fixes), longest_of(fixes))) / HOUR
+    described = fixes.with_columns(features=features(fixes, by_rule).to_struct(), hours=np.round(hours, 5))
     labelled = described.filter(during(bounds), pl.col("label").is_not_null())
     return labelled.gather_every(max(math.ceil(labelled.height * days / MAX_TRAINING_FIXES), 1))
 
@@ -87,19 +91,21 @@ class ServedFishing(Saved):
             fixes["gear"].cast(pl.String).replace_strict(self.by_gear, default="", return_dtype=pl.String).to_numpy()
         )
         in_band = fixes["speed_kn"].is_between(*NAIVE_BAND_KN).fill_null(False)
-        probability = np.where(model == "speed_band", in_band, by_rule)
+        probability = np.select([model == "speed_band", model == "always"], [in_band, 1], by_rule)
         if (trained := model == "trained").any():
             probability[trained] = self.trees.inplace_predict(features(fixes, by_rule).filter(trained).to_numpy())
-        return pl.Series(probability > 0.5) & ~fixes["in_port"]
+        return pl.Series((probability > 0.5) & ~is_frozen(track_of(fixes), speeds_of(fixes))) & ~fixes["in_port"]
 
 
-def _terms(observed: pl.Series, predicted: pl.Series) -> Terms:
-    truth, said = observed.to_numpy(), predicted.to_numpy()
-    return {"hits": truth & said, "observed": truth, "predicted": said, "right": truth == said}
+def _terms(tested: pl.DataFrame, predicted: str) -> Terms:
+    truth, said, hours = (tested[name].to_numpy() for name in ("label", predicted, "hours"))
+    counts = {"hits": truth & said, "observed": truth, "predicted": said, "right": truth == said}
+    return counts | {"observed_hours": hours * truth, "predicted_hours": hours * said}
 
 
 def _formulas(sums: Terms) -> Terms:
-    return precision_recall_f1(sums) | {"accuracy": sums["right"] / sums["cases"]}
+    hours_error = sums["predicted_hours"] / sums["observed_hours"] - 1
+    return precision_recall_f1(sums) | {"accuracy": sums["right"] / sums["cases"], "hours_error": hours_error}
 
 
 def score_table(tested: pl.DataFrame) -> pl.DataFrame:
@@ -110,24 +116,30 @@ def score_table(tested: pl.DataFrame) -> pl.DataFrame:
     )
     for (model, gear), fixes in both.group_by("model", "gear", maintain_order=True):
         day = pl.struct(pl.col("vessel_id").cast(pl.String), pl.col("time").dt.date()).rank("dense")
-        terms = _terms(fixes["label"], fixes["predicted"])
+        terms = _terms(fixes, "predicted")
         rows += score_rows(Group(model, "cv", name=gear), terms, _formulas, fixes.select(day).to_series().to_numpy())
     return as_scores(rows)
 
 
+def _best_models(tested: pl.DataFrame) -> dict[str, str]:
+    return {str(gear): _best_model(rows) for (gear,), rows in tested.sort("gear").group_by("gear", maintain_order=True)}
+
+
 def _best_model(tested: pl.DataFrame) -> str:
-    f1 = {model: point_scores(_terms(tested["label"], tested[model]), _formulas)["f1"] for model in MODELS}
-    return best_candidate({model: 1 - np.nan_to_num(score) for model, score in f1.items()}, ["speed_band"])
+    f1 = {model: point_scores(_terms(tested, model), _formulas)["f1"] for model in MODELS}
+    return best_candidate({model: 1 - np.nan_to_num(score) for model, score in f1.items()}, ["speed_band", "always"])
 
 
 def _by_model(tested: pl.DataFrame) -> pl.DataFrame:
-    return tested.unpivot(index=["vessel_id", "time", "gear", "label"], variable_name="model", value_name="predicted")
+    return tested.unpivot(
+        index=["vessel_id", "time", "gear", "label", "hours"], variable_name="model", value_name="predicted"
+    )
 
 
 def learn(examples: pl.DataFrame, seed: int = 0) -> tuple[pl.DataFrame, ServedFishing]:
     """Out-of-fold predictions by each method, and the model to serve.
 
-    `examples` has vessel_id, time, gear, label, in_port and a struct of `features`. Folds are vessels, or
+    `examples` has vessel_id, time, gear, label, hours, in_port and a struct of `features`. Folds are vessels, or
     stretches of time if there is only one.
     """
     at_sea, inputs = ~pl.col("in_port"), pl.col("features").struct
@@ -136,6 +148,8 @@ def learn(examples: pl.DataFrame, seed: int = 0) -> tuple[pl.DataFrame, ServedFi
         "time",
         "gear",
         "label",
+        "hours",
+        always=at_sea,
         speed_band=inputs.field("speed").is_between(*NAIVE_BAND_KN).fill_null(False) & at_sea,
         unlabelled=(inputs.field("by_rule") > 0.5) & at_sea,
     )
@@ -156,9 +170,12 @@ def learn(examples: pl.DataFrame, seed: int = 0) -> tuple[pl.DataFrame, ServedFi
             examples["features"].filter(fold == left_out).struct.unnest().to_numpy()
         )
     tested = tested.with_columns(trained=pl.Series(probability > 0.5) & ~examples["in_port"])
-    served = {
-        str(gear): _best_model(rows) for (gear,), rows in tested.sort("gear").group_by("gear", maintain_order=True)
-    }
-    choice = pl.col("gear").cast(pl.String).replace_strict(served, return_dtype=pl.String)
-    tested = tested.with_columns(auto=pl.coalesce(pl.when(choice == model).then(model) for model in MODELS))
-    return _by_model(tested), ServedFishing(served, _fit(examples.filter(at_sea), seed))
+    # Each fold is judged by the model that the other folds chose, so that `auto` gains nothing from the choice.
+    auto = np.zeros(tested.height, bool)
+    for left_out in np.unique(fold):
+        chosen = _best_models(tested.filter(fold != left_out))
+        choice = pl.col("gear").cast(pl.String).replace_strict(chosen, default=MODELS[0], return_dtype=pl.String)
+        verdict = pl.coalesce(pl.when(choice == model).then(model) for model in MODELS)
+        auto[fold == left_out] = tested.filter(fold == left_out).select(verdict).to_series()
+    served = ServedFishing(_best_models(tested), _fit(examples.filter(at_sea), seed))
+    return _by_model(tested.with_columns(auto=auto)), served

@@ -5,7 +5,7 @@ from statistics import median
 
 import polars as pl
 
-USUAL_DAYS, MIN_USUAL_VESSELS = 14, 5
+USUAL_DAYS, MIN_USUAL_VESSELS = 14, 10
 MIN_SHARE_OF_FLEET = 0.25
 NEW_NORMAL_DAYS = 28
 

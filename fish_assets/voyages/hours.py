@@ -11,22 +11,27 @@ from fish_assets.geo.distance import degrees_east
 from fish_assets.kernels import kernel
 from fish_assets.tracks.cleaning import reachable
 from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, Track, during, follows, track_of
+from fish_assets.voyages.reporting import LEAST_LEG_HOURS, MOST_LEG_HOURS
 
-MARGIN_HOURS, MARGIN_ROWS = BREAK_HOURS, 4
+MARGIN_HOURS, MARGIN_ROWS = MOST_LEG_HOURS, 4
 FEED_SLOT = HOUR // 6
 MIN_ACTIVE_SHARE = 0.1
 """The feed counts as running while it follows this share of the most vessels that it follows that day."""
+
+LARGE_FLEET, MIN_MISSED = 20, 3
+"""In a smaller fleet, it has stopped only if this many boats that report steadily are missed at sea."""
 
 _cell_index = kernel(cell_index)
 
 
 @kernel
-def _half_legs(track: Track, max_gap_hours: float) -> tuple[np.ndarray, np.ndarray]:
-    """The milliseconds that each fix speaks for, before it and after it."""
+def half_legs(track: Track, longest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The milliseconds that each fix speaks for, before it and after it, given its `longest` leg in hours."""
     before, after = np.zeros(len(track.time)), np.zeros(len(track.time))
     for fix in range(1, len(before)):
-        if follows(track, fix, BREAK_HOURS):
-            before[fix] = after[fix - 1] = min(track.time[fix] - track.time[fix - 1], max_gap_hours * HOUR) / 2
+        most = max(longest[fix - 1], longest[fix])
+        if follows(track, fix, max(most, BREAK_HOURS)):
+            before[fix] = after[fix - 1] = min(track.time[fix] - track.time[fix - 1], most * HOUR) / 2
     return before, after
 
 
@@ -44,11 +49,11 @@ def _visits(
     start: int,
     end: int,
     size: float,
-    max_gap_hours: float,
+    longest: np.ndarray,
     max_speed_kn: float,
 ) -> np.ndarray:
     """A fix of the vessel, the row and column, and the time present and fishing, for each stay in a cell."""
-    before, after = _half_legs(track, max_gap_hours)
+    before, after = half_legs(track, longest)
     visits = [(0, 0.0, 0.0, 0.0, 0.0)]
     owner, at_row, at_column, present, fished = 0, np.nan, np.nan, 0.0, 0.0
     for fix in range(len(before)):
@@ -84,32 +89,29 @@ def _visits(
     visits = visits[2:]
     table = np.empty((5, len(visits)))
     for place, (owner, row, column, present, fished) in enumerate(visits):
-        table[0, place], table[1, place], table[2, place], table[3, place], table[4, place] = (
-            owner,
-            row,
-            column,
-            present,
-            fished,
-        )
+        table[:, place] = float(owner), row, column, present, fished
     return table
+
+
+def longest_of(fixes: pl.DataFrame) -> np.ndarray:
+    return fixes["longest_leg_hours"].cast(pl.Float64).to_numpy(writable=True)
 
 
 def cell_hours(
     fixes: pl.DataFrame,
     bounds: tuple[int, int],
     cells_per_degree: int = 12,
-    max_gap_hours: float = 2,
     max_speed_kn: float = 30,
 ) -> pl.DataFrame:
-    """Hours present and fishing between `bounds`, by vessel, gear and cell. `fixes` have a `fishing` column.
+    """Hours present and fishing between `bounds`, by vessel, gear and cell. `fixes` have the columns of `ACTIVITY`.
 
-    Each half of a leg takes the state of its own fix. A leg longer than `max_gap_hours` counts for that long,
+    Each half of a leg takes the state of its own fix. A leg longer than `longest_leg_hours` counts for that long,
     half at each end.
     """
     size, fishing = 1 / cells_per_degree, fixes["fishing"].to_numpy(writable=True)
     track, gear = track_of(fixes), factorize(fixes["gear"])[1]
     owner, row, column, present, fished = _visits(
-        track, gear, fishing, *bounds, size, float(max_gap_hours), float(max_speed_kn)
+        track, gear, fishing, *bounds, size, longest_of(fixes), float(max_speed_kn)
     )
     reporting = (
         fixes.filter(during(bounds))
@@ -130,12 +132,12 @@ def cell_hours(
     )
 
 
-def feed_coverage(fixes: pl.DataFrame, bounds: tuple[int, int], max_gap_hours: float = 2) -> float:
-    """The share of a day in which the feed was running."""
+def feed_coverage(fixes: pl.DataFrame, bounds: tuple[int, int]) -> float:
+    """The share of a day in which the feed was running. A few boats that fall silent are no proof that it stopped."""
     if not fixes.select(during(bounds).any()).item():
         return 0.0
     track = track_of(fixes)
-    before, after = _half_legs(track, float(max_gap_hours))
+    before, after = half_legs(track, longest_of(fixes))
     origin, margin = bounds[0] - MARGIN_HOURS * HOUR + FEED_SLOT / 2, MARGIN_HOURS * HOUR // FEED_SLOT
     slots = (bounds[1] - bounds[0]) // FEED_SLOT + 2 * margin
 
@@ -144,5 +146,18 @@ def feed_coverage(fixes: pl.DataFrame, bounds: tuple[int, int], max_gap_hours: f
 
     followed = np.cumsum(count_from(track.time - before) - count_from(track.time + after))[:slots]
     running = followed[margin:-margin] >= max(MIN_ACTIVE_SHARE * followed.max(), 1)
+    if followed.max() < LARGE_FLEET:
+        running |= _missed_at_sea(fixes, origin + FEED_SLOT * np.arange(margin, slots - margin)) < MIN_MISSED
     # A day with any fix is partial, not missing.
     return round(max(float(running.mean()), 0.001), 3)
+
+
+def _missed_at_sea(fixes: pl.DataFrame, moments: np.ndarray) -> np.ndarray:
+    """At each moment, the vessels that have no habit of long legs, and whose nearest fix is at sea."""
+    missed = np.zeros(len(moments), int)
+    for _, rows in fixes.group_by("vessel_id"):
+        if longest_of(rows).max() <= LEAST_LEG_HOURS:
+            time = rows["time"].to_physical().to_numpy()
+            nearest = np.interp(moments, time, np.arange(len(time))).round().astype(int)
+            missed += ~rows["in_port"].to_numpy()[nearest]
+    return missed

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fish_assets.geo.distance import km_between
+from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, distances_km, km_between
 from fish_assets.kernels import kernel
 from fish_assets.tracks.fixes import HOUR, Track, follows
 
@@ -48,12 +48,19 @@ def window_means(values: np.ndarray, firsts: np.ndarray, lasts: np.ndarray) -> n
 
 
 @kernel
-def straightness(track: Track, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
-    """The distance made good over each window, as a share of the distance sailed. Turning lowers it."""
-    sailed = np.zeros(len(firsts), np.int64)
-    for fix in range(1, len(firsts)):
+def _metres_sailed(track: Track) -> np.ndarray:
+    """A running total, of which only differences within a vessel mean anything."""
+    sailed = np.zeros(len(track.time), np.int64)
+    for fix in range(1, len(sailed)):
         leg = km_between(track.lat[fix - 1], track.lon[fix - 1], track.lat[fix], track.lon[fix])
         sailed[fix] = sailed[fix - 1] + round(1000 * leg)
+    return sailed
+
+
+@kernel
+def straightness(track: Track, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
+    """The distance made good over each window, as a share of the distance sailed. Turning lowers it."""
+    sailed = _metres_sailed(track)
     shares = np.empty(len(firsts), np.float32)
     for fix in range(len(firsts)):
         first, last = firsts[fix], lasts[fix]
@@ -72,3 +79,17 @@ def hours_per_fix(track: Track, max_hours: float) -> np.ndarray:
             hours[fix - 1] += half
             hours[fix] += half
     return hours
+
+
+def knots_made_good_and_sailed(track: Track, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
+    """Over each window: from its start straight to its end, and along the track. NaN for a window of one fix."""
+    direct = distances_km(track.lat[firsts], track.lon[firsts], track.lat[lasts], track.lon[lasts])
+    sailed, hours = _metres_sailed(track), (track.time[lasts] - track.time[firsts]) / HOUR
+    km = np.array([direct, (sailed[lasts] - sailed[firsts]) / 1000])
+    return km / KM_PER_NAUTICAL_MILE / np.where(hours > 0, hours, np.nan)
+
+
+def speed_spread(speed: np.ndarray, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
+    """The standard deviation in each window, in knots."""
+    mean, square = window_means(speed, firsts, lasts), window_means(speed**2, firsts, lasts)
+    return np.sqrt(np.maximum(square - mean**2, 0))

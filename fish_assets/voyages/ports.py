@@ -1,6 +1,6 @@
 """Where a vessel is in port: stopped near the shore, or still in the harbour around such a stop."""
 
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from fish_assets.geo.coast import is_land, shorelines
 from fish_assets.geo.distance import in_space, km_between
 from fish_assets.kernels import kernel
 from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, Track, follows, speeds_of, track_of
+from fish_assets.tracks.gears import FIXED_GEARS
 
 PORT_CELL_DEGREES = 0.1
 NAMING_REACH_KM = 30
@@ -60,6 +61,10 @@ class Harbours:
         self.listed = listed if listed is not None and listed.height else None
         self._ports = None if self.listed is None else cKDTree(in_space(*self.listed.select("lat", "lon").to_numpy().T))
         self._edge = self._ports if replace else _shore()
+
+    @cached_property
+    def nearer(self) -> "Harbours":
+        return Harbours(self.listed, self.replace, self.reach_km / 2)
 
     def holds(self, lat: np.ndarray, lon: np.ndarray, surely: bool = False) -> np.ndarray:
         """Whether a stop at each point is a port call. River ports and new quays lie on the map's land.
@@ -150,11 +155,18 @@ def _around_stops(track: Track, ends: np.ndarray) -> np.ndarray:
     return in_port
 
 
-def find_in_port(fixes: pl.DataFrame, harbours: Harbours) -> np.ndarray:
-    """Whether each fix is in port. Passing a headland or working inshore is no stop, so it is no port call."""
+def find_in_port(fixes: pl.DataFrame, harbours: Harbours, by_gear: bool = True) -> np.ndarray:
+    """Whether each fix is in port. Passing a headland or working inshore is no stop, so it is no port call.
+
+    `by_gear`, a boat that tends fixed gear must stop nearer the shore than one that can only be at anchor.
+    """
     track = track_of(fixes)
     ends, circling = _stop_ends(track, speeds_of(fixes))
     for surely in (False, True):
         starts = np.flatnonzero((ends > 0) & (circling == surely))
         ends[starts[~harbours.holds(track.lat[starts], track.lon[starts], surely)]] = 0
+    if by_gear and not harbours.replace:
+        starts = np.flatnonzero((ends > 0) & fixes["gear"].is_in(FIXED_GEARS).to_numpy())
+        lat, lon = track.lat[starts], track.lon[starts]
+        ends[starts[~(harbours.nearer.holds(lat, lon) | harbours.holds(lat, lon, surely=True))]] = 0
     return _around_stops(track, ends)

@@ -11,7 +11,16 @@ MIN_COVERAGE = 0.9
 _IN_PORT = Column("in_port", pl.Boolean, "Stopped near the shore, or in the harbour around such a stop.")
 
 ACTIVITY = Schema(
-    (VESSEL, TIME, LAT, LON, GEAR, _IN_PORT, Column("fishing", pl.Boolean, "Fishing, and so never in port."))
+    (
+        VESSEL,
+        TIME,
+        LAT,
+        LON,
+        GEAR,
+        _IN_PORT,
+        Column("fishing", pl.Boolean, "Fishing, and so never in port."),
+        Column("longest_leg_hours", pl.Float32, "The most that a leg beside it counts for.", low=0),
+    )
 )
 _FIXES = Column("fixes", pl.Int64, "Fixes in it.", low=1)
 _DISTANCE = Column("distance_nm", pl.Float64, "Nautical miles sailed.", low=0)
@@ -82,6 +91,7 @@ FISHING_TESTS = Schema(
         TIME,
         GEAR,
         LABEL,
+        Column("hours", pl.Float64, "The hours that the fix stands for.", low=0),
         Column("predicted", pl.Boolean, "Its verdict, from a fit that left this vessel out."),
     )
 )
@@ -119,6 +129,7 @@ LEDGER = Schema(
         Column("second_id", pl.Int64, "Removed: the same boat under another id.", low=0),
         Column("conflict", pl.Int64, "Removed: the same vessel and time in another place.", low=0),
         Column("jump", pl.Int64, "Removed: out of reach of the fixes around it.", low=0),
+        Column("other_ship", pl.Int64, "Removed: of a ship, buoy or station that does not fish.", low=0),
         Column("fixes_out", pl.Int64, "Fixes left.", low=0),
     ),
     key=("date",),

@@ -18,6 +18,8 @@ from fish_assets.voyages.schemas import STRETCHES, VOYAGES
 
 MAX_SILENCE_HOURS = 72
 """A longer silence ends a voyage, since the vessel may have been in port."""
+MIN_VOYAGE_MINUTES, MIN_VOYAGE_NM = 60, 2
+"""Less is a move within a harbour. The miles are asked only of a voyage whose ends are both seen."""
 AT_REST_KN = 1
 PATH_TOLERANCE_DEGREES, PATH_STEP = 0.01, HOUR // 2
 
@@ -153,7 +155,7 @@ def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFra
             pl.col("fixes", "distance_nm").sum(),
             pl.col("path").str.join(","),
         )
-        .filter(pl.col("end_time") > pl.col("start_time"))
+        .filter((pl.col("end_time") - pl.col("start_time")).dt.total_minutes() >= MIN_VOYAGE_MINUTES)
         .rename({"start_time": "departure", "end_time": "arrival", "start_name": "from_port", "end_name": "to_port"})
         .with_columns(
             hours=((pl.col("arrival") - pl.col("departure")).dt.total_milliseconds() / HOUR).round(3),
@@ -167,6 +169,7 @@ def assemble_voyages(days: pl.DataFrame, max_speed_kn: float = 30) -> pl.DataFra
             ),
         )
     )
+    voyages = voyages.remove("start_seen", "end_seen", pl.col("distance_nm") < MIN_VOYAGE_NM)
     names = voyages.select(pl.format("{} {}", "vessel_id", pl.col("departure").to_physical())).to_series()
     ids = [hashlib.sha256(name.encode()).hexdigest()[:16] for name in names]
     # The letter keeps a spreadsheet from reading an id such as 123e45 as a number.

@@ -44,6 +44,7 @@ def run_on_schedule(small, *systems):
 
 def test_the_sensor_waits_for_complete_files_ignores_identical_ones_and_asks_once(small):
     automate(small, settle_seconds=0)
+    small.run()
     sensor = build_definitions(load_project(small.file), small.store, small.file).resolve_sensor_def(
         "new_or_revised_files"
     )
@@ -72,7 +73,7 @@ def test_an_unattended_run_forecasts_at_once_scores_later_and_goes_on_past_anoth
     automate(small)
     small.save_catch(plain_catch("2021-01", "2021-02", seed=1), "new.csv")
     scored = small.store.records("ground_backtest")
-    with pytest.raises(UserError, match=r"fish_files: .*unit is wrong"):
+    with pytest.raises(UserError, match=r"fish\.csv: .*unit is wrong"):
         run_on_schedule(small)
     assert small.result("forecast.csv")["issue"][0] == "2021-03" and small.store.records("ground_backtest") == scored
     card = json.loads((small.store.path(small.store.records("ground_model")["2021-03"]) / "card.json").read_bytes())

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from unittest import mock
 
 import dagster as dg
@@ -89,7 +90,14 @@ class Revised:
 
     def assert_old_or_new(self):
         seen = published(self.small.store)
-        assert seen.keys() == self.old.keys() and all(seen[name] in (self.old[name], self.new[name]) for name in seen)
+        assert seen.keys() == self.old.keys()
+        neither = {name for name in seen if seen[name] not in (self.old[name], self.new[name])}
+        # After a fault that it can name, a run still renews the report, to say what failed.
+        assert neither <= (
+            {("report", UNPARTITIONED), Path("report.html"), Path("account.csv")}
+            if self.small.store.failures()
+            else set()
+        )
 
     def assert_recovers(self):
         store = self.small.store

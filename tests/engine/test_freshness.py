@@ -90,7 +90,7 @@ def test_a_bad_file_stops_the_run_and_leaves_the_last_good_data(small, spoil, me
         small.run()
     assert {asset: versions(small.store, asset) for asset in before} == before
     small.save_catch(plain_catch())
-    assert small.run() == {}
+    assert list(small.run()) == ["report"]  # which had said what failed
 
 
 def test_a_few_bad_rows_are_listed_and_the_run_goes_on(small):
@@ -105,7 +105,7 @@ def test_changed_settings_and_deleted_results_are_noticed(small):
     (small.store.results / "grounds/forecast.nc").unlink()
     assert small.run() == {"grounds_results": [UNPARTITIONED]}
     small.edit("[grounds]", "[grounds]\ncatch_delay_months = 2")
-    assert small.run().keys() == MODELS
+    assert small.run().keys() == MODELS | {"ground_nowcast_naive_bayes"}
     small.edit("[grounds]", '[grounds]\nstart = "2018-06"')
     small.run()
     assert min(small.store.records("cpue")) == "2018-06"
@@ -148,7 +148,7 @@ def test_a_window_limits_the_partitions_and_no_ocean_is_needed(tmp_path):
         (
             'test_from = "2020-01"\ntest_to = "2020-06"',
             'test_from = "2023-01"',
-            "holdout is 2023-01.*2018-01 to 2020-12",
+            "holdout starts at 2023-01.*2018-01 to 2020-12",
         ),
         ("west = 170, east = -170", "west = 180, east = -175.5, north2 = 1", "north2"),
         ("south = -25, north = -10", "south = -30, north = -25", "misses the box"),

@@ -33,7 +33,7 @@ def by_year(small):
 def test_an_emptied_folder_stops_the_run_until_it_is_confirmed(by_year):
     for file in (by_year.folder / "catch/2018").iterdir():
         file.unlink()
-    for request in ({}, {"unattended": True}):
+    for request in ({}, {"rescore_every_days": 7}):
         with pytest.raises(
             UserError, match=r"(?s)lost 33% of its rows\. Gone: 2018/2018-01\.csv.*7 more.*--accept-loss"
         ):

@@ -84,6 +84,23 @@ def test_the_served_model_survives_saving_carries_to_another_sea_and_admits_doub
     )
 
 
+def test_a_track_unlike_the_training_tracks_is_unsure_and_says_why(fleet):
+    served = choose(samples_of(fleet), GEARS)[0]
+    faster = vessel(71, "trawl").with_columns(pl.col("speed_kn", "lon") * 1.35)
+    tracks = [vessel(70, "trawl"), faster, vessel(72, "trawl").gather_every(6), vessel(73, "trawl", hours=48)]
+    found = served.classify(samples_of([*tracks, vessel(74, "trawl", "dredge")]))
+    assert found["unsure"].to_list() == [False, True, True, True, True]
+    for why, words in zip(found["why_unsure"][1:], ["speeds", "interval", "farther", "not learnt"], strict=True):
+        assert words in why
+    assert found["predicted"].to_list() == [GEARS[place] for place in found.select("^p_.*$").to_numpy().argmax(axis=1)]
+
+
+def test_working_speeds_move_with_the_scale_of_the_boat():
+    samples = samples_of([vessel(1, "trawl")])
+    middles = np.convolve([0, *habits.speed_cuts()], [0.5, 0.5], "valid")[: samples.working_speeds().shape[1]]
+    assert [samples.working_speeds(scale)[0] @ middles for scale in (1, 0.5)] == pytest.approx([3.5, 1.75], abs=0.1)
+
+
 def test_a_misdeclared_vessel_leads_the_list_and_its_own_label_has_no_say(fleet):
     def judged(declared):
         return mismatches.judge(samples_of([*fleet, vessel(60, "trawl", declared)]), GEARS)

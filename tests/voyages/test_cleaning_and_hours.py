@@ -14,6 +14,7 @@ from fish_assets.sharing import Masking
 from fish_assets.tracks import cleaning
 from fish_assets.tracks.fixes import HOUR, during, with_margins
 from fish_assets.voyages import hours
+from fish_assets.voyages.reporting import REACH_HOURS, with_longest_legs
 from tests.helpers import fixes, sail
 
 DAYS = [day_bounds(f"2021-03-0{day}", "UTC") for day in (1, 2, 3)]
@@ -25,8 +26,10 @@ def cleaned(table):
     return kept, cleaning.ledger(merged, removed)
 
 
-def hours_of(table, bounds=DAYS[0], **options):
-    return hours.cell_hours(cleaned(table)[0].with_columns(fishing=True), bounds, **options)
+def hours_of(table, bounds=DAYS[0], max_gap_hours=None, **options):
+    return hours.cell_hours(
+        with_longest_legs(cleaned(table)[0], max_gap_hours).with_columns(fishing=True), bounds, **options
+    )
 
 
 @given(st.floats(-80, 80), st.floats(-180, 180), st.floats(-0.6, 0.6), st.floats(-0.6, 0.6), st.sampled_from([1, 15]))
@@ -39,7 +42,15 @@ def test_distances_agree_with_pyproj(lat, lon, north, east, scale):
 @pytest.mark.parametrize("rows", sorted(set(permutations([(10, 20.0, 120), (10, 20.0, 120), (10, 19.55, 120)]))))
 def test_one_duplicate_and_one_conflict_in_any_order(rows):
     kept, ledger = cleaned(fixes(rows))
-    assert ledger == {"fixes_in": 3, "duplicate": 1, "second_id": 0, "conflict": 1, "jump": 0, "fixes_out": 1}
+    assert ledger == {
+        "fixes_in": 3,
+        "duplicate": 1,
+        "second_id": 0,
+        "conflict": 1,
+        "jump": 0,
+        "other_ship": 0,
+        "fixes_out": 1,
+    }
     assert kept["lat"].item() == 20
 
 
@@ -111,12 +122,14 @@ def test_days_with_margins_equal_the_whole_in_any_row_order_and_hours_are_conser
     assert pl.concat(by_day).sort("vessel_id", "time").equals(whole)
 
     def active(rows):
-        return rows.with_columns(fishing=pl.col("speed_kn").fill_null(0) < 3)
+        return with_longest_legs(rows, 2).with_columns(fishing=pl.col("speed_kn").fill_null(0) < 3)
 
     total = 0
     for n, day in enumerate(DAYS):
         near = with_margins(by_day[max(n - 1, 0) : n + 2], day, hours.MARGIN_HOURS, hours.MARGIN_ROWS)
         found = hours.cell_hours(active(near), day)
+        habits = with_longest_legs(with_margins(by_day[max(n - 1, 0) : n + 2], day, REACH_HOURS))
+        assert habits.filter(during(day)).equals(with_longest_legs(whole).filter(during(day)))
         assert found.equals(hours.cell_hours(active(whole), day))
         assert (found["fishing_hours"] <= found["presence_hours"]).all()
         assert (found.group_by("vessel_id").agg(pl.col("presence_hours").sum())["presence_hours"] <= 24.001).all()
@@ -125,10 +138,35 @@ def test_days_with_margins_equal_the_whole_in_any_row_order_and_hours_are_conser
     assert total == pytest.approx(gaps.filter(gaps <= 8).clip(upper_bound=2).sum(), abs=1e-3)
 
 
-def test_coverage_tells_whole_half_and_missing_days_apart():
+@pytest.mark.parametrize("step_hours", [1, 4, 6, 12])
+def test_a_regular_poll_counts_in_full_unless_a_cap_is_set(step_hours):
+    polled = fixes(sail((0, (5, 5)), (72, (6, 6)), step_hours=step_hours))
+    assert hours_of(polled, DAYS[1])["presence_hours"].sum() == pytest.approx(24)
+    assert hours_of(polled, DAYS[1], 0.5)["presence_hours"].sum() == pytest.approx(12 / step_hours * (step_hours <= 8))
+
+
+def test_a_nightly_silence_of_a_boat_that_reports_often_is_no_habit():
+    by_day = [row for day in (0, 24, 48) for row in sail((day + 6, (5, 5)), (day + 18, (5, 5)))]
+    assert hours_of(fixes(by_day), DAYS[1])["presence_hours"].sum() == pytest.approx(12)
+
+
+def coverage_of(*vessels, in_port=False):
+    table = with_longest_legs(pl.concat(vessels)).with_columns(in_port=in_port)
+    return [hours.feed_coverage(table, day) for day in DAYS]
+
+
+def test_coverage_tells_complete_half_and_missing_days_apart():
     fleet = pl.concat(fixes(sail((0, (5, 5)), (36, (5, 5))), f"V{number:02}") for number in range(20))
     straggler = fixes(sail((0, (6, 6)), (47, (6, 6))), "W")
-    assert [hours.feed_coverage(pl.concat([fleet, straggler]), day) for day in DAYS] == [1, 0.5, 0]
+    assert coverage_of(fleet, straggler) == [1, 0.5, 0]
+    assert coverage_of(fleet.head(3 * 217)) == [1, 0.5, 0]
+
+
+def test_a_small_fleet_that_switches_off_in_port_or_is_seen_by_satellite_has_a_complete_feed():
+    by_day = [row for day in (0, 24, 48) for row in sail((day + 6, (5, 5)), (day + 15, (5, 5)))]
+    assert coverage_of(*(fixes(by_day, name) for name in "ABCDE"), in_port=True) == [1, 1, 1]
+    passes = [(day + hour, 5, 5) for day in (0, 24, 48) for hour in (1, 2.5, 4, 13, 14.5)]
+    assert coverage_of(*(fixes(passes, name) for name in "ABCDE")) == [1, 1, 1]
 
 
 def test_one_boat_under_three_ids_does_not_pass_for_three():
@@ -138,7 +176,7 @@ def test_one_boat_under_three_ids_does_not_pass_for_three():
         )
         table = table.with_columns(fishing=(pl.col("vessel_id") == "0") | fishing)
         return (
-            for_sharing(effort_from_vessels(hours.cell_hours(table, DAYS[0])), Masking(3))
+            for_sharing(effort_from_vessels(hours.cell_hours(with_longest_legs(table), DAYS[0])), Masking(3))
             .select("vessels", "fishing_hours")
             .rows()
         )

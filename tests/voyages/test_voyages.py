@@ -5,10 +5,12 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score
 
-from fish_assets.periods import day_bounds
+from fish_assets.geo.distance import in_space
+from fish_assets.periods import day_bounds, span
 from fish_assets.tracks import cleaning
 from fish_assets.tracks.fixes import during, with_margins
 from fish_assets.voyages import bands, classifier, ports, trips
+from fish_assets.voyages.reporting import with_longest_legs
 from tests.helpers import OPEN_SEA, XIAMEN, fixes, sail
 
 BERTH, HEADLAND, FAR_BERTH = XIAMEN, (24.26, 118.14), (23.75, 117.52)
@@ -87,6 +89,56 @@ def test_geojson_is_cut_at_the_antimeridian_and_keeps_text_as_text(tmp_path):
     assert feature["geometry"]["coordinates"] == [[[179.8, -30], [180, -29.8]], [[-180, -29.8], [-179.8, -29.6]]]
 
 
+def test_a_move_to_another_berth_is_no_voyage():
+    assert voyages_of(sail((0, BERTH), (6, BERTH), (6.5, (24.475, 118.07)), (12, (24.475, 118.07)))).is_empty()
+    assert voyages_of(sail((0, BERTH), (6, BERTH), (6.8, (24.50, 118.07)), (12, (24.50, 118.07)))).is_empty()
+
+
+def fishing_share(rows, gear):
+    table = prepared(rows, gear=gear)
+    return ((bands.fishing_probability(table, {}) > 0.5) & ~table["in_port"].to_numpy()).mean()
+
+
+def lying(place, start, end, knots=0.2):
+    return [(*row, knots) for row in sail((start, place), (end, place))]
+
+
+def test_a_netter_at_rest_off_the_shore_is_fishing_where_a_trawler_is_at_anchor():
+    lat = np.arange(24.26, 24.1, -0.002)
+    km = ports._shore().query(in_space(lat, np.full(len(lat), 118.14)))[0]
+    offshore = lat[abs(km - 2.5).argmin()], 118.14
+    assert fishing_share(lying(offshore, 0, 6), "gillnet") == 1 and fishing_share(lying(BERTH, 0, 6), "gillnet") == 0
+    assert prepared(lying(offshore, 0, 6))["in_port"].all()
+
+
+def test_a_seiner_fishes_in_a_stop_as_long_as_a_set_and_not_in_one_that_lasts_the_night():
+    assert fishing_share(lying(OPEN_SEA, 0, 2.5), "purse_seine") == 1
+    assert fishing_share(lying(OPEN_SEA, 0, 10), "purse_seine") == 0 < fishing_share(lying(OPEN_SEA, 0, 10), "stow_net")
+
+
+def test_a_frozen_transponder_does_not_fish():
+    assert fishing_share(lying(OPEN_SEA, 0, 20, 3.5), "trawl") == 0
+    assert fishing_share(sail((0, (0, -30)), (20, (0, -28.83))), "trawl") == 1
+
+
+def test_a_longliner_fishes_while_it_sails_fast_and_gets_nowhere():
+    sets = [(12 * turn, (turn % 2, -30)) for turn in range(7)]  # 60 miles out, and back
+    assert fishing_share(sail(*sets, step_hours=1.5), "longline") > 0.9
+    assert fishing_share(sail((0, (0, -30)), (72, (6, -30)), step_hours=1.5), "longline") == 0
+    assert fishing_share(lying((0, -30), 0, 72), "longline") == 0
+
+
+def test_a_quiet_first_month_does_not_settle_the_band():
+    def profiles(tow_kn, days, share):
+        profile = bands.speed_profile(towing_fleet(tow_kn, "trawl")).with_columns(pl.col("hours") * share)
+        return [profile.with_columns(date=pl.lit(day)) for day in days]
+
+    fitted = bands.fit_bands(
+        pl.concat(profiles(2.2, span("2021-01-01", "2021-02-10"), 0.01) + profiles(5, ["2021-02-11"], 9))
+    )
+    assert fitted["high_kn"][-2] < 5 < fitted["high_kn"][-1]
+
+
 def towing_fleet(tow_kn, gear, seed=0):
     """Vessels that steam at 10 knots, tow and lie idle by turns, labelled."""
     random, vessels = np.random.default_rng(seed), []
@@ -111,7 +163,9 @@ def test_a_trained_classifier_takes_over_where_it_beats_the_rule():
     fleet = towing_fleet(3, "trawl")
     fleet = fleet.with_columns(label=pl.col("speed_kn") > 8)  # a fishery that works at speed
     by_rule = bands.fishing_probability(fleet, {})
-    tested, served = classifier.learn(fleet.with_columns(features=classifier.features(fleet, by_rule).to_struct()))
+    tested, served = classifier.learn(classifier.examples_of(with_longest_legs(fleet), by_rule, (0, 2**50), 1))
     scores = dict(classifier.score_table(tested).filter(group="all", metric="f1").select("model", "value").rows())
+    error = classifier.score_table(tested).filter(group="all", metric="hours_error", model="always")["value"].item()
+    assert error == pytest.approx(1 / fleet["label"].mean() - 1, abs=0.01)
     assert served.by_gear == {"trawl": "trained"} and scores["auto"] > 0.99 and scores["unlabelled"] < 0.1
     assert (served.is_fishing(fleet, by_rule) == fleet["label"]).all()

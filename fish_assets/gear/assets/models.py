@@ -22,6 +22,7 @@ from fish_assets.gear.assets.samples import (
     track_habits,
     track_images,
     training_and_test,
+    with_thinned_copies,
 )
 from fish_assets.gear.image_models import IMAGE_MODELS
 from fish_assets.gear.settings import Gear
@@ -113,7 +114,7 @@ def gear_model(step: Step[ServingSettings]) -> Output:
     days, seed = step.picked(track_habits), step.settings.seed
 
     def train() -> tuple[Output, dict]:
-        samples = samples_of(step)
+        samples = with_thinned_copies(step, samples_of(step))
         served, validation = choose(samples, learnable_gears(samples.heads), seed)
         return Output(validation, served.files()), model_card(step, "auto", validation.to_dicts())
 
@@ -167,4 +168,4 @@ def gear_mismatches(step: Step[ModelSettings]) -> Output:
 
     samples = samples_of(step)
     judged = judge(samples, learnable_gears(samples.heads), step.settings.seed)
-    return Output(judged, measures={"listed": judged["reasons"].count()})
+    return Output(judged, {PROBABILITIES: judged}, {"listed": judged["reasons"].count()})

@@ -39,6 +39,7 @@ def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
 def gear_results(step: Step[Labels]) -> Output:
     """Scores, each vessel's and voyage's gear, and the mismatch list with its page."""
     from fish_assets.gear import report
+    from fish_assets.gear.mismatches import in_line_with
     from fish_assets.gear.scoring import confusion_table, score_predictions
     from fish_assets.report.page import render_page
 
@@ -60,7 +61,9 @@ def gear_results(step: Step[Labels]) -> Output:
         confusion=confusion,
         test_predictions=tested.filter(is_vessel).select("model", pl.exclude("model", "voyage_id")),
         test_predictions_by_voyage=tested.remove(is_vessel).select("model", pl.exclude("model")),
-        vessels=step.table(vessel_gear, PROBABILITIES).drop("voyage_id"),
+        vessels=in_line_with(step.table(vessel_gear, PROBABILITIES), step.table(gear_mismatches, PROBABILITIES)).drop(
+            "voyage_id"
+        ),
         voyages=trips,
         mismatches=listed.with_columns(note=pl.lit("a lead, not proof")),
     )

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fish_assets.gear.samples import Samples
 
 HOURS, PLACES, INDEX = "hours.parquet", "places.parquet", "voyages.parquet"
+THINNED, THINNED_HOURS = "thinned_", 1
 MAX_VOYAGE_DAYS = 30
 """A longer voyage is drawn and judged by its last this many days."""
 
@@ -59,11 +60,14 @@ def days_sailed(scope: Scope, day: str) -> list[str]:
 def track_habits(step: Step[PortSettings]) -> Output:
     """How and where each stretch of the day was spent, as hours that add up to voyages and vessels."""
     from fish_assets.gear import habits
-    from fish_assets.tracks.fixes import during
+    from fish_assets.tracks.fixes import during, thinned
 
-    fixes = with_port_state(step, habits.MARGIN_HOURS)
-    hours, places = habits.describe_stretches(fixes, fixes.select(during(bounds_of(step))).to_series().to_numpy())
-    return Output(hours, {HOURS: hours, PLACES: places})
+    fixes = with_port_state(step, habits.MARGIN_HOURS, by_gear=False)
+    files = {}
+    for prefix, rows in (("", fixes), (THINNED, thinned(fixes, THINNED_HOURS))):
+        that_day = rows.select(during(bounds_of(step))).to_series().to_numpy()
+        files[prefix + HOURS], files[prefix + PLACES] = habits.describe_stretches(rows, that_day)
+    return Output(files[HOURS], files)
 
 
 @daily_asset(
@@ -101,6 +105,19 @@ def samples_of(step: Step, vessels: bool = True) -> "Samples":
     )
 
 
+def with_thinned_copies(step: Step, samples: "Samples", before: datetime | None = None) -> "Samples":
+    """So that a model also knows how these vessels look on an hourly feed."""
+    from fish_assets.gear.samples import make_samples
+
+    stretches = step.table(track_habits, THINNED + HOURS).join(
+        samples.heads, "vessel_id", "semi", maintain_order="left"
+    )
+    places = step.table(track_habits, THINNED + PLACES)
+    if before:
+        stretches = stretches.filter(pl.col("start") < before)
+    return samples.with_copies(make_samples(stretches, places, voyages_ending(step).clear()))
+
+
 def samples_around(step: Step, day: str) -> list["Samples"]:
     """Those before a day and those from it on, without a vessel on both sides."""
     from fish_assets.gear.samples import make_samples
@@ -108,7 +125,10 @@ def samples_around(step: Step, day: str) -> list["Samples"]:
 
     stretches, places = step.table(track_habits, HOURS), step.table(track_habits, PLACES)
     start = datetime.fromisoformat(day).replace(tzinfo=ZoneInfo(step.settings.timezone)).astimezone(UTC)
-    return [make_samples(stretches.filter(side), places, voyages_ending(step)) for side in split(stretches, start)]
+    earlier, later = (
+        make_samples(stretches.filter(side), places, voyages_ending(step)) for side in split(stretches, start)
+    )
+    return [with_thinned_copies(step, earlier, start), later]
 
 
 def training_and_test(step: Step) -> tuple["Samples", "Samples", list[str]]:

@@ -27,12 +27,15 @@ COVERAGE = "coverage.parquet"
 CellsPerDegree = Annotated[int, In("daily_effort")]
 
 
-class FishingSettings(PortSettings, ModelSettings):
+class ActivitySettings(PortSettings):
+    max_gap_hours: Annotated[float | None, In("tracks")]
+
+
+class FishingSettings(ActivitySettings, ModelSettings):
     pass
 
 
 class HourSettings(CleaningSettings):
-    max_gap_hours: Annotated[float, In("tracks")]
     cells_per_degree: CellsPerDegree
 
 
@@ -73,6 +76,12 @@ def _by_rule(step: Step, fixes: pl.DataFrame, day: str) -> np.ndarray:
     return fishing_probability(fixes, {} if bands is None else dict(bands.filter(date=day)["gear", "table"].rows()))
 
 
+def _with_margins(step: Step, day: str) -> pl.DataFrame:
+    from fish_assets.voyages.reporting import REACH_HOURS, with_longest_legs
+
+    return with_longest_legs(with_port_state(step, REACH_HOURS, day), step.settings.max_gap_hours)
+
+
 def _labelled_days(scope: Scope, _: str) -> list[str]:
     return [day for day, labelled in scope.measures(clean_tracks, "labelled").items() if labelled]
 
@@ -98,7 +107,7 @@ def fishing_model(step: Step[FishingSettings]) -> Output:
         return Output(schemas.FISHING_TESTS.dtypes.to_frame())
     examples = []
     for day in labelled_days:
-        fixes = with_port_state(step, classifier.MARGIN_HOURS, day)
+        fixes = _with_margins(step, day)
         examples.append(
             classifier.examples_of(fixes, _by_rule(step, fixes, day), bounds_of(step, day), len(labelled_days))
         )
@@ -120,16 +129,16 @@ def fishing_model(step: Step[FishingSettings]) -> Output:
         parts(vessel_gear, optional=True),
     ],
 )
-def fix_activity(step: Step[PortSettings]) -> Output:
+def fix_activity(step: Step[ActivitySettings]) -> Output:
     """Each fix as in port or at sea, and as fishing or not."""
     from fish_assets.tracks.fixes import during
-    from fish_assets.voyages.classifier import MARGIN_HOURS, ServedFishing
+    from fish_assets.voyages.classifier import ServedFishing
 
     def load() -> ServedFishing:
         is_trained = any(step.measures(fishing_model, "rows").values())
         return ServedFishing.load(step.folder(fishing_model)) if is_trained else ServedFishing({})
 
-    fixes = with_port_state(step, MARGIN_HOURS)
+    fixes = _with_margins(step, step.key)
     # A vessel that declared no gear fishes as its predicted gear does.
     as_worked = with_guesses(fixes, step.parts(vessel_gear))
     fishing = step.once("model", load).is_fishing(as_worked, _by_rule(step, as_worked, step.key))
@@ -153,8 +162,8 @@ def vessel_cell_hours(step: Step[HourSettings]) -> Output:
 
     settings, bounds = step.settings, bounds_of(step)
     fixes = around(step, fix_activity, hours.MARGIN_HOURS, hours.MARGIN_ROWS)
-    table = hours.cell_hours(fixes, bounds, settings.cells_per_degree, settings.max_gap_hours, settings.max_speed_kn)
-    coverage = hours.feed_coverage(fixes, bounds, settings.max_gap_hours)
+    table = hours.cell_hours(fixes, bounds, settings.cells_per_degree, settings.max_speed_kn)
+    coverage = hours.feed_coverage(fixes, bounds)
     vessels = fixes.filter(during(bounds))["vessel_id"].n_unique()
     most = table.group_by("vessel_id").agg(pl.col("presence_hours").sum())["presence_hours"].to_numpy().max(initial=0)
     return Output(
