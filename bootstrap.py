@@ -7,6 +7,7 @@ python bootstrap.py quick [pytest options]
 
 import hashlib
 import os
+import platform
 import subprocess
 import sys
 import venv
@@ -33,8 +34,10 @@ def set_up() -> None:
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("fish-assets needs Python 3.11 or later.")
+    if not (3, 11) <= sys.version_info[:2] <= (3, 14):
+        sys.exit("fish-assets needs Python 3.11 to 3.14.")
+    if sys.platform == "darwin" and platform.machine() != "arm64":
+        sys.exit("TensorFlow has no build for Intel Macs. On Apple silicon, use a Python that is built for arm64.")
     set_up()
     if arguments[:1] == ["quick"]:
         arguments = ["test", "-m", "not slow", *arguments[1:]]

@@ -199,3 +199,16 @@ def test_weigh_adds_to_the_rows_given_and_a_few_weighed_fish_recalibrate_it(demo
     plump.rename(columns={"体长(mm)": "length"}).to_csv(tmp_path / "all.csv", index=False)
     with pytest.raises(UserError, match="State the unit"):
         cli.weigh(demo[1].root.parent, tmp_path / "all.csv", tmp_path / "out.csv", None)
+
+
+def test_a_cf_checker_passes_every_netcdf_file(demo, tmp_path):
+    runner = pytest.importorskip("compliance_checker.runner")
+    runner.CheckSuite().load_all_available_checkers()
+    files = sorted(demo[1].results.rglob("*.nc"))
+    assert {"effort.nc", "forecast.nc", "test_predictions_auto.nc"} <= {file.name for file in files}
+    for file in files:
+        report = tmp_path / "report.txt"
+        passed, crashed = runner.ComplianceChecker.run_checker(
+            str(file), ["cf:1.8"], 0, "normal", output_filename=report
+        )
+        assert passed and not crashed, f"{file}: {report.read_text()}"

@@ -32,12 +32,13 @@ download = {{ server = "{0}/erddap", dataset = "sst_monthly", start = "2018-01" 
 [habitat]
 box = {{ west = 170, east = -170, south = -25, north = -10 }}
 """
-PAGE = b'<a href="/file/6?a=1&amp;b=2">L_BY_YY_MM.zip</a> <a href="/file/7">L_BY_YY_MM_FLAG.zip</a>'
+# As WCPFC's: neither the addresses nor the words name a file.
+PAGE = "".join(f'<li><a href="/media/{number}#.zip"><span>CSV</span></a></li>' for number in (818, 819, 820)).encode()
 
 
-def zipped(table):
+def zipped(table, name="L_BY_YY_MM.csv"):
     with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
-        archive.writestr("catch.csv", table.to_csv(index=False))
+        archive.writestr(name, table.to_csv(index=False))
     return stream.getvalue()
 
 
@@ -47,7 +48,11 @@ def server(monkeypatch):
     monkeypatch.setenv("CATCH_TOKEN", "s3cret")
     with serving() as server:
         server.grids["sst_monthly"] = erddap_grid("2020-10")
-        server.files = {"/data": PAGE, "/file/6": zipped(plain_catch())}
+        server.files = {
+            "/data": PAGE,
+            "/media/819": zipped(plain_catch(seed=1), "L_BY_YY_MM_FLAG.csv"),
+            "/media/820": zipped(plain_catch()),
+        }
         yield server
 
 
@@ -113,8 +118,13 @@ def test_copernicus_never_prompts_and_asks_again_only_for_unfinished_years(tmp_p
         setattr(toolbox, name, type(name, (Exception,), {}))
 
     def subset(start_datetime, end_datetime, output_directory, output_filename, overwrite, **request):
-        asked.append(start_datetime[:4])
         assert overwrite and (request["minimum_longitude"], request["maximum_longitude"]) == (167.5, 192.5)
+        if request["maximum_depth"] < 1.018:
+            raise toolbox.CoordinatesOutOfDatasetBounds(
+                "Some of your subset selection [0, 1] for the depth dimension exceed the dataset coordinates "
+                "[1.0182366371154785, 5754.0439453125]"
+            )
+        asked.append(start_datetime[:4])
         if not (year := erddap_grid("2019-06", "thetao").sel(time=slice(start_datetime, end_datetime))).sizes["time"]:
             raise toolbox.CoordinatesOutOfDatasetBounds
         year.to_netcdf(output_directory / output_filename)
@@ -158,3 +168,14 @@ def test_the_albacore_template_leads_from_nothing_to_a_forecast(server, tmp_path
     cli.run(tmp_path, models="auto")
     assert pd.read_csv(tmp_path / "store/results/grounds/forecast.csv")["month"].min() == "2016-07"
     assert store_for(tmp_path).table("ground_samples").collect()["chl"].null_count() == 0
+
+
+def test_a_catch_file_is_known_by_what_its_zip_holds_or_by_its_link(server, project, tmp_path):
+    fetch_project(project)
+    assert zipfile.ZipFile(tmp_path / "downloads/catch/catch.zip").namelist() == ["L_BY_YY_MM.csv"]
+    server.asked.clear()
+    assert fetch_project(project) == [] and [asked for asked in server.asked if "media" in asked] == ["/media/820"]
+
+    server.files["/data"] = b'<a href="/file/6?a=1&amp;b=2">L_BY_YY_MM.zip</a> <a href="/7">L_BY_YY_MM_FLAG.zip</a>'
+    server.files["/file/6"] = zipped(plain_catch(seed=2), "catch.csv")
+    assert [path.name for path in fetch_project(project)] == ["catch.zip"]

@@ -12,7 +12,7 @@ from fish_assets.progress import console
 from fish_assets.project import load_project
 from fish_assets.store.records import UNPARTITIONED
 from fish_assets.store.store import PIECES, store_for
-from fish_assets.tables.files import find_files
+from fish_assets.tables.files import given_files
 from fish_assets.tables.reading import Reading
 from fish_assets.tracks.reader import SUFFIXES, read_tracks
 from fish_assets.voyages.ports import Harbours
@@ -26,11 +26,10 @@ def classify(
     record = model_record(stored, "gear")
     if not settings.tracks:
         raise UserError("The project needs a [tracks] table, which says how the files are read.")
-    patterns = [Path(pattern).absolute() for pattern in ([files] if isinstance(files, str | Path) else files)]
     reading = Reading("tracks")
-    batches = list(read_tracks(find_files(patterns, SUFFIXES), reading, settings.tracks, settings.timezone))
+    batches = list(read_tracks(given_files(files, SUFFIXES), reading, settings.tracks, settings.timezone))
     if not reading.accepted or reading.rejected_share > settings.tracks.max_rejected_share:
-        raise UserError(f"Too few usable fixes: {reading.accepted:,} accepted; rejected: {reading.reasons or 'none'}.")
+        raise reading.too_few_rows("The input")
     if reading.rejected:
         console.print(f"Set aside: {reading.reasons}.")
     with stored.in_use():

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from fish_assets.catch.merging import each_set_once, to_cells
+from fish_assets.catch.effort_units import HOOKS
+from fish_assets.catch.merging import each_set_once, effort_unit_of, to_cells
 from fish_assets.catch.months import by_month, unfinished_months, without_strays
 from fish_assets.catch.reader import read_catch
 from fish_assets.catch.settings import CatchSource
@@ -37,12 +38,14 @@ def _catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl.Dat
         )
         for month in unfinished_months(by_month(sets), today()[:7]):
             reading.note(f"{month} looks unfinished, and a run would leave it out")
-        yield to_cells(sets, source.cell_degrees, sets["species"].unique().to_list())
+        cells, unit = to_cells(sets, source.cell_degrees, sets["species"].unique().to_list()), effort_unit_of(lines)
+        cells = cells.with_columns(effort="hooks", effort_unit=pl.lit(unit))
+        yield cells if unit == HOOKS else cells.drop("hooks", "hooks_counted")
 
 
 def _ocean(kind: str, path: Path, reading: Reading, source: OceanSource) -> Iterator[pl.DataFrame]:
     for points in read_ocean(path, reading, source, kind):
-        yield points.drop_nulls("value")
+        yield points.drop_nulls("value").drop("typical")
 
 
 def _tracks(path: Path, reading: Reading, source: TrackSource) -> Iterator[pl.DataFrame]:
@@ -73,6 +76,12 @@ def _fish(path: Path, reading: Reading, source: FishSource) -> Iterator[pl.DataF
         )
 
 
+def _vessels(path: Path, reading: Reading, source: TableSource) -> Iterator[pl.DataFrame]:
+    if batches := list(read_vessels(path, reading, source)):
+        register = pl.concat(batches)
+        yield register.drop(name for name in ("name", "kw", "length_m") if not register[name].count())
+
+
 class _ContextSource(Source, LatticeSettings):
     pass
 
@@ -94,7 +103,7 @@ KINDS: dict[str, tuple[str, type[Source], Callable[..., Iterator[pl.DataFrame]]]
     **{kind: (f"ocean.{kind}", OceanSource, partial(_ocean, kind)) for kind in FIELDS},
     "tracks": ("tracks", TrackSource, _tracks),
     "ports": ("ports", Ports, read_ports),
-    "vessels": ("vessels", TableSource, read_vessels),
+    "vessels": ("vessels", TableSource, _vessels),
     "effort": ("effort", Effort, _effort),
     "fish": ("fish", FishSource, _fish),
     "context": ("habitat", _ContextSource, _context),
@@ -131,5 +140,5 @@ def read(kind: str, file: Path | str, **settings: Any) -> Read:
     """`settings` are the keys of that source's table in a project, as in `read("tracks", "a.csv", year=2019)`."""
     batches, reading, source = open_file(kind, Path(file), settings)
     if not (rows := list(batches)) or reading.rejected_share > source.max_rejected_share:
-        raise UserError(f"{Path(file).name} has too few usable rows: {reading.reasons or 'it holds no data'}.")
+        raise reading.too_few_rows(Path(file).name)
     return Read(pl.concat(rows), reading.rejects, reading.notes)

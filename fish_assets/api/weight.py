@@ -1,5 +1,6 @@
 """Predict the weights of measured fish."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from fish_assets.api.models import load_weight_model, model_record
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
 from fish_assets.store import store_for
+from fish_assets.tables.files import given_files
+from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.tables.reading import Reading
 from fish_assets.tables.table import Table
 from fish_assets.weight.reader import FISH_TYPES, faults_of, fish_tables, parse_fish, read_fish
@@ -60,32 +63,38 @@ def _as_given(table: Table, cells: pl.DataFrame, added: list[str]) -> pl.DataFra
 
 
 def weigh(
-    project: Path | str, file: Path | str, *, store: Path | str | None = None, calibrate: Path | str | None = None
+    project: Path | str,
+    file: Path | str | Sequence[Path | str],
+    *,
+    store: Path | str | None = None,
+    calibrate: Path | str | None = None,
 ) -> Weighed:
-    """Weigh measured fish by the project's served model. `calibrate` holds a few weighed fish of the same batch."""
-    settings, stored, file = load_project(project), store_for(project, store), Path(file)
-    record = model_record(stored, "weight")
-    for given in (file, calibrate):
-        if given and not Path(given).is_file():
-            raise UserError(f"There is no file {given}.")
+    """Weigh the fish of files or folders by the served model. `calibrate` holds a few weighed fish of that batch."""
+    settings, stored = load_project(project), store_for(project, store)
+    record, files = model_record(stored, "weight"), given_files(file, TABLE_SUFFIXES)
+    if calibrate and not Path(calibrate).is_file():
+        raise UserError(f"There is no file {calibrate}.")
     with stored.in_use():
         model, training, inputs = load_weight_model(stored, record)
     if calibrate:
         model = model.with_newly_weighed(training, _newly_weighed(Path(calibrate), settings.fish, model), inputs)
 
     reading, rows, measured = Reading("fish"), [], []
-    for table in fish_tables(file, reading, settings.fish):
-        table.require(*inputs)
-        table.places.pop("date", None)  # not needed, and so no reason to refuse a file
-        for cells in table.batches(all_columns=True):
-            measured.append(_measurements(table, cells, model))
-            weights = model.weigh(measured[-1])
-            rows.append(_as_given(table, cells, weights.columns).hstack(weights))
+    for path in files:
+        for table in fish_tables(path, reading, settings.fish):
+            table.require(*inputs)
+            table.drop("date")  # not needed, and so no reason to refuse a file
+            origin = {"source_file": pl.lit(f"{path.parent.name}/{table.name}")} if len(files) > 1 else {}
+            for cells in table.batches(all_columns=True):
+                measured.append(_measurements(table, cells, model))
+                weights = model.weigh(measured[-1]).with_columns(**origin)
+                rows.append(_as_given(table, cells, weights.columns).hstack(weights))
     if reading.rejected:
-        raise UserError(f"{file.name}, row {reading.rejects['row'][0]}: {reading.rejects['reason'][0]}.")
+        raise UserError("{}, row {}: {}.".format(*reading.rejects.row(0)))
     fish = pl.concat([FISH_TYPES.to_frame(), *measured], how="diagonal")
     believed, set_aside = screened(model, fish, pl.repeat(False, fish.height, eager=True))
     if not (stock := mean_weight(model, believed))["fish"]:
-        raise UserError(f"{file.name} has no fish with {', '.join(model.law.inputs.dimensions)}.")
-    reasons = [f"row {row}: {reason}" for row, reason in set_aside.select("row", "outlier_reason").iter_rows()]
+        raise UserError(f"{files[0].name} has no fish with {', '.join(model.law.inputs.dimensions)}.")
+    where = pl.format("{}, row {}", "file", "row") if len(files) > 1 else pl.format("row {}", "row")
+    reasons = set_aside.select(pl.format("{}: {}", where, "outlier_reason")).to_series().to_list()
     return Weighed(settings.labelled(pl.concat(rows, how="diagonal_relaxed")), stock | {"set_aside": reasons})

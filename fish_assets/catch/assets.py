@@ -5,7 +5,15 @@ from typing import Annotated
 import polars as pl
 
 from fish_assets.catch import months
-from fish_assets.catch.merging import each_set_once, hooks_of, hooks_read, refuse_absent_species, to_cells
+from fish_assets.catch.effort_units import HOOKS
+from fish_assets.catch.merging import (
+    each_set_once,
+    effort_unit_of,
+    hooks_of,
+    hooks_read,
+    refuse_absent_species,
+    to_cells,
+)
 from fish_assets.catch.reader import read_catch
 from fish_assets.catch.schemas import CATCH, SETS
 from fish_assets.catch.settings import CatchSource
@@ -68,6 +76,8 @@ def catch_sets(step: Step[SetSettings]) -> Output:
     settings, reading = step.settings, Reading("catch")
     if not (files := step.source_rows(catch_files)):
         raise UserError("The catch files hold no published catch.")
+    if (unit := effort_unit_of(files)) != HOOKS:
+        raise UserError(f"The catch's effort is in {unit}. Fishing grounds and habitat need hooks.")
     once, conflicts = each_set_once(files, settings.cell_degrees, settings.overlap, reading)
     refuse_absent_species(once, settings.species)
     dated = months.without_strays(once, reading)

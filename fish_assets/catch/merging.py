@@ -197,6 +197,16 @@ def _not_repeated_in(
     return earlier[kept["index"]].with_columns(kept["shared_hooks"], kept["shared_counted"])
 
 
+def effort_unit_of(files: Sequence[pl.DataFrame]) -> str:
+    """Refuses tables whose units differ."""
+    tables = pl.concat(lines.select("effort_unit", "table").unique() for lines in files).sort("effort_unit", "table")
+    units = dict(tables.unique("effort_unit", keep="first", maintain_order=True).rows())
+    if len(units) > 1:
+        found = ", and ".join(f"{table} has {unit}" for unit, table in units.items())
+        raise UserError(f"Effort in unlike units cannot be added: {found}. Leave one of them out of `files`.")
+    return min(units)
+
+
 def refuse_absent_species(sets: pl.DataFrame, species: str) -> None:
     if species not in (listed := sorted(set(sets["species"].unique()) - {ANY_SPECIES})):
         raise UserError(f"The catch has no species '{species}'. {suggest(species, listed)}")

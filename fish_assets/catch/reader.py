@@ -1,4 +1,4 @@
-"""Longline catch and effort: WCPFC's and IATTC's public files, and plain tables.
+"""Catch and effort: the commissions' public files, and plain tables.
 
 A table becomes lines: one for each time, place, vessel and kind of catch, with the effort of its sets.
 """
@@ -10,17 +10,20 @@ from pathlib import Path
 import polars as pl
 
 from fish_assets.catch import sets
+from fish_assets.catch.commissions import COMMISSIONS, PLAIN, commission_of, with_units_joined
+from fish_assets.catch.effort_units import comparable_rows
 from fish_assets.catch.schemas import ANY_SPECIES, LINE_TYPES
 from fish_assets.catch.settings import CatchSource
+from fish_assets.catch.species import is_known, species_code, species_in_name
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.periods import EARLIEST_ZONE, today
+from fish_assets.tables.fields import LAT, LON, Field
 from fish_assets.tables.numbers import tidy
 from fish_assets.tables.reading import POSITION_FAULTS, ROW, Reading, unusable
-from fish_assets.tables.table import LAT, LON, Field, Table, open_tables
+from fish_assets.tables.table import Table, open_tables
 from fish_assets.tables.times import MONTH_NUMBERS
 
-COMMISSION_CELL_DEGREES = 5
 EARLIEST_MONTH = "1900-01"
 _HOOK_UNITS = {"n": 1, "number": 1, "hundreds": 100, "100s": 100, "x100": 100}
 _HOOK_UNITS |= {"thousands": 1000, "1000s": 1000, "000s": 1000, "x1000": 1000, "1000": 1000, "千钩": 1000}
@@ -31,9 +34,10 @@ FIELDS = (
     Field("day", "dd 日"),
     Field("date", "set_date fishing_date datetime 日期 作业日期 time 时间"),
     Field("hour", "set_time start_time time 下钩时间 时间"),
-    Field("lat", f"lat5 latc5 {LAT.aliases}", LAT.units),
-    Field("lon", f"lon5 lonc5 {LON.aliases}", LON.units),
+    LAT,
+    LON,
     Field("hooks", "hhooks n_hooks num_hooks number_of_hooks hooks_set 钩数 下钩数 钓钩数", _HOOK_UNITS),
+    Field("effort_unit", "effort_units effort_type"),
     Field("species", "species_code sp_code 鱼种 种类"),
     Field("fleet", "flag flag_id 船旗"),
     Field(
@@ -48,65 +52,58 @@ FIELDS = (
     Field("catch_n", "catch_number catch_no number n_fish fish count 尾数 渔获尾数"),
     Field("catch_t", "tonnes catch_mt catch_tonnes catch_kg weight_t weight_kg 产量 渔获量", _TONNES),
 )
-# Wide tables have a pair of columns for each species: ALB_N and ALB_C at WCPFC, ALBn and ALBmt at IATTC.
-_SPECIES_HEADER = re.compile(r"([a-z]{3})(n|c|mt)")
-_SPECIES_IN_NAMES = {"albacore": "ALB", "bigeye": "BET", "yellowfin": "YFT", "skipjack": "SKJ", "swordfish": "SWO"}
-_SPECIES_IN_NAMES |= {code.lower(): code for code in (*_SPECIES_IN_NAMES.values(), "BFT", "PBF", "SBF", "BUM", "MLS")}
 _RETAINED = r"^(r|ret|retained|kept|landed|保留|留存)$"
 _DISCARDED = re.compile(r"discard|releas|丢弃|释放", re.IGNORECASE)
 
 
 def read_catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl.DataFrame]:
     """The lines of each table in a file."""
-    for table in open_tables(path, FIELDS, ("lat", "lon", "hooks"), source, reading):
-        provider = _provider(table, source)
+    for table in open_tables(path, FIELDS, ("lat", "lon", "hooks"), source, reading, COMMISSIONS):
+        _require_months(table)
         species = _bind_catch_columns(table)
         if batches := list(table.batches(all_columns=True)):
             pairs = {name: (f"{name}.n", f"{name}.t") for name in species} or {"": ("catch_n", "catch_t")}
-            rows = _parse(table, pl.concat(batches, how="vertical_relaxed"), provider, pairs, source)
-            rows = _screen(table, sets.complete_sets(rows), [name for pair in pairs.values() for name in pair])
+            cells, unit = comparable_rows(table, pl.concat(batches, how="vertical_relaxed"))
+            if "catch_unit" in table:
+                cells = with_units_joined(table, cells, species)
+            rows = sets.complete_sets(_parse(table, cells, pairs, source))
+            rows = _screen(table, cells, rows, [name for pair in pairs.values() for name in pair])
             if rows.height:
-                yield _lines(table, sets.count_sets(rows, table.name, source, reading), provider, pairs)
+                yield _lines(table, sets.count_sets(rows, table.name, source, reading), pairs, unit)
 
 
-def _provider(table: Table, source: CatchSource) -> str:
-    provider = "IATTC" if "latc5" in table.keys else "WCPFC" if "lat5" in table.keys else "plain"
+def _require_months(table: Table) -> None:
     if "month" not in table and "date" not in table:
         if "year" in table:
             grain = "quarter" if {"qq", "qtr", "quarter"} & set(table.keys) else "year"
             raise UserError(f"{table.name} is by {grain}, not monthly. Use the provider's file by month.")
         table.require("month")
-    if provider != "plain" and source.cell_degrees % COMMISSION_CELL_DEGREES:
-        raise table.reading.ask_for("cell_degrees = 5", f"{table.name} has {provider}'s 5 degree cells")
-    table.reading.note(
-        {
-            "WCPFC": "WCPFC layout: positions are south-west corners of 5 degree cells",
-            "IATTC": "IATTC layout: positions are centres of 5 degree cells, and flags are summed",
-            "plain": f"plain table: rows are summed over the {source.cell_degrees:g} degree cell that holds them",
-        }[provider]
-    )
-    return provider
 
 
 def _bind_catch_columns(table: Table) -> list[str]:
     """Bind "ALB.n" and "ALB.t" for each species of a wide table, and return the species."""
-    if "hhooks" in table.keys and "hooks" not in table.source.columns:
+    if table.key_of("hooks") == "hhooks" and "hooks" not in table.source.scale:
         table.factors["hooks"] = 100
-    if "catch_t" in table and table.keys[table.places["catch_t"]].endswith("kg"):
+    if table.key_of("catch_t").endswith("kg") and "catch_t" not in table.source.scale:
         table.factors["catch_t"] = 0.001
     if table.places.get("hour") == table.places.get("date"):
-        table.places.pop("hour", None)
-    table.describe()
-    if "catch_n" in table or "catch_t" in table or _lists_single_fish(table):
-        return []
+        table.drop("hour")
+    commission, used = commission_of(table), set(table.places.values())
+    is_wide = not ("catch_n" in table or "catch_t" in table or _lists_single_fish(table))
     species: dict[str, None] = {}
-    for place, key in enumerate(table.keys):
-        if (match := _SPECIES_HEADER.fullmatch(key)) and place not in table.places.values():
-            species[match[1].upper()] = None
-            table.bind(f"{match[1].upper()}.{'n' if match[2] == 'n' else 't'}", key)
-    if not species:
+    for place, key in enumerate(table.keys if is_wide else ()):
+        if (match := commission.species_header.fullmatch(key)) and place not in used:
+            species[code := match["species"].upper()] = None
+            for measure in (measure for measure in "nt" if match[measure] is not None):
+                table.bind(f"{code}.{measure}", key)
+    table.describe()
+    if commission.to_centre:
+        table.reading.note(f"positions are south-west corners of {commission.cell_degrees:g} degree cells")
+    table.reading.note(f"rows are summed over the {table.source.cell_degrees:g} degree cell that holds them")
+    if species:
+        table.reading.note(f"species, with columns of their own: {', '.join(species)}")
+    elif is_wide:
         table.require("catch_n")
-    table.reading.note(f"species, with a column each for fish and tonnes: {', '.join(species)}")
     return list(species)
 
 
@@ -127,26 +124,16 @@ def _own_name(table: Table) -> str:
     return table.name.rsplit("/", 1)[-1]
 
 
-def _spellings(source: CatchSource) -> dict[str, str]:
-    """A tuna's English name and code as that code, or as the project spells its species."""
-    wanted = _SPECIES_IN_NAMES.get(source.species.lower())
-    return {name.upper(): source.species if code == wanted else code for name, code in _SPECIES_IN_NAMES.items()}
-
-
 def _only_species(table: Table, source: CatchSource) -> str:
     """The species of a table without such a column: the one in its name, or else the project's."""
-    spellings = _spellings(source)
-    named = {spellings[word] for word in re.findall("[A-Z]+", _own_name(table).upper()) if word in spellings}
     # A project may spell its species in a way that is not known here, and then the name is no news.
-    if len(named) == 1 and source.species in spellings:
-        table.reading.note(f"{table.name} is taken to hold {min(named)}, by its name")
-        return min(named)
+    if (named := species_in_name(_own_name(table))) and is_known(source.species):
+        table.reading.note(f"{table.name} is taken to hold {named}, by its name")
+        return named
     return source.species
 
 
-def _parse(
-    table: Table, cells: pl.DataFrame, provider: str, pairs: dict[str, tuple[str, str]], source: CatchSource
-) -> pl.DataFrame:
+def _parse(table: Table, cells: pl.DataFrame, pairs: dict[str, tuple[str, str]], source: CatchSource) -> pl.DataFrame:
     def numbers(name: str) -> pl.Series | pl.Expr:
         return table.numbers(cells, name) if name in table else pl.lit(None, pl.Float64).alias(name)
 
@@ -157,17 +144,22 @@ def _parse(
         *map(numbers, ("hooks", "vessels", *counts, *weights)),
         fate=_fates(table, cells),
         first_equal=cells.select(pl.col(ROW).min().over(pl.struct(pl.exclude(ROW)).hash())).to_series(),
-        published=provider != "plain",
+        published=commission_of(table) is not PLAIN,
         itemised="species" in table or len(set(table.places.values())) < len(table.headers),
     )
     if "species" not in table and "" in pairs:
         rows = rows.with_columns(species=pl.lit(_only_species(table, source)))
     elif "species" in table:
-        rows = rows.with_columns(pl.col("species").replace(_spellings(source)))
+        codes = {name: species_code(name) or None for name in rows["species"].unique().drop_nulls()}
+        rows = rows.with_columns(pl.col("species").replace_strict(codes, default=None, return_dtype=pl.String))
     if _lists_single_fish(table):
         rows = rows.with_columns(catch_n=pl.col("species").is_not_null().cast(pl.Float64))
     if "species" not in table and rows["day"].count():
         rows = _with_blanks_as_zeros(rows, counts, weights)
+    elif commission_of(table).name == "IOTC":  # it writes no zeros, and a fleet may report only fish or only tonnes
+        for names in (counts, weights):
+            is_reported = pl.any_horizontal(pl.col(names).is_not_null())
+            rows = rows.with_columns(pl.col(names).fill_null(pl.when(is_reported).then(0)))
     fish = pl.sum_horizontal(counts)
     rows = rows.with_columns(
         size=pl.when(pl.any_horizontal(pl.col("size", "sex").is_not_null())).then(
@@ -228,7 +220,7 @@ def _year_and_month(table: Table, cells: pl.DataFrame) -> pl.Series | None:
     return first_day if first_day.is_not_null().any() else None
 
 
-def _screen(table: Table, rows: pl.DataFrame, amounts: list[str]) -> pl.DataFrame:
+def _screen(table: Table, cells: pl.DataFrame, rows: pl.DataFrame, amounts: list[str]) -> pl.DataFrame:
     amount = pl.col(amounts)
     faults = {
         "unreadable month": pl.col("month").is_null(),
@@ -244,12 +236,13 @@ def _screen(table: Table, rows: pl.DataFrame, amounts: list[str]) -> pl.DataFram
     }
     if "catch_n" in amounts:
         faults["no species"] = pl.col("species").is_null() & pl.any_horizontal(amount > 0)
-    rows = table.reading.screen(table.name, rows, faults)
+    rows = table.screen(cells, rows, faults)
     return table.reading.skip(rows, pl.col("hooks") == 0, "withheld or unfished (no hooks)")
 
 
-def _lines(table: Table, rows: pl.DataFrame, provider: str, pairs: dict[str, tuple[str, str]]) -> pl.DataFrame:
-    to_centre = COMMISSION_CELL_DEGREES / 2 if provider == "WCPFC" else 0
+def _lines(table: Table, rows: pl.DataFrame, pairs: dict[str, tuple[str, str]], effort_unit: str) -> pl.DataFrame:
+    commission = commission_of(table)
+    to_centre = commission.to_centre * (commission.cell_degrees or 0)
     rows = rows.with_columns(
         lat=pl.col("lat") + to_centre,
         lon=wrap_longitude(pl.col("lon") + to_centre).round(9),
@@ -263,7 +256,7 @@ def _lines(table: Table, rows: pl.DataFrame, provider: str, pairs: dict[str, tup
         for name, (count, weight) in pairs.items()
     )
     fish, tonnes = pl.col("catch_n"), pl.col("catch_t")
-    # Both commissions write 0 for a measure that was not reported.
+    # The commissions write 0 for a measure that was not reported.
     lines = lines.drop_nulls("species").with_columns(
         catch_n=pl.when((fish == 0) & (tonnes > 0)).then(None).otherwise(fish),
         catch_t=pl.when((tonnes == 0) & (fish > 0)).then(None).otherwise(tonnes),
@@ -291,8 +284,9 @@ def _lines(table: Table, rows: pl.DataFrame, provider: str, pairs: dict[str, tup
     single = lines.filter(~is_split).with_columns(counted_sets=pl.col("sets") * fish.is_not_null())
     lines = pl.concat([single, summed], how="diagonal_relaxed")
     naming = [name for name in ("day", *sets.WHO, "set") if rows[name].count()]
+    about = {"provider": commission.name, "naming": " ".join(naming), "table": table.name, "effort_unit": effort_unit}
     return (
-        lines.with_columns(provider=pl.lit(provider), naming=pl.lit(" ".join(naming)), table=pl.lit(table.name))
+        lines.with_columns(pl.lit(text).alias(name) for name, text in about.items())
         .select(*LINE_TYPES)
         .cast(LINE_TYPES)
     )

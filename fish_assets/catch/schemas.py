@@ -16,7 +16,7 @@ _COUNTED = Column("hooks_counted", pl.Float64, "The hooks whose catch was counte
 
 LINE_TYPES = pl.Schema(
     dict.fromkeys(("month", "fleet", "vessel", "set", "species", "fate", "size"), pl.String)
-    | dict.fromkeys(("provider", "naming", "table"), pl.String)
+    | dict.fromkeys(("provider", "naming", "table", "effort_unit"), pl.String)
     | dict.fromkeys(("lat", "lon", "hooks", "catch_n", "catch_t"), pl.Float64)
     | dict.fromkeys(("sets", "counted_sets", "vessels", "row"), pl.Int64)
     | {"day": pl.Int8}

@@ -1,7 +1,8 @@
 """`fish-assets inspect`."""
 
+import tomllib
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,22 @@ from typing import Any
 import polars as pl
 
 from fish_assets.api.reading import open_file
-from fish_assets.cli.outputs import refuse_overwriting
+from fish_assets.cli.outputs import refuse_overwriting, writing
 from fish_assets.errors import UserError
-from fish_assets.store.backends import replacing
-from fish_assets.store.formats import write_csv
 from fish_assets.tables.reading import Reading
 from fish_assets.tables.settings import Source
 
 LISTED_REJECTS = 5
+
+
+def _as_value(typed: str) -> Any:
+    """A list or a table as a project file writes it. All else is text, which the setting converts."""
+    if typed.startswith(("[", "{")):
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads(f"value = {typed}")["value"]
+    if typed.startswith("[") and typed.endswith("]"):  # the shell has taken the quotation marks
+        return [one.strip() for one in typed[1:-1].split(",")]
+    return typed.strip("\"'")
 
 
 def _as_table(assignments: Iterable[str]) -> dict[str, Any]:
@@ -25,10 +34,13 @@ def _as_table(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise UserError(f"--set {assignment}: write it as key=value.")
-        name, _, inner = key.strip().partition(".")
-        value = value.strip().strip("\"'")
-        outer = table.get(name)
-        table[name] = {**(outer if isinstance(outer, dict) else {}), inner: value} if inner else value
+        *outer, name = [part.strip("\"' ") for part in key.split(".")]
+        inner = table
+        for part in outer:
+            if not isinstance(inner.get(part), dict):
+                inner[part] = {}
+            inner = inner[part]
+        inner[name] = _as_value(value.strip())
     return table
 
 
@@ -38,16 +50,16 @@ def inspect_file(kind: str, path: Path, assignments: list[str], out: Path | None
         refuse_overwriting(out, [path])
     rows, extremes = 0, []
     with ExitStack() as stack:
-        stream = stack.enter_context(stack.enter_context(replacing(out)).open("wb")) if out else None
+        write = stack.enter_context(writing(out)) if out else None
         for batch in batches:
-            if stream:
-                write_csv(batch, stream, header=not rows)
+            if write:
+                write(batch)
             rows += batch.height
             texts = batch.with_columns(pl.selectors.categorical().cast(pl.String))
             extremes += [texts.min(), texts.max()]
         _print_account(path, reading, source)
         if not rows:
-            raise UserError(f"{path.name} has no usable rows: {', '.join(reading.rejected) or 'it holds no data'}.")
+            raise reading.too_few_rows(path.name)
     print(f"{rows:,} rows{f' written to {out}' if out else ''}:")
     for column in pl.concat(extremes):
         print(
@@ -69,5 +81,7 @@ def _print_account(path: Path, reading: Reading, source: Source) -> None:
         rows = reading.rejects.filter(reason=reason)["row"].unique().sort().head(LISTED_REJECTS)
         where = f" (row {', '.join(map(str, rows))}{', ...' if count > len(rows) else ''})" if len(rows) else ""
         print(f"  {count:,} {'rejected' if reason in reading.rejected else 'left out'}: {reason}{where}")
+        if advice := reading.advice.get(reason):
+            print(f"    {advice}")
     if reading.accepted and reading.rejected_share > source.max_rejected_share:
         print(f"`run` would stop here: {reading.rejected_share:.0%} rejected is past max_rejected_share.")

@@ -180,7 +180,7 @@ def inspect(
         list[str] | None,
         typer.Option("--set", metavar="key=value", help="A key of this source's table in a project."),
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write the accepted rows here.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.csv|.xlsx", help="Write the accepted rows here.")] = None,
 ) -> None:
     """Read one file as `run` would, and say how it was understood."""
     from fish_assets.cli.inspect import inspect_file
@@ -192,15 +192,15 @@ def inspect(
 def classify(
     project: ProjectArgument,
     tracks: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Track files or folders.")],
-    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Write a row for each vessel here.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv|.xlsx", help="Write a row for each vessel here.")],
     store: StoreOption = None,
 ) -> None:
     """Tell the gear of the vessels in new files, with the project's served model."""
     from fish_assets.cli.outputs import refuse_overwriting, save
-    from fish_assets.tables.files import find_files
+    from fish_assets.tables.files import given_files
     from fish_assets.tracks.reader import SUFFIXES
 
-    refuse_overwriting(out, find_files([pattern.absolute() for pattern in tracks], SUFFIXES))
+    refuse_overwriting(out, given_files(tracks, SUFFIXES))
     save(table := fish_assets.classify(project, tracks, store=store), out)
     print(f"{table.height:,} vessels written to {out}; {table['unsure'].sum()} are unsure.")
 
@@ -208,8 +208,10 @@ def classify(
 @app.command()
 def weigh(
     project: ProjectArgument,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Measurements. Any weights in it are not looked at.")],
-    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Write its rows here, with their weights.")],
+    measured: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Files or folders. Any weights in them are not looked at.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv|.xlsx", help="Write their rows here, with their weights.")],
     store: StoreOption = None,
     calibrate: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A few newly weighed fish of the same batch.")
@@ -217,9 +219,11 @@ def weigh(
 ) -> None:
     """Predict the weights of measured fish, with the project's served model."""
     from fish_assets.cli.outputs import refuse_overwriting, save
+    from fish_assets.tables.files import given_files
+    from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 
-    refuse_overwriting(out, filter(None, [file, calibrate]))
-    rows, stock = fish_assets.weigh(project, file, store=store, calibrate=calibrate)
+    refuse_overwriting(out, filter(None, [*given_files(measured, TABLE_SUFFIXES), calibrate]))
+    rows, stock = fish_assets.weigh(project, measured, store=store, calibrate=calibrate)
     save(rows, out)
     interval = f" (90% interval {stock['mean_low_g']:,.1f} to {stock['mean_high_g']:,.1f})" if stock["fish"] > 1 else ""
     print(f"{rows.height:,} fish written to {out}. Their mean weight is {stock['mean_weight_g']:,.1f} g{interval}.")

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from fish_assets.defs.runner import RUN_LOCK, run
 from fish_assets.engine.ingest import Ingest
-from fish_assets.engine.manifest import stats_of
+from fish_assets.engine.manifest import change_times
 from fish_assets.engine.planner import next_work
 from fish_assets.engine.scope import Request, Scope
 from fish_assets.errors import UserError
@@ -25,6 +25,8 @@ from fish_assets.tables.files import find_files
 _AUTOMATIC_TAGS = ("dagster/schedule_name", "dagster/sensor_name")
 MAX_SETTLING_SECONDS = 3600
 RETRIES_AFTER_A_CRASH = 3
+_CLOCK_SKEW_SECONDS = 300
+"""A file that is dated later than this was stamped by hand, or in another time zone."""
 
 
 class Update(dg.Config):
@@ -42,13 +44,13 @@ def scheduled(project: Project) -> Request:
 
 def still_being_written(scope: Scope, systems: Sequence[str] = ()) -> Path | None:
     """An input file that changed too lately to be taken for complete."""
-    latest = time.time() - (scope.project.automation or Automation()).settle_seconds
+    now, settle_seconds = time.time(), (scope.project.automation or Automation()).settle_seconds
     ingests = [asset for asset in assets_for(scope.project, systems) if isinstance(asset, Ingest)]
     for feed in (feed for ingest in ingests for feed in ingest.feeds(scope)):
         local = [pattern for pattern in feed.source.files if not is_url(pattern)]  # a bucket shows only complete files
         with suppress(UserError, FileNotFoundError):  # the run names a file that is missing
             for path in find_files(local, feed.suffixes):
-                if any(stat.st_ctime > latest for stat in stats_of(path)):
+                if any(now - settle_seconds < changed <= now + _CLOCK_SKEW_SECONDS for changed in change_times(path)):
                     return path
     return None
 

@@ -60,6 +60,11 @@ def run(
         attempts.forget(store, [attempt for attempt in dead if attempt[0] == attempts.UPDATE_JOB])
         if not (console.quiet or update.faults) and (entries := account(update.scope)):
             console.print("\n".join(["Account", *map(str, entries)]))
+        if locked := store.catch_up_exports():
+            update.faults["results"] = UserError(
+                f"{', '.join(locked)} in {store.results} cannot be replaced, and is out of date. If it is open in "
+                "Excel or another program, close it and run again."
+            )
         update.raise_faults()
     return update.made
 

@@ -11,20 +11,38 @@ from fish_assets.downloads.http import download, with_secrets
 from fish_assets.errors import UserError
 from fish_assets.store.hashing import fingerprint
 from fish_assets.tables.downloads import FileDownload
-from fish_assets.tables.files import content_suffix
+from fish_assets.tables.files import content_suffix, is_data
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 
+MAX_ZIPS_TRIED = 40
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
-def _linked(page: str, wanted: str) -> str:
-    """The one link that has the text. A name that goes on, as that of another table does, is second choice."""
+def _links(page: str, wanted: str) -> tuple[list[str], bool]:
+    """The one link that has the text. Or else all that may be a zip, the likeliest first, and False."""
     links = re.findall(r"""<a\b[^>]*?href=["']([^"']+)["'][^>]*>(.*?)</a>""", page, re.DOTALL | re.IGNORECASE)
-    for pattern in (re.escape(wanted) + r"(_\d+)?(?!\w)", re.escape(wanted)):
-        found = {address for address, words in links if re.search(pattern, f"{address} {words}", re.IGNORECASE)}
-        if len(found) == 1:
-            return html.unescape(found.pop())
-    raise UserError(f"the page has no single link to '{wanted}'. Open it, and set url to the file's own address.")
+    links = [(html.unescape(address), words) for address, words in links]
+    found = {address for address, words in links if _is_named(f"{address} {words}", wanted)}
+    if len(found) == 1:
+        return list(found), True
+    zips = [(address, words.lower()) for address, words in links if re.search(r"\.zip\b|/media/\d", address)]
+    ranked = sorted(zips, key=lambda link: ("month" not in link[1], "flag" in link[1]))
+    found = {address for address, words in links if wanted.lower() in f"{address} {words}".lower()}
+    if len(found) == 1 and found.issuperset(address for address, _ in zips):
+        return list(found), True
+    return list(dict.fromkeys(address for address, _ in ranked))[:MAX_ZIPS_TRIED], False
+
+
+def _is_named(text: str, wanted: str) -> bool:
+    """A name that goes on, other than by a date, is that of another table."""
+    return bool(re.search(re.escape(wanted) + r"(_\d+)?(?!\w)", text, re.IGNORECASE))
+
+
+def _holds(file: Path, wanted: str) -> bool:
+    if not zipfile.is_zipfile(file):
+        return False
+    with zipfile.ZipFile(file) as archive:
+        return any(_is_named(name, wanted) for name in archive.namelist() if is_data(name, TABLE_SUFFIXES))
 
 
 def _suffix(file: Path, url: str) -> str:
@@ -39,15 +57,36 @@ def _suffix(file: Path, url: str) -> str:
     raise UserError("the reply is a web page or a damaged file, and not a zip or a table. For a page, set link too.")
 
 
+def _request(url: str) -> str:
+    return fingerprint(urlsplit(url).path)
+
+
 def fetch_file(source: FileDownload, folder: Folder) -> list[Path]:
+    """Where a page's links do not name their files, the file is known by what its zip holds."""
     with folder.drafts() as drafts:
-        url, file = with_secrets(source.url), drafts / "reply"
+        urls, file, is_named = [with_secrets(source.url)], drafts / "reply", True
         if source.link:
-            url = urljoin(download(url, file).url, _linked(file.read_text("utf-8", "replace"), source.link))
-        known, request = folder.note_of("catch"), fingerprint(urlsplit(url).path)
-        reply = download(url, file, known["validators"] if known and known["request"] == request else None)
-        if reply.status_code == 304:
-            return []
-        validators = {ask: reply.headers[name] for name, ask in _VALIDATORS.items() if name in reply.headers}
-        named = file.rename(drafts / f"catch{_suffix(file, url)}")
-        return folder.publish("catch", [named], {"request": request, "validators": validators})
+            page = download(urls[0], file).url
+            addresses, is_named = _links(file.read_text("utf-8", "replace"), source.link)
+            urls = [urljoin(page, address) for address in addresses]
+        known = folder.note_of("catch") or {}
+        is_same = known.get("link") == source.link
+        for url in sorted(urls, key=lambda url: _request(url) != known.get("request")):
+            try:
+                reply = download(
+                    url, file, known["validators"] if known.get("request") == _request(url) and is_same else None
+                )
+            except UserError:
+                if is_named or len(urls) == 1:
+                    raise
+                continue  # a dead link to some other file
+            if reply.status_code == 304:
+                return []
+            if is_named or _holds(file, source.link or ""):
+                validators = {ask: reply.headers[name] for name, ask in _VALIDATORS.items() if name in reply.headers}
+                note = {"request": _request(url), "link": source.link, "validators": validators}
+                return folder.publish("catch", [file.rename(drafts / f"catch{_suffix(file, url)}")], note)
+    raise UserError(
+        f"the page has no single link to '{source.link}', and no zip that it links to holds such a file. "
+        "Open it, and set url to the file's own address."
+    )

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -45,8 +46,14 @@ def _subset(toolbox: Any, file: Path, request: dict[str, Any]) -> bool:
             overwrite=True,
             disable_progress_bar=True,
         )
-    except toolbox.CoordinatesOutOfDatasetBounds:
-        return False
+    except toolbox.CoordinatesOutOfDatasetBounds as error:
+        if "depth" not in str(error):
+            return False
+        # Only its message says where the top level lies.
+        levels = re.search(r"dataset coordinates \[([\d.]+)", str(error))
+        if not levels or (top := float(levels[1]) + 0.01) <= request["maximum_depth"]:
+            raise UserError(f"Copernicus Marine has no level at the surface: {error}") from None
+        return _subset(toolbox, file, request | {"maximum_depth": top})
     except (toolbox.InvalidUsernameOrPassword, toolbox.CredentialsCannotBeNone):
         raise UserError("Copernicus Marine did not accept the login.") from None
     except (toolbox.DatasetNotFound, toolbox.VariableDoesNotExistInTheDataset) as error:

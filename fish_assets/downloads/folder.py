@@ -8,10 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import xarray as xr
-
 from fish_assets.errors import UserError
-from fish_assets.geo.netcdf import is_cut_short
+from fish_assets.geo.netcdf import is_cut_short, opened_netcdf
 from fish_assets.store.backends import replacing
 
 
@@ -60,7 +58,7 @@ def stamps_in(file: Path) -> list[str]:
     if is_cut_short(file):
         raise UserError("the reply is a NetCDF file that was cut short. Try again.")
     try:
-        with xr.open_dataset(file, engine="netcdf4") as dataset:
+        with opened_netcdf(file) as dataset:
             return [str(stamp)[:10] for stamp in dataset["time"].values.ravel()]
     except (OSError, ValueError, KeyError):
         raise UserError("the reply is not a NetCDF file with a time axis. A proxy may have answered.") from None

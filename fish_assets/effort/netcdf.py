@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import xarray as xr
 
 from fish_assets.effort.history import LEADS
 from fish_assets.effort.rasters import planes_of
@@ -35,9 +34,9 @@ def write_effort_netcdf(
     lacking |= set() if shared["includes_predicted_gear"].any() else {"includes_predicted_gear"}
     variables = {name: described for name, described in _VARIABLES.items() if name not in lacking}
     coverage = ("time", days["coverage"].to_numpy(), {"long_name": "Share of the day with a feed", "units": "1"})
-    frame = xr.Dataset({"coverage": coverage}, axes_of(days["date"].to_list(), gears, grid), attributes)
+    frame = axes_of(days["date"].to_list(), gears, grid, attributes["timezone"]).assign(coverage=coverage)
     by_day = shared.partition_by("date", as_dict=True)
-    with writing_maps(path, frame, variables) as put:
+    with writing_maps(path, frame.assign_attrs(attributes), variables) as put:
         for day in days.filter(pl.col("coverage") > 0)["date"]:
             for name in variables:
                 put(
@@ -52,7 +51,9 @@ def write_forecast_netcdf(
     variables = in_hours(
         fishing_hours="Forecast time fishing", low_hours="Its 5% quantile", high_hours="Its 95% quantile"
     )
-    with writing_maps(path, xr.Dataset({}, axes_of(days, gears, grid), attributes), variables) as put:
+    with writing_maps(
+        path, axes_of(days, gears, grid, attributes["timezone"]).assign_attrs(attributes), variables
+    ) as put:
         for name in variables:
             is_complete = attributes["masking"] == "unmasked" and not forecast[name].has_nulls()
             for day in days:

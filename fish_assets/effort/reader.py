@@ -9,11 +9,13 @@ import polars as pl
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.periods import EARLIEST_ZONE, today
+from fish_assets.tables.fields import LAT, LON, Field, Layout, header_keys
 from fish_assets.tables.overlap import ordered_origins, settle, with_origins, without_old_editions
 from fish_assets.tables.reading import POSITION_FAULTS, ROW, Reading, unusable
 from fish_assets.tables.settings import Overlap, TableSource
-from fish_assets.tables.table import LAT, LON, Field, Table, header_key, open_tables
+from fish_assets.tables.table import Table, open_tables
 from fish_assets.tracks.gears import GEAR, UNKNOWN, canonical_gears, gear_in_name
+from fish_assets.tracks.reader import vessel_ids
 
 FIELDS = (
     Field("date", "time_range day time 日期"),
@@ -26,6 +28,23 @@ FIELDS = (
     Field("fleet", "flag"),
     Field("vessel_id", "mmsi ssvid"),
 )
+_BINNED = {"lat": "lat_bin", "lon": "lon_bin", "presence_hours": "vessel_hours"}
+_LAYOUTS = (
+    Layout(
+        "Global Fishing Watch's first release, by fleet",
+        "lat_bin lon_bin mmsi_present",
+        _BINNED,
+        settings={"scale": {"lat": 0.01, "lon": 0.01}},
+    ),
+    Layout(
+        "Global Fishing Watch's first release, by vessel",
+        "lat_bin lon_bin mmsi",
+        _BINNED,
+        settings={"scale": {"lat": 0.1, "lon": 0.1}},
+    ),
+)
+MOST_HOURS_A_DAY = 36
+"""Global Fishing Watch gives each position the time since the one before, so a day can have over 24."""
 _CELL = ["date", "lat", "lon", "gear"]
 _NAMING = ("gear", "fleet", "vessel_id")
 _NOT_A_DAY = r"^\s*(\d{4}([-/]\d{1,2})?|\d{4}-\d\d-\d\d\S*\s*[,/]\s*\d{4}-\d\d-\d\d\S*)\s*$"
@@ -36,7 +55,7 @@ def read_effort(
     path: Path, reading: Reading, source: TableSource, cell_degrees: float | None = None
 ) -> Iterator[pl.DataFrame]:
     """Hours by day, cell centre, gear, flag and vessel, with the size of their cell and the name of their table."""
-    for table in open_tables(path, FIELDS, ("date", "lat", "lon", "fishing_hours"), source, reading):
+    for table in open_tables(path, FIELDS, ("date", "lat", "lon", "fishing_hours"), source, reading, _LAYOUTS):
         table.describe()
         batches = [_read_batch(table, cells) for cells in table.batches(all_columns=True)]
         if not any(batch.height for batch in batches):
@@ -44,7 +63,8 @@ def read_effort(
         rows = reading.skip(
             pl.concat(batches), ~pl.col("row_hash").is_first_distinct(), "exact repeats of an earlier row"
         )
-        is_corner = table.keys[table.places["lat"]] == header_key("cell_ll_lat")
+        _refuse_longer_periods(table, rows)
+        is_corner = table.key_of("lat") in header_keys("cell_ll_lat lat_bin")
         size = cell_degrees or _cell_size(rows, is_corner)
         reading.note(f"positions are {'south-west corners' if is_corner else 'centres'} of {size:.4g} degree cells")
         to_centre = size / 2 if is_corner else 0
@@ -55,6 +75,24 @@ def read_effort(
         yield _summed(rows, [*_CELL, "gear_as_typed", "fleet", "vessel_id"]).with_columns(
             cell_degrees=pl.lit(size, pl.Float64), table=pl.lit(table.name), naming=pl.lit(naming)
         )
+
+
+def _refuse_longer_periods(table: Table, rows: pl.DataFrame) -> None:
+    """An export by month or year is dated on its first day, and looks like one busy day."""
+    vessels = pl.coalesce("vessels", pl.when(pl.col("vessel_id").is_not_null()).then(1))
+    hours = pl.max_horizontal("fishing_hours", "presence_hours")
+    impossible = rows.filter(hours > MOST_HOURS_A_DAY * vessels, vessels > 0).select(ROW, hours=hours, vessels=vessels)
+    if impossible.height > rows.height / 200:
+        row, spent, count = impossible.row(0)
+        problem = (
+            f"{table.name}, row {row}: {count:g} vessels cannot spend {spent:g} hours in a day. "
+            "If it is a sum over a month or more, export it by day"
+        )
+        raise table.reading.ask_for("scale.fishing_hours and scale.presence_hours if they are not hours,", problem)
+    days = rows["date"].unique()
+    is_monthly = len(days) > 2 or {"year", "month", "celllllat"} <= set(table.keys)
+    if is_monthly and (days.dt.day() == 1).all():
+        raise UserError(f"{table.name}: every date is the first of a month, as {days[0]} is. Export it by day.")
 
 
 def _summed(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -87,20 +125,22 @@ def _read_batch(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
         else _named_gear(table),
         gear_as_typed=table.text(cells["gear"]).str.to_lowercase() if "gear" in table else pl.lit(""),
         fleet=table.text(cells["fleet"]).fill_null("") if "fleet" in table else pl.lit(""),
-        vessel_id=table.text(cells["vessel_id"]) if "vessel_id" in table else pl.lit(None, pl.String),
+        vessel_id=vessel_ids(table, cells["vessel_id"]).cast(pl.String)
+        if "vessel_id" in table
+        else pl.lit(None, pl.String),
         row_hash=cells.drop(ROW).hash_rows(),
     )
     if (negative := rows.filter(pl.col("fishing_hours") < 0)).height:
-        raise UserError(
-            f"{table.name}, row {negative[ROW][0]}: column '{table.header('fishing_hours')}' has negative hours."
-        )
+        hours = f"{negative['fishing_hours'][0]:g}"
+        problem = f"{table.name}, row {negative[ROW][0]}: column '{table.header('fishing_hours')}' has negative hours"
+        raise table.reading.ask_for(f'missing = ["{hours}"] if that stands for no value,', problem)
     faults = {
         "unreadable date": pl.col("date").is_null(),
         "date in the future": pl.col("date") > pl.lit(today(EARLIEST_ZONE)).str.to_date(),
         **POSITION_FAULTS,
         "unreadable hours": unusable("fishing_hours"),
     }
-    return table.reading.screen(table.name, rows, faults).fill_nan(None)
+    return table.screen(cells, rows, faults).fill_nan(None)
 
 
 def _cell_size(rows: pl.DataFrame, is_corner: bool) -> float:

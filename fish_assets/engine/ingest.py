@@ -29,6 +29,7 @@ FILES = Schema(
         Column("skipped", pl.Int64, "Sound rows that carry nothing, such as withheld cells.", low=0),
         Column("reasons", pl.String, "Rejected rows by reason, as JSON."),
         Column("reading", pl.String, "What each column, unit and convention was taken to be."),
+        Column("way_out", pl.String, "An example of the commonest fault, and the setting that mends it."),
         Column("bundle", pl.String, "Links to members.parquet, which has each file's SHA-256."),
     ),
     key=("bundle",),
@@ -106,6 +107,7 @@ def _read_files(asset: Asset, scope: Scope, found: list[tuple[Feed, list[SourceF
     empty = bundles.filter(rows == 0)
     spoilt = bundles.filter(pl.col("faulty") > rows * pl.col("source").replace_strict(limits, return_dtype=pl.Float64))
     notes = [f"{Path(path).name} has no rows." for path in empty["path"].head(NAMED_FILES)]
+    notes += bundles.filter(pl.col("way_out") != "", rejected=0)["way_out"].head(NAMED_FILES).to_list()
     notes += _reject_notes(spoilt if spoilt.height else bundles, manifest.rejects)
 
     is_stopped = False
@@ -148,6 +150,6 @@ def _reject_notes(files: pl.DataFrame, rejects: pl.DataFrame) -> list[str]:
             + (f" and {file['files'] - 1} other files" if file["files"] > 1 else "")
             + f": {file['rejected']:,} of {total:,} set aside"
             + (f", the first in row {first_row!s}" if first_row and file["files"] == 1 else "")
-            + f": {reasons}."
+            + f": {reasons}. {file['way_out']}".rstrip()
         )
     return notes

@@ -19,7 +19,7 @@ from fish_assets.store.hashing import fingerprint, row_digest, source_sha256
 from fish_assets.store.records import SourceFile
 from fish_assets.store.store import PIECES, TABLE, Store
 from fish_assets.tables.buckets import list_urls, on_this_machine, url_exists
-from fish_assets.tables.files import find_files
+from fish_assets.tables.files import find_files, parts_of
 from fish_assets.tables.reading import REJECTS_SCHEMA, Reading
 from fish_assets.tables.settings import Source
 from fish_assets.threads import read_ahead
@@ -126,7 +126,12 @@ class Manifest:
 
 
 def stats_of(path: Path) -> list[stat_result]:
-    return [file.stat() for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    return [file.stat() for file in parts_of(path)]
+
+
+def change_times(path: Path) -> list[float]:
+    """On Windows, st_ctime is when a file was created. Elsewhere, copying tools restore st_mtime."""
+    return [seconds for stat in stats_of(path) for seconds in (stat.st_mtime, stat.st_ctime)]
 
 
 def stamp_of(path: Path) -> str:
@@ -203,6 +208,7 @@ def ingest(
                 "skipped": reading.skipped.total(),
                 "reasons": json.dumps(dict(reading.rejected.most_common()), ensure_ascii=False),
                 "reading": "; ".join(reading.notes[:50]),
+                "way_out": reading.way_out,
                 "bundle": bundle,
             }
         )

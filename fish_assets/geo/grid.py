@@ -70,6 +70,15 @@ class Grid:
             for axis, (centres, name, units) in axes.items()
         }
 
+    def cf_cells(self) -> dict[str, xr.Variable]:
+        """The coordinates with their bounds."""
+        axes = self.cf_coordinates()
+        for name, axis in list(axes.items()):
+            axis.attrs["bounds"] = f"{name}_bounds"
+            edges = (axis.values[:, None] + np.array([-0.5, 0.5]) * self.cell_degrees).round(6)
+            axes[f"{name}_bounds"] = xr.Variable((name, "ends"), edges, encoding={"_FillValue": None})
+        return axes
+
 
 class Corners(Grid):
     """The corners of the grid's cells, in place of their centres."""

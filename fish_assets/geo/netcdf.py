@@ -1,7 +1,9 @@
 """NetCDF: daily maps by gear, written a map at a time, and the check that a file is complete."""
 
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +11,36 @@ import numpy as np
 import xarray as xr
 
 from fish_assets.geo.grid import Grid
+from fish_assets.periods import day_bounds
 
-_MAP = ("gear", "lat", "lon")
+_MAP = ("lat", "lon")
 
 
-def axes_of(days: Sequence[str], gears: Sequence[str], grid: Grid, leads: Sequence[int] = ()) -> dict[str, Any]:
-    time = xr.Variable(
-        "time",
-        np.array(days, "datetime64[s]"),
-        {"standard_name": "time", "long_name": "The local day"},
-        {"units": "days since 1970-01-01", "dtype": "i4"},
-    )
-    axes = {"time": time, "gear": ("gear", np.array(gears, object), {"long_name": "Gear"}), **grid.cf_coordinates()}
-    return axes | ({"lead": ("lead", list(leads), {"long_name": "Days ahead"})} if leads else {})
+def axes_of(
+    days: Sequence[str], gears: Sequence[str], grid: Grid, timezone: str, leads: Sequence[int] = ()
+) -> xr.Dataset:
+    """A day's bounds are the project's midnights, in UTC. Its stamp lies within them, on the same date."""
+    bounds = np.array([day_bounds(day, timezone) for day in days], "datetime64[ms]").reshape(-1, 2)
+    stamps = np.maximum(np.array(days, "datetime64[ms]"), bounds[:, 0])
+    axes = time_axis(stamps, bounds, f"The day in the time zone {timezone}") | grid.cf_cells()
+    # As characters, since CF has no coordinate variables of text.
+    axes["gear"] = xr.Variable("gear", np.array(gears, object), {"long_name": "Gear"}, {"dtype": "S1"})
+    if leads:
+        axes["lead"] = xr.Variable("lead", np.array(leads, "i4"), {"long_name": "Days ahead", "units": "1"})
+    return xr.Dataset(axes)
+
+
+def time_axis(stamps: np.ndarray, bounds: np.ndarray, meaning: str) -> dict[str, xr.Variable]:
+    encoding = {"units": "minutes since 1970-01-01", "calendar": "standard", "dtype": "i4"}
+    attributes = {"standard_name": "time", "long_name": meaning, "axis": "T", "bounds": "time_bounds"}
+    return {
+        "time": xr.Variable("time", stamps, attributes, encoding),
+        "time_bounds": xr.Variable(("time", "ends"), bounds, {}, encoding),
+    }
+
+
+def as_cf(dataset: xr.Dataset) -> xr.Dataset:
+    return dataset.assign_attrs(Conventions="CF-1.8", source="fish-assets", history="Made by fish-assets")
 
 
 def in_hours(**meanings: str) -> dict[str, dict[str, str]]:
@@ -33,26 +52,42 @@ def writing_maps(
     path: Path, frame: xr.Dataset, variables: Mapping[str, dict[str, str]], by_lead: Collection[str] = ()
 ) -> Iterator[Callable[..., None]]:
     """Gives `put(variable, day, planes, lead)`, which adds to `frame`. What is never put stays missing."""
-    import netCDF4
+    import h5netcdf
 
-    frame.assign_attrs(Conventions="CF-1.8", source="fish-assets").to_netcdf(path)
+    as_cf(frame).to_netcdf(path, engine="h5netcdf")
     place = {day: index for index, day in enumerate(frame["time"].values.astype("datetime64[D]").astype(str))}
-    with netCDF4.Dataset(path, "a") as dataset:
+    with h5netcdf.File(path, "a") as dataset:
         for name, attributes in variables.items():
-            outer = ("lead", "time") if name in by_lead else ("time",)
-            chunks = (*[1] * len(outer), *(frame.sizes[axis] for axis in _MAP))
-            dataset.createVariable(
-                name, "f4", (*outer, *_MAP), "zlib", complevel=1, fill_value=np.nan, chunksizes=chunks
-            ).setncatts(attributes)
+            axes = ("lead", "gear", "time", *_MAP)[name not in by_lead :]
+            chunks = tuple(1 if axis in ("lead", "time") else frame.sizes[axis] for axis in axes)
+            dataset.create_variable(
+                name, axes, "f4", fillvalue=np.nan, chunks=chunks, compression="gzip", compression_opts=1, shuffle=True
+            ).attrs.update(attributes)
 
         def put(name: str, day: str, planes: np.ndarray, lead: int | None = None) -> None:
-            dataset[name][place[day] if lead is None else (frame.indexes["lead"].get_loc(lead), place[day])] = planes
+            outer = () if lead is None else (frame.indexes["lead"].get_loc(lead),)
+            dataset[name][*outer, :, place[day]] = planes
 
         yield put
 
 
+def _library_opens(path: Path) -> bool:
+    """A Mac may lack the NetCDF library, and on Windows it cannot open a path with letters outside ASCII."""
+    return find_spec("netCDF4") is not None and (sys.platform != "win32" or str(path.absolute()).isascii())
+
+
+def opened_netcdf(path: Path, **options: Any) -> xr.Dataset:
+    if _library_opens(path):
+        return xr.open_dataset(path, engine="netcdf4", **options)
+    with path.open("rb") as stream:
+        is_classic = stream.read(3) == b"CDF"
+    return xr.open_dataset(path, engine="scipy" if is_classic else "h5netcdf", **options)
+
+
 def is_cut_short(path: Path) -> bool:
     """The library reads what a classic file lacks as zeros. It refuses a NetCDF-4 file that is cut by itself."""
+    if not _library_opens(path):
+        return False  # SciPy refuses it too
     import netCDF4
 
     def padded(size: int) -> int:

@@ -10,6 +10,7 @@ import xarray as xr
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.geo.coast import is_land
 from fish_assets.geo.grid import Grid
+from fish_assets.geo.netcdf import as_cf, time_axis
 from fish_assets.grounds.backtest import LEADS, VALIDATION_MONTHS, fit, served_model, validate
 from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.forecasters import FORECASTERS, State, levels_of
@@ -119,13 +120,11 @@ def forecast_as_cf(forecast: pl.DataFrame, grid: Grid, title: str) -> xr.Dataset
         "expected_cpue": {"units": "1e-3"},
         **{name: {"units": "1"} for name in PROBABILITIES},
     }
+    months = np.array(per_lead["month"].to_list(), "datetime64[M]")
+    bounds = np.column_stack([months, months + 1]).astype("datetime64[s]")
     dataset = xr.Dataset(
+        time_axis(bounds[:, 0], bounds, "Start of the month forecast") | grid.cf_cells(),
         coords={
-            "time": (
-                "time",
-                np.array(per_lead["month"].to_list(), "datetime64[s]"),
-                {"standard_name": "time", "long_name": "Start of the month forecast"},
-            ),
             "lead": (
                 "time",
                 per_lead["lead"].to_numpy().astype("i4"),
@@ -136,9 +135,8 @@ def forecast_as_cf(forecast: pl.DataFrame, grid: Grid, title: str) -> xr.Dataset
                 np.datetime64(table["issue"][0], "s"),
                 {"standard_name": "forecast_reference_time"},
             ),
-            **grid.cf_coordinates(),
         },
-        attrs={"Conventions": "CF-1.8", "title": title, "source": "fish-assets", "kind": "forecast"},
+        attrs={"title": title, "kind": "forecast"},
     )
     for name, more in attributes.items():
         planes = [grid.paint(*(rows[column].to_numpy() for column in ("lat", "lon", name))) for rows in leads]
@@ -146,6 +144,5 @@ def forecast_as_cf(forecast: pl.DataFrame, grid: Grid, title: str) -> xr.Dataset
         dataset[name] = xr.Variable(("time", "lat", "lon"), planes, {"long_name": descriptions[name], **more}, encoding)
     for name in ("catch_age_months", "skill_accuracy", "climatology_accuracy"):
         dataset[name] = ("time", per_lead[name].to_numpy().astype("f4"), {"long_name": descriptions[name]})
-    for name in ("time", "forecast_reference_time"):
-        dataset[name].encoding = {"units": "days since 1970-01-01", "dtype": "i4"}
-    return dataset
+    dataset["forecast_reference_time"].encoding = dataset["time"].encoding
+    return as_cf(dataset)

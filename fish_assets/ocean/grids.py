@@ -3,63 +3,91 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from fish_assets.errors import UserError
-from fish_assets.geo.netcdf import is_cut_short
+from fish_assets.geo.netcdf import is_cut_short, opened_netcdf
 from fish_assets.ocean.fields import FIELDS, choose_variable
 from fish_assets.ocean.settings import OceanSource
+from fish_assets.ocean.time_axes import stamps_of
 from fish_assets.tables.files import is_zarr
 from fish_assets.tables.reading import Reading
 
-# A file with calendar months and no year is stamped in this one.
-CLIMATOLOGY_YEAR = 1900
 MAX_AXIS_POINTS = 5_000_000
-
-_AXES = {
-    "lat": (r"lat(itude)?|纬度", r"degrees?_?n(orth)?"),
-    "lon": (r"lon(g|gitude)?|经度", r"degrees?_?e(ast)?"),
-    "time": (r"(valid_)?time(_counter)?|date|t", r"\w+ since .*"),
-    "month": (r"month", r"$^"),
-    "level": (r"z|depth[tuv]?|zlev|lev(el)?|altitude|elevation", r"m|met(er|re)s?"),
+_USUAL_NAMES = {
+    "lat": r"(nav_|[tu])?lat(itude)?(_rho)?|纬度",
+    "lon": r"(nav_|[tu])?lon(g|gitude)?(_rho)?|经度",
+    "time": r"(valid_|ocean_)?time(_counter)?|date|t",
+    "month": r"month",
+    "level": r"z(_t)?|depth[tuv]?|zlev|p?lev(el)?|pressure(_level)?|altitude|elevation|s_rho",
 }
+"""For files that do not say by CF's attributes what their coordinates are."""
+_CF_NAMES = {"latitude": "lat", "longitude": "lon", "time": "time", "vertical": "level"}
+_AIR_PRESSURE = r"h?pa|m(illi)?b(ars?)?"
 _WIND_COMPONENTS = (("u10", "v10"), ("eastward_wind", "northward_wind"), ("uwnd", "vwnd"), ("x_wind", "y_wind"))
-_COVERAGE_ATTRIBUTES = (("time_coverage_start", "time_coverage_end"), ("start_date", "stop_date"))
+
+
+class GriddedField(NamedTuple):
+    field: xr.DataArray
+    """Time, rows and columns; unpacked, but not yet loaded or converted."""
+    lat: np.ndarray
+    lon: np.ndarray
+    """With `lat`, an axis each, or rows by columns on a curvilinear grid."""
+    is_typical: bool
+    valid: tuple[float, float]
 
 
 @contextmanager
-def open_field(path: Path, kind: str, source: OceanSource, reading: Reading) -> Iterator[xr.DataArray]:
-    """The field, unpacked but not yet loaded or converted."""
+def _open_dataset(path: Path, file: str) -> Iterator[xr.Dataset]:
     if not is_zarr(path) and is_cut_short(path):
-        raise UserError(
-            f"{path.name} is shorter than its header says. It may be half copied: copy or download it again."
-        )
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            engine = "zarr" if is_zarr(path) else "netcdf4"
-            lazily: dict[str, Any] = {"chunks": None, "cache": False, "create_default_indexes": False}
-            dataset = xr.open_dataset(path, engine=engine, decode_times=False, **lazily)
-    except (OSError, ValueError) as error:
-        raise UserError(f"{path.name} is not readable as NetCDF or Zarr; it may be half copied ({error}).") from None
-    with dataset:
+        raise UserError(f"{file} is shorter than its header says. It may be half copied: copy or download it again.")
+    lazily: dict[str, Any] = {"chunks": None, "cache": False, "create_default_indexes": False, "decode_times": False}
+    with ExitStack() as stack:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                opened = (
+                    xr.open_dataset(path, engine="zarr", **lazily) if is_zarr(path) else opened_netcdf(path, **lazily)
+                )
+                dataset = stack.enter_context(opened)
+        except (OSError, ValueError) as error:
+            raise UserError(f"{file} is not readable as NetCDF or Zarr; it may be half copied ({error}).") from None
+        yield dataset
+
+
+@contextmanager
+def open_field(path: Path, file: str, kind: str, source: OceanSource, reading: Reading) -> Iterator[GriddedField]:
+    with _open_dataset(path, file) as whole:
+        dataset = whole.drop_vars(source.ignore, errors="ignore")
         for axis, size in dataset.sizes.items():
             if size > MAX_AXIS_POINTS:
-                raise UserError(f"{path.name} has {size:,} points along '{axis}'; the limit is {MAX_AXIS_POINTS:,}.")
+                raise UserError(f"{file} has {size:,} points along '{axis}'; the limit is {MAX_AXIS_POINTS:,}.")
         if kind == "wind":
             _add_wind_speed(dataset, reading)
         gridded = {str(name): array for name, array in dataset.data_vars.items() if array.ndim >= 2}
         standard_names = {name: str(array.attrs.get("standard_name", "")) for name, array in gridded.items()}
-        name = choose_variable(kind, standard_names, source.variable, path.name, reading)
-        # Some files keep their axes as plain variables.
-        loose = [name for name, array in dataset.data_vars.items() if array.ndim <= 1 and _axis_of(array)]
-        field = _on_named_axes(dataset.set_coords(loose)[name], path.name, reading)
-        yield _with_times(field, dataset.attrs, path.name, reading).transpose("time", "lat", "lon")
+        field = dataset[choose_variable(kind, standard_names, source.variable, file, reading)]
+        axes = _coordinates_of(field, dataset, source)
+        if not ("lat" in axes and "lon" in axes and len({*axes["lat"].dims, *axes["lon"].dims}) == 2):
+            problem = (
+                f"{file} has no grid of latitude and longitude. It holds: {', '.join(map(str, dataset.variables))}"
+            )
+            raise reading.ask_for("columns.lat and columns.lon", problem)
+        time = axes.get("time", axes.get("month"))
+        stamps, is_typical = stamps_of(time, dataset, file, reading)
+        plane = tuple(dict.fromkeys([*axes["lat"].dims, *axes["lon"].dims]))
+        steps = time.dims if time is not None else ()
+        surface = _at_surface(field.drop_vars(list(field.coords)), axes.get("level"), {*plane, *steps}, file, reading)
+        surface = surface if steps else surface.expand_dims(steps := ("step",))
+        surface = xr.DataArray(surface.transpose(*steps, *plane).variable).swap_dims({steps[0]: "time"})
+        lat, lon = (axes[axis].transpose(*plane, missing_dims="ignore").values.astype(float) for axis in ("lat", "lon"))
+        # Whoever has to state the units has no use for the file's other attributes either.
+        valid = (-np.inf, np.inf) if source.units else _valid_range(field)
+        yield GriddedField(surface.assign_coords(time=stamps.astype("datetime64[s]")), lat, lon, is_typical, valid)
 
 
 def _add_wind_speed(dataset: xr.Dataset, reading: Reading) -> None:
@@ -73,80 +101,56 @@ def _add_wind_speed(dataset: xr.Dataset, reading: Reading) -> None:
             reading.note(f"wind_speed is worked out from {east} and {north}")
 
 
-def _axis_of(coordinate: xr.DataArray) -> str | None:
-    names = [str(coordinate.name).lower(), str(coordinate.attrs.get("standard_name", "")).lower()]
-    units = str(coordinate.attrs.get("units", "")).lower()
-    by_name = [axis for axis, (pattern, _) in _AXES.items() if any(re.fullmatch(pattern, name) for name in names)]
-    by_units = [axis for axis, (_, pattern) in _AXES.items() if re.fullmatch(pattern, units)]
-    return next(iter(by_name + by_units), None)
+def _coordinates_of(field: xr.DataArray, dataset: xr.Dataset, source: OceanSource) -> dict[str, xr.DataArray]:
+    """By the project, by their usual names, or else by CF's attributes. Some files keep them as plain variables."""
+    import cf_xarray  # noqa: F401
+
+    # A staggered grid has several latitudes on the same axes, and the field names its own.
+    own = [*field.dims, *str(field.encoding.get("coordinates", "")).split()]
+    fitting = [name for name, array in dataset.variables.items() if set(array.dims) <= set(field.dims)]
+    names = [name for name in dict.fromkeys([*own, *fitting]) if name in fitting and name != field.name]
+    with warnings.catch_warnings(action="ignore"):
+        by_cf = dataset[names].set_coords(names).cf.coordinates
+    found = {}
+    for axis, pattern in _USUAL_NAMES.items():
+        usual = [name for name in names if re.fullmatch(pattern, str(name).lower())]
+        declared = [name for key, some in by_cf.items() if _CF_NAMES.get(key) == axis for name in names if name in some]
+        if axis == "time":
+            declared += [name for name in names if " since " in str(dataset[name].attrs.get("units", ""))]
+        mapped = [name for name in names if name == source.columns.get(axis)]
+        most_axes = 2 if axis in ("lat", "lon") else 1
+        if some := [name for name in (*mapped, *usual, *declared) if dataset[name].ndim <= most_axes]:
+            found[axis] = dataset[some[0]]
+    return found
 
 
-def _on_named_axes(field: xr.DataArray, file: str, reading: Reading) -> xr.DataArray:
-    axes: dict[str, xr.DataArray] = {}
-    for coordinate in sorted(field.coords.values(), key=lambda found: found.name not in field.dims):
-        if coordinate.ndim <= 1 and (axis := _axis_of(coordinate)):
-            axes.setdefault(axis, coordinate)
-    if any(axis not in axes or axes[axis].ndim == 0 for axis in ("lat", "lon")) or axes["lat"].dims == axes["lon"].dims:
-        raise UserError(f"{file} has no latitude and longitude axes. Regrid it to a regular grid first.")
-    if (level := axes.pop("level", None)) is not None and level.ndim:
-        surface = int(np.abs(level.values).argmin())
+def _at_surface(
+    field: xr.DataArray, level: xr.DataArray | None, kept: set, file: str, reading: Reading
+) -> xr.DataArray:
+    if level is not None and level.ndim and level.dims[0] not in kept:
+        is_in_air = re.fullmatch(_AIR_PRESSURE, str(level.attrs.get("units", "")).lower())
+        surface = int(level.values.argmax() if is_in_air else np.abs(level.values).argmin())
         field = field.isel({level.dims[0]: surface})
         reading.note(f"the surface is {level.name} = {level.values[surface]:g}")
-    if "time" in axes:
-        axes.pop("month", None)
-    field = field.drop_vars(list(field.coords))
-    field = field.rename({found.dims[0]: axis for axis, found in axes.items() if found.ndim and found.dims != (axis,)})
-    for dimension in set(field.dims) - set(axes):
-        if field.sizes[dimension] > 1:
-            raise UserError(f"{file} has an axis '{dimension}' that is not time, depth, latitude or longitude.")
-        field = field.squeeze(dimension)
-    return field.assign_coords({axis: ([axis] * found.ndim, found.values, found.attrs) for axis, found in axes.items()})
+    for dimension in set(field.dims) - kept:
+        if dimension == "expver":  # ERA5's final and early releases, of which each month has one
+            field = field.chunk("auto").mean("expver", keep_attrs=True)
+        elif field.sizes[dimension] > 1:
+            problem = f"{file} has an axis '{dimension}' that is not time, depth, latitude or longitude"
+            raise reading.ask_for(f'columns.level or columns.time = "{dimension}"', problem)
+        else:
+            field = field.squeeze(dimension)
+    return field
 
 
-def _with_times(field: xr.DataArray, attributes: dict, file: str, reading: Reading) -> xr.DataArray:
-    if "month" in field.coords:
-        reading.note("a month axis without years: a climatology")
-        months = np.atleast_1d(field["month"].values).astype(int)
-        field = field.rename(month="time")
-        stamps = np.datetime64(f"{CLIMATOLOGY_YEAR}-01") + months - int(months.min() > 0)
-    elif "time" in field.coords:
-        stamps = _decode_stamps(field["time"], file)
-    else:
-        stamps = _coverage_middle(attributes, file)
-        reading.note("time is the middle of the coverage in the file's attributes")
-    field = field.drop_vars("time", errors="ignore")
-    field = field if "time" in field.dims else field.expand_dims("time")
-    return field.assign_coords(time=stamps.astype("datetime64[s]"))
+def _valid_range(field: xr.DataArray) -> tuple[float, float]:
+    """CF gives it in packed values, which xarray has by now unpacked. Some files give it unpacked too."""
+    ends = field.attrs.get("valid_range", [field.attrs.get("valid_min"), field.attrs.get("valid_max")])
+    scale, offset = field.encoding.get("scale_factor", 1), field.encoding.get("add_offset", 0)
 
+    def unpacked(end: Any, otherwise: float) -> float:
+        kind = np.asarray(end).dtype.kind
+        value = float(end) * scale + offset if kind in "iu" else float(end) if kind == "f" else otherwise
+        return float(value + np.sign(otherwise) * 1e-5 * max(abs(value), 1))  # float32's noise
 
-def _decode_stamps(time: xr.DataArray, file: str) -> np.ndarray:
-    values, units = np.atleast_1d(time.values), str(time.attrs.get("units", ""))
-    try:
-        if values.dtype.kind in "OUSM":
-            return pd.to_datetime(values.astype(str), utc=True).tz_localize(None).to_numpy()
-        # CF leaves months undefined, but climatologies and IRI's library count in whole ones.
-        if months_since := re.match(r"months since (\d+)-(\d+)", units):
-            origin = np.datetime64(f"{int(months_since[1]):04}-{int(months_since[2]):02}")
-            return origin + np.floor(values).astype(int)
-        calendar = str(time.attrs.get("calendar", "standard")).lower()
-        with warnings.catch_warnings(action="ignore"):
-            dates = xr.coding.times.decode_cf_datetime(values.astype(float), units, calendar, use_cftime=True)
-    except (ValueError, TypeError, OverflowError) as error:
-        raise UserError(f"{file}: the time axis, in '{units}', cannot be decoded ({error}).") from None
-    # Built from parts, since model calendars have dates such as 30 February.
-    months = np.array([(date.year - 1970) * 12 + date.month - 1 for date in dates]).astype("datetime64[M]")
-    seconds = [
-        (d.day - 1) * 86_400 + d.hour * 3600 + d.minute * 60 + d.second + round(d.microsecond / 1e6) for d in dates
-    ]
-    return np.minimum(months + np.array(seconds, "timedelta64[s]"), (months + 1) - np.timedelta64(1, "s"))
-
-
-def _coverage_middle(attributes: dict, file: str) -> np.ndarray:
-    # The middle, because NASA's monthly files start in the last hours of the month before.
-    for start, end in _COVERAGE_ATTRIBUTES:
-        if start in attributes:
-            ends = [str(attributes[start]), str(attributes.get(end, attributes[start]))]
-            middle = pd.to_datetime(ends, utc=True, format="mixed", errors="coerce").mean()
-            if not pd.isna(middle):
-                return np.array([middle.tz_localize(None).to_datetime64()])
-    raise UserError(f"{file} has no time axis, and no time_coverage_start attribute to date it by.")
+    return unpacked(ends[0], -np.inf), unpacked(ends[-1], np.inf)

@@ -29,7 +29,7 @@ def write_payload(payload: Payload, path: Path) -> None:
             payload.write_parquet(path, compression_level=1)
     elif isinstance(payload, xr.Dataset):
         if path.suffix == ".nc":
-            payload.to_netcdf(path)
+            payload.to_netcdf(path, engine="h5netcdf")
         else:
             _write_zarr(payload, path)
     elif isinstance(payload, dict):

@@ -11,6 +11,7 @@ import xarray as xr
 from fish_assets.frames import factorize, text_hashes
 from fish_assets.settings import is_url
 from fish_assets.tables.buckets import url_sha256
+from fish_assets.tables.files import parts_of
 
 _PRIME = np.uint64(1_000_003)
 _NULL = np.iinfo(np.int64).min
@@ -87,4 +88,10 @@ def file_sha256(path: Path) -> str:
 
 def source_sha256(file: str) -> str | None:
     """None if it is gone."""
-    return url_sha256(file) if is_url(file) else file_sha256(Path(file)) if Path(file).exists() else None
+    if is_url(file):
+        return url_sha256(file)
+    if not Path(file).exists():
+        return None
+    if Path(file).suffix.lower() == ".shp":
+        return hashlib.sha256(" ".join(map(file_sha256, parts_of(Path(file)))).encode()).hexdigest()
+    return file_sha256(Path(file))

@@ -32,7 +32,7 @@ FORMAT_VERSION = 2
 TABLE, CUBE, PIECES, RECORD = "data.parquet", "data.zarr", "pieces.parquet", "record.json"
 PARTS, SUMMARY = "parts.parquet", "summary.json"
 _FAILURES = "failures.json"
-_MARKER, _KEPT, _SUMS = "store.json", "kept", "sha256.json"
+_MARKER, _KEPT, _SUMS, _UNEXPORTED = "store.json", "kept", "sha256.json", "unexported"
 
 
 def object_folder(asset: str, object_name: str) -> str:
@@ -208,12 +208,32 @@ class Store:
         current = f"assets/{record.asset}/records/{record.partition}.json"
         before, kept = self.backend.read_all([current, f"{folder}/{_KEPT}"])
         for export in record.exports:
-            self.backend.copy(f"{folder}/{Path(export).name}", f"results/{export}")
+            self._export(export, f"{folder}/{Path(export).name}")
         for export in set(earlier.exports if (earlier := _parsed(before)) else ()) - set(record.exports):
-            self.backend.delete(f"results/{export}")
+            self._export(export, None)
         # A kept object holds on to the record that it was issued with.
         for name in [f"{folder}/{RECORD}", current] if kept is None else [current]:
             self.backend.write(name, text)
+
+    def _export(self, export: str, source: str | None) -> bool:
+        """Without a source, the copy goes. Windows changes no file that Excel has open, so that is left for later."""
+        note = f"{_UNEXPORTED}/{fingerprint(export)}.json"
+        try:
+            if source:
+                self.backend.copy(source, f"results/{export}")
+            else:
+                self.backend.delete(f"results/{export}")
+        except PermissionError:
+            self.backend.write(note, json.dumps({"export": export, "source": source}))
+            return False
+        if self.backend.exists(note):
+            self.backend.delete(note)
+        return True
+
+    def catch_up_exports(self) -> list[str]:
+        """Make the copies that were left for later, and return those that still cannot be made."""
+        notes = [self.read_json(f"{_UNEXPORTED}/{name}") for name in self.backend.names(_UNEXPORTED)]
+        return [note["export"] for note in filter(None, notes) if not self._export(**note)]
 
     def has_exports(self, record: Record) -> bool:
         return all(self.backend.exists(f"results/{export}") for export in record.exports)
@@ -225,7 +245,7 @@ class Store:
     def withdraw(self, record: Record) -> None:
         """Take a partition's copies out of results/, and then retire it."""
         for export in record.exports:
-            self.backend.delete(f"results/{export}")
+            self._export(export, None)
         self.retire(record.asset, [record.partition])
 
     def keep(self, record: Record) -> None:

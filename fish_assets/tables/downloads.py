@@ -17,7 +17,7 @@ class FileDownload(Settings):
     url: str = Field(pattern=_ADDRESS, repr=False)
     """The file, or a page that links to it. $NAME is taken from the environment."""
     link: str | None = None
-    """Text in the address or the words of that link."""
+    """Text in the address or the words of that link, or the name of a table in the zip that it leads to."""
 
 
 class OceanDownload(Settings):

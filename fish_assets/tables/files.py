@@ -4,9 +4,10 @@ import csv
 import glob
 import lzma
 import sys
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +29,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import ZstdError
 
+MAX_UNPACKED_BYTES = 20 * 2**30
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -49,6 +51,8 @@ class Member:
     name: str
     suffix: str
     open: Callable[[], AbstractContextManager[IO[bytes]]]
+    address: str = ""
+    """Where GDAL finds it."""
 
 
 def content_suffix(name: str) -> str:
@@ -68,6 +72,16 @@ def _is_unfinished(name: str) -> bool:
 
 def is_zarr(path: Path) -> bool:
     return path.is_dir() and any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
+
+
+def parts_of(path: Path) -> list[Path]:
+    """The files that hold its data: a Zarr store's, a shapefile's, or just itself."""
+    if path.is_dir():
+        return sorted(file for file in path.rglob("*") if file.is_file())
+    if path.suffix.lower() != ".shp":
+        return [path]
+    beside = (path.with_suffix(end) for suffix in (".dbf", ".prj", ".cpg") for end in (suffix, suffix.upper()))
+    return [path, *filter(Path.exists, beside)]
 
 
 def _files_under(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
@@ -99,6 +113,17 @@ def find_files(patterns: Iterable[Path | str], suffixes: tuple[str, ...]) -> lis
     return list(dict.fromkeys(found))
 
 
+def given_files(given: Path | str | Sequence[Path | str], suffixes: tuple[str, ...]) -> list[Path]:
+    """The files, folders or globs of a command or a call."""
+    files = []
+    for pattern in [given] if isinstance(given, str | Path) else given:
+        try:
+            files += find_files([Path(pattern).absolute()], suffixes)
+        except UserError:
+            raise UserError(f"There is no file {pattern}.") from None
+    return list(dict.fromkeys(files))
+
+
 @contextmanager
 def reporting_damage(name: str) -> Iterator[None]:
     try:
@@ -126,7 +151,7 @@ def members(
                 with opener() as stream:
                     blocks = islice(iter(partial(stream.read, 2**22), b""), limit // 2**22 + 1)
                     refuse_past(limit, sum(map(len, blocks)), path.name)
-        yield Member(path.name, content_suffix(path.name), opener)
+        yield Member(path.name, content_suffix(path.name), opener, str(path))
         return
     with reporting_damage(path.name), zipfile.ZipFile(path) as archive:
         packed = [info for info in archive.infolist() if is_data(info.filename, suffixes)]
@@ -139,4 +164,16 @@ def members(
         refuse_past(MAX_STREAMED_BYTES, sum(info.file_size for info in packed), path.name)
         for info in packed:
             refuse_past(limit, info.file_size, name := f"{path.name}/{info.filename}")
-            yield Member(name, content_suffix(name), partial(archive.open, info))
+            yield Member(name, content_suffix(name), partial(archive.open, info), f"/vsizip/{{{path}}}/{info.filename}")
+
+
+@contextmanager
+def unpacked(member: Member) -> Iterator[Path]:
+    """A temporary copy, for a library that needs a file of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / f"unpacked{member.suffix}"
+        with reporting_damage(member.name), member.open() as packed, copy.open("wb") as stream:
+            while block := packed.read(2**22):
+                stream.write(block)
+                refuse_past(MAX_UNPACKED_BYTES, stream.tell(), member.name)
+        yield copy

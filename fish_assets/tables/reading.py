@@ -11,8 +11,9 @@ ROW, FILE = "source_row", "source_file"
 PLACE = pl.selectors.by_name(ROW, FILE, require_all=False)
 """Where a row came from. Only rows that were pooled from several files have a FILE."""
 MAX_LISTED_REJECTS = 100_000
-NO_FIX = "no position: (0, 0) or (91, 181)"
+NO_FIX = "no position: (0, 0), or AIS's latitude 91"
 """A receiver without a fix says so. Such rows are rejected, but they are no sign of a misread file."""
+NOT_DATA = "a file without such a table"
 REJECTS_SCHEMA = pl.Schema({"file": pl.String, "row": pl.Int64, "reason": pl.String})
 
 
@@ -25,6 +26,8 @@ class Reading:
     rejected: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
     """Rows left out that are no fault of the file, such as withheld cells."""
+    advice: dict[str, str] = field(default_factory=dict)
+    """For a reason to set rows aside: an example, and a way out."""
     _listed: list[pl.DataFrame] = field(default_factory=list)
 
     def note(self, text: str) -> None:
@@ -68,6 +71,18 @@ class Reading:
     @property
     def reasons(self) -> str:
         return ", ".join(f"{reason} ({count:,})" for reason, count in self.rejected.most_common())
+
+    @property
+    def way_out(self) -> str:
+        """For the commonest fault."""
+        commonest = [reason for reason, _ in self.rejected.most_common() if reason != NO_FIX]
+        return self.advice.get(commonest[0] if commonest else NOT_DATA, "")
+
+    def too_few_rows(self, file: str) -> UserError:
+        why = self.reasons or ", ".join(self.skipped) or "it holds no data"
+        return UserError(
+            f"{file} has {'too few' if self.accepted else 'no'} usable rows: {why}. {self.way_out}".strip()
+        )
 
     @property
     def faulty(self) -> int:

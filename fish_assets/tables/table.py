@@ -1,10 +1,7 @@
-"""The one table reader: finds a source's fields among a sheet's headers, and reads their cells."""
+"""The one table reader: the cells of a sheet's fields, as text, numbers, degrees and times."""
 
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -12,115 +9,34 @@ import polars as pl
 from fish_assets.errors import UserError
 from fish_assets.settings import suggest
 from fish_assets.tables import numbers, times
-from fish_assets.tables.files import reporting_damage
-from fish_assets.tables.formats.opening import open_sheets
+from fish_assets.tables.advice import OVERFLOWING, Kind, advice_on
+from fish_assets.tables.columns import Columns
+from fish_assets.tables.fields import Field, Layout, header_key, number, typed
+from fish_assets.tables.files import content_suffix, reporting_damage
+from fish_assets.tables.formats.opening import SIDECAR_SUFFIXES, open_sheets
 from fish_assets.tables.formats.sheet import BATCH_ROWS, OVERFLOW, Sheet
-from fish_assets.tables.reading import FILE, PLACE, ROW, Reading
+from fish_assets.tables.reading import FILE, NOT_DATA, PLACE, ROW, Reading
 from fish_assets.tables.settings import TableSource
 
 _SAMPLE_ROWS = 5_000
 
 
-@cache
-def header_key(header: str) -> str:
-    """A header without case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
-
-
-@dataclass(frozen=True)
-class Field:
-    """A column that a reader wants: the headers it goes by, and a factor for each unit they may end in."""
-
-    name: str
-    aliases: str = ""
-    units: Mapping[str, float] = field(default_factory=dict)
-    optional: bool = False
-    """Whether a file may lack the header that the project maps to it."""
-
-    @cached_property
-    def spellings(self) -> dict[str, str]:
-        """Header keys, best first, each with the unit that it states."""
-        names = [header_key(name) for name in (self.name, *self.aliases.split())]
-        return {name + unit: unit for name in names for unit in ("", *self.units)}
-
-
-_DEGREES = ("deg", "degrees", "dd", "decimaldegrees", "度")
-LAT = Field("lat", "latitude 纬度", dict.fromkeys((*_DEGREES, "n", "degn", "degreesnorth"), 1))
-LON = Field("lon", "longitude long lng 经度", dict.fromkeys((*_DEGREES, "e", "dege", "degreeseast"), 1))
-_HEMISPHERES = {
-    axis: [letters, *(f"{axis}{end}" for end in (letters, "hem", "hemi", "hemisphere", "dir"))]
-    for axis, letters in (("lat", "ns"), ("lon", "ew"))
-}
-"""The header keys of a column of its own for N or S, and for E or W."""
-
-
-class Table:
+class Table(Columns):
     """A sheet whose columns are named by field. Its methods take a column of one of its `batches()`."""
 
-    def __init__(self, sheet: Sheet, fields: Sequence[Field], source: TableSource, reading: Reading) -> None:
-        self.sheet, self.source, self.reading = sheet, source, reading
-        self.name, self.headers = sheet.name, sheet.headers
-        self.keys = [header_key(header) for header in sheet.headers]
-        self.places: dict[str, int] = {}
-        self.factors: dict[str, float] = {}
-        self.stated_units: set[str] = set()
-        self._optional = {wanted.name for wanted in fields if wanted.optional}
-        self.date_order: str | None = source.date_order
+    def __init__(
+        self, sheet: Sheet, fields: Sequence[Field], source: TableSource, reading: Reading, layouts: Sequence[Layout]
+    ) -> None:
+        super().__init__(sheet, fields, source, reading, layouts)
+        self.date_order: str | None = self.source.date_order
         self._marks: dict[str, str] = {}
-        mapped = {header_key(header) for header in source.columns.values()}
-        for wanted in fields:
-            spellings = {key: unit for key, unit in wanted.spellings.items() if key not in mapped}
-            if header := source.columns.get(wanted.name):
-                stated = re.search(r"[(\[（_ ]([^(\[（_ ]+)$", header)
-                named = {header_key(header): header_key(stated[1]) if stated else ""}
-                named |= {header_key(header) + unit: unit for unit in wanted.units}
-                spellings = named | spellings if wanted.optional else named
-            if key := next((key for key in spellings if key in self.keys), None):
-                self.bind(wanted.name, key, wanted.units.get(spellings[key], 1))
-                if spellings[key] in wanted.units:
-                    self.stated_units.add(wanted.name)
-        self._hemispheres = {
-            axis: self.keys.index(key)
-            for axis, keys in _HEMISPHERES.items()
-            for key in keys
-            if axis in self and key in self.keys
-        }
-
-    def bind(self, name: str, key: str, factor: float = 1) -> None:
-        if self.keys.count(key) > 1:
-            raise UserError(f"{self.name} has several columns named {self.headers[self.keys.index(key)]}.")
-        if key in self.keys:
-            self.places[name], self.factors[name] = self.keys.index(key), factor
-
-    @property
-    def used_places(self) -> list[int]:
-        return sorted({*self.places.values(), *self._hemispheres.values()})
-
-    def header(self, name: str) -> str:
-        return self.headers[self.places[name]].strip()
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.places
-
-    def require(self, *names: str) -> None:
-        """Refuse the table unless it has these columns and every column that the project maps."""
-        for name in (*(name for name in self.source.columns if name not in self._optional), *names):
-            if name not in self:
-                mapped = f" named '{self.source.columns[name]}'" if name in self.source.columns else ""
-                found = ", ".join(header.strip() for header in self.headers[:60])[:600]
-                problem = f"{self.name} has no {name} column{mapped}. Its headers are: {found}"
-                raise self.reading.ask_for(f"columns.{name}", problem)
-
-    def describe(self, skip: str = "") -> None:
-        for name in (name for name in self.places if name != skip):
-            scaled = f", times {self.factors[name]:g}" if self.factors[name] != 1 else ""
-            self.reading.note(f"{name} is column '{self.header(name)}'{scaled}")
+        self._kinds: dict[str, Kind] = {}
 
     def batches(self, all_columns: bool = False) -> Iterator[pl.DataFrame]:
         """ROW and the bound columns, without blank rows. `all_columns` adds all columns, named by place."""
         wanted = list(range(len(self.headers))) if all_columns else self.used_places
         named = {name: pl.col(str(place)) for name, place in self.places.items()}
-        for axis, place in self._hemispheres.items():
+        for axis, place in self.hemispheres.items():
             signed = pl.col(str(self.places[axis])).cast(pl.String)
             lettered = pl.concat_str(signed, pl.col(str(place)).cast(pl.String), separator=" ")
             named[axis] = pl.when(signed.str.contains("^\\s*-")).then(signed).otherwise(lettered.fill_null(signed))
@@ -129,10 +45,23 @@ class Table:
                 if OVERFLOW in cells.columns:
                     reason = pl.lit("more cells than headers")
                     self.reading.reject(self.name, cells.filter(OVERFLOW).with_columns(reason=reason))
+                    self.reading.advice.setdefault("more cells than headers", OVERFLOWING)
                     cells = cells.remove(OVERFLOW).drop(OVERFLOW)
-                cells = _without_blank_rows(cells)
+                cells = _without_blank_rows(cells, [str(self.places[name]) for name in self.constants])
                 if cells.height:
-                    yield cells.with_columns(**named) if all_columns else cells.select(PLACE, **named)
+                    cells = cells.with_columns(**named) if all_columns else cells.select(PLACE, **named)
+                    if self.source.missing:
+                        cells = cells.with_columns(_unless_marked(name, self.source.missing) for name in named)
+                    yield cells.with_columns(decode(cells).alias(name) for name, decode in self.decoded.items())
+
+    def screen(self, cells: pl.DataFrame, rows: pl.DataFrame, faults: dict[str, pl.Expr]) -> pl.DataFrame:
+        """The `rows`, made of `cells`, that have none of `faults`. Each reason gets an example and a way out."""
+        before = self.reading.rejected.copy()
+        sound = self.reading.screen(self.name, rows, faults)
+        for reason in (self.reading.rejected - before).keys() - self.reading.advice.keys():
+            faulty = cells.join(rows.filter(faults[reason]).select(PLACE), cells.select(PLACE).columns, "semi")
+            self.reading.advice[reason] = advice_on(self, self._kinds, faults[reason], faulty)
+        return sound
 
     def text(self, cells: pl.Series) -> pl.Series:
         """Text as typed, without padding. Whole numbers that were stored as floats lose their ".0"."""
@@ -143,7 +72,7 @@ class Table:
 
     def numbers(self, batch: pl.DataFrame, name: str) -> pl.Series:
         """A column in the field's own unit: null where blank, NaN where unreadable."""
-        cells = batch[name]
+        cells, self._kinds[name] = batch[name], "number"
         parsed = cells.cast(pl.Float64, strict=False)
         if cells.dtype == pl.String:
             clean = parsed.null_count() == cells.null_count() and not parsed.is_nan().any()
@@ -171,15 +100,27 @@ class Table:
         if parsed.null_count() > cells.null_count():
             unread = (parsed.is_null() & cells.is_not_null()).arg_true()
             parsed = parsed.scatter(unread, numbers.parse_degrees(cells.gather(unread)))
-        return parsed
+        self._kinds[cells.name] = "degrees"
+        return parsed * factor if (factor := self.factors.get(cells.name, 1)) != 1 else parsed
 
-    def times(self, cells: pl.Series, year: int | None = None) -> pl.DataFrame:
-        """Columns `clock`, as written, and `offset_minutes` from UTC, null where none is written."""
+    def times(self, cells: pl.Series, year: int | None = None, years_ahead: int = 0) -> pl.DataFrame:
+        """Columns `clock`, as written, and `offset_minutes` from UTC, null where none is written.
+
+        A year of two digits lies at most `years_ahead`.
+        """
+        self._kinds[cells.name] = "time"
         if cells.dtype.is_temporal():
             zoned = getattr(cells.dtype, "time_zone", None) is not None
             clock = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zoned else cells
             return times.with_offset(clock.cast(pl.Datetime("us")), 0 if zoned else None)
         text = self.text(cells) if cells.dtype != pl.String else cells
+        if self.source.time_format:
+            try:
+                found = times.parse_by_format(text, self.source.time_format)
+            except ValueError as error:
+                raise self.reading.ask_for("another time_format", str(error)) from None
+            if found["clock"].count():  # a source's other files, and a file's other columns, may differ
+                return found
         found = times.parse_one_layout(text, self.date_order, year)
         unread = (found["clock"].is_null() & text.is_not_null()).arg_true()
         if unread.is_empty():
@@ -188,7 +129,7 @@ class Table:
         parts = times.split_times(rest, year)
         if self.date_order is None and times.needs_order(parts).any():
             self._settle_date_order(cells.name, rest.filter(times.needs_order(parts))[0])
-        written = times.assemble_times(parts, self.date_order)
+        written = times.assemble_times(parts, self.date_order, years_ahead)
         counted = times.numeric_times(numbers.parse_degrees(rest).alias("number"))
         is_written = parts["a"].is_not_null() & written["clock"].is_not_null()
         return pl.DataFrame(
@@ -208,35 +149,52 @@ class Table:
         self.date_order = times.sole_order(orders, dates, self.reading)
 
 
-def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
+def _unless_marked(name: str, marks: Sequence[str]) -> pl.Expr:
+    """-9 is also -9.0, as a program writes it."""
+    as_numbers = pl.Series(marks).cast(pl.Float64, strict=False).drop_nulls().to_list()
+    is_number = number(name).is_in(as_numbers)
+    is_marked = typed(name).str.to_lowercase().is_in([mark.strip().lower() for mark in marks]) | is_number
+    return pl.when(is_marked).then(None).otherwise(name).alias(name)
+
+
+def _without_blank_rows(cells: pl.DataFrame, constants: list[str]) -> pl.DataFrame:
     def blank(name: str) -> pl.Expr:
         cell = pl.col(name)
         return cell.is_null() | (cell.str.strip_chars() == "") if cells[name].dtype == pl.String else cell.is_null()
 
-    names = [name for name in cells.columns if name not in (ROW, FILE)]
-    if not cells.select(blank(names[0]).any()).item():
+    names = [name for name in cells.columns if name not in (ROW, FILE, *constants)]
+    if not names or not cells.select(blank(names[0]).any()).item():
         return cells
     return cells.remove(pl.all_horizontal(map(blank, names)))
 
 
-def _open_tables(path: Path, fields: Sequence[Field], source: TableSource, reading: Reading) -> Iterator[Table]:
+def _open_tables(
+    path: Path, fields: Sequence[Field], source: TableSource, reading: Reading, layouts: Sequence[Layout]
+) -> Iterator[Table]:
     """Each table in a file. It can be read until the next is taken."""
     names = [wanted.name for wanted in fields]
-    for name in source.columns:
-        if name not in names:
-            raise UserError(f"[{reading.table}] columns: unknown key '{name}'. {suggest(name, names)}")
+    for setting in ("columns", "constants", "scale"):
+        for name in getattr(source, setting):
+            if name not in names:
+                raise UserError(f"[{reading.table}] {setting}: unknown key '{name}'. {suggest(name, names)}")
     known = {key for wanted in fields for key in wanted.spellings}
+    known |= {key for layout in layouts for key in layout.keys}
     known |= {header_key(header) for header in source.columns.values()}
     for sheet in open_sheets(path, source, reading, lambda header: header_key(header) in known):
-        yield Table(sheet, fields, source, reading)
+        yield Table(sheet, fields, source, reading, layouts)
 
 
 def open_tables(
-    path: Path, fields: Sequence[Field], needed: Sequence[str], source: TableSource, reading: Reading
+    path: Path,
+    fields: Sequence[Field],
+    needed: Sequence[str],
+    source: TableSource,
+    reading: Reading,
+    layouts: Sequence[Layout] = (),
 ) -> Iterator[Table]:
     """The tables in a file that have the `needed` columns. Notes and summaries beside them are passed over."""
     passed_over, found = [], False
-    for table in _open_tables(path, fields, source, reading):
+    for table in _open_tables(path, fields, source, reading, layouts):
         if not any(table.keys):  # no header either: an empty file, which a check reports
             found = True
             continue
@@ -250,9 +208,20 @@ def open_tables(
             passed_over.append(table)
             reading.note(f"{table.name} is passed over: it lacks {', '.join(needed)}")
     if not found:
-        if not passed_over:
-            raise UserError(f"{path.name} is empty.")
-        max(passed_over, key=lambda table: len(table.places)).require(*needed)
+        _refuse(path, passed_over, needed, reading)
+
+
+def _refuse(path: Path, tables: list[Table], needed: Sequence[str], reading: Reading) -> None:
+    """Unless it may be a file about the data, or the outline of its area, which often lie beside it."""
+    try:
+        if not tables:
+            raise UserError(f"{path.name} is empty, or holds no table.")
+        max(tables, key=lambda table: len(table.places)).require(*needed)
+    except UserError as error:
+        if content_suffix(path.name) not in SIDECAR_SUFFIXES:
+            raise
+        reading.skipped[NOT_DATA] += 1
+        reading.advice.setdefault(NOT_DATA, str(error))
 
 
 def pooled(tables: Iterable[Table]) -> Iterator[Table]:

@@ -12,14 +12,17 @@ from fish_assets.tables.reading import Reading
 _MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 MONTH_NUMBERS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
 _CLOCK = (
-    r"(?:(?:t|[\s,_]+)(?<hour>\d{1,2})[:时](?<minute>\d{1,2})分?(?::?(?<second>\d{1,2}(?:[.,]\d+)?)秒?)?)?"
+    r"(?:(?:t|[\s,_]+)(?<hour>\d{1,2})[:时.h](?<minute>\d{1,2})分?(?:[:.]?(?<second>\d{1,2}(?:[.,]\d+)?)秒?)?)?"
     r"\s*(?<half>[ap]m)?\s*(?<utc>z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hours>\d{1,2}):?(?<zone_minutes>\d{2})?)?$"
 )
 _DATE = r"^(?<a>\d{1,4}|[a-z]{3})(?:[-/. 年]+(?<b>\d{1,2}|[a-z]{3})月?(?:[-/., ]*(?<c>\d{1,4})日?)?)"
 YEARLESS = r"^(\d\d)[-/]?(\d\d)\s+(\d{1,2}:)"
 _EXCEL_EPOCH = datetime(1899, 12, 30)
-_ISO_LAYOUTS = ("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d")
-_SLASHED_LAYOUTS = {"dmy": "%d/%m/%Y %H:%M:%S", "mdy": "%m/%d/%Y %H:%M:%S"}
+_ISO_LAYOUTS = ("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d", "%Y%m%d_%H%M%S")
+_SLASHED_LAYOUTS = {
+    "dmy": ("%d/%m/%Y %H:%M:%S", "%d/%m/%Y %H:%M"),
+    "mdy": ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %H:%M"),
+}
 
 
 def with_offset(clock: pl.Series, minutes: int | None) -> pl.DataFrame:
@@ -28,7 +31,7 @@ def with_offset(clock: pl.Series, minutes: int | None) -> pl.DataFrame:
 
 def parse_one_layout(text: pl.Series, order: str | None, year: int | None) -> pl.DataFrame:
     """The quick way through the layouts that large files use. Cells in any other layout stay null."""
-    layouts = [("", layout) for layout in (*_ISO_LAYOUTS, _SLASHED_LAYOUTS.get(order or "")) if layout]
+    layouts = [("", layout) for layout in (*_ISO_LAYOUTS, *_SLASHED_LAYOUTS.get(order or "", ()))]
     for prefix, layout in [*layouts, (f"{year} ", "%Y %m%d %H:%M:%S")]:
         with suppress(TypeError, ValueError):
             datetime.strptime(prefix + text[0], layout)
@@ -37,6 +40,17 @@ def parse_one_layout(text: pl.Series, order: str | None, year: int | None) -> pl
             two_digit_year = clock < datetime(1000, 1, 1)
             return with_offset(clock.set(two_digit_year, None), 0 if layout.endswith("Z") else None)
     return with_offset(pl.repeat(None, text.len(), dtype=pl.Datetime("us"), eager=True), None)
+
+
+def parse_by_format(text: pl.Series, time_format: str) -> pl.DataFrame:
+    """By the codes of Python's strptime. A format that is not valid raises ValueError."""
+    import pandas as pd
+
+    if "%" not in time_format:
+        raise ValueError(f"'{time_format}' has none of strptime's codes, such as %Y, %m, %d, %H and %M")
+    parsed = pd.to_datetime(text.str.strip_chars().to_pandas(), format=time_format, errors="coerce", utc=True)
+    clock = pl.Series(parsed.dt.tz_localize(None)).cast(pl.Datetime("us"))
+    return with_offset(clock, 0 if "%z" in time_format.lower() else None)
 
 
 def split_times(cells: pl.Series, year: int | None = None) -> pl.DataFrame:
@@ -48,7 +62,7 @@ def split_times(cells: pl.Series, year: int | None = None) -> pl.DataFrame:
         .str.replace(r"(\d)(?:st|nd|rd|th)\b", "${1}")
         .str.replace(r"^([a-z]{3})[-/ ]+(\d{4})$", "${2}-${1}")
         .str.replace(r"^(\d{1,2})[-/.](\d{4})$", "${2}-${1}")
-        .str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)[t ]?(\d\d)(\d\d)(\d\d)(z?)$", "$1-$2-$3 $4:$5:$6$7")
+        .str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _-]?(\d\d)(\d\d)(\d\d)(z?)$", "$1-$2-$3 $4:$5:$6$7")
         .str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)\b", "$1-$2-$3")
         .str.replace(r"^((?:19|20)\d\d)(\d\d)$", "$1-$2")
     )
@@ -88,7 +102,7 @@ def sole_order(orders: set[str], dates: str, reading: Reading) -> str:
     return min(orders)
 
 
-def assemble_times(parts: pl.DataFrame, order: str | None) -> pl.DataFrame:
+def assemble_times(parts: pl.DataFrame, order: str | None, years_ahead: int = 0) -> pl.DataFrame:
     """Columns `clock` and `offset_minutes`. A month without a day starts on the 1st."""
     a, b, c = (_number(name).fill_null(pl.col(name).replace_strict(MONTH_NUMBERS, default=None)) for name in "abc")
     year_first = (pl.col("a").str.len_chars() == 4) | (_order_is_open() & (order == "ymd"))
@@ -96,11 +110,13 @@ def assemble_times(parts: pl.DataFrame, order: str | None) -> pl.DataFrame:
     year = pl.when(year_first).then(a).otherwise(c)
     month = pl.when(month_first).then(a).otherwise(b)
     day = pl.when(year_first).then(c.fill_null(1)).when(month_first).then(b).otherwise(a)
-    century = pl.when(year >= 100).then(0).when(year > datetime.now().year % 100).then(1900).otherwise(2000)
+    century = (
+        pl.when(year >= 100).then(0).when(year > datetime.now().year % 100 + years_ahead).then(1900).otherwise(2000)
+    )
     date = pl.format("{}-{}-{}", year + century, month, day).str.to_datetime("%Y-%m-%d", strict=False)
 
     hour, minute = _number("hour").fill_null(0), _number("minute").fill_null(0)
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    second = pl.col("second").str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
     hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "pm"))
     since_midnight = pl.duration(microseconds=((hour * 3600 + minute * 60 + second) * 1e6).round())
     offset = (_number("zone_hours") * 60 + _number("zone_minutes").fill_null(0)) * (

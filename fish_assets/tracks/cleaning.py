@@ -179,7 +179,11 @@ def with_gear(fixes: pl.DataFrame, licences: pl.DataFrame | None = None, day: st
         valid = licences.filter(
             (pl.col("valid_from") <= date).fill_null(True), (pl.col("valid_to") >= date).fill_null(True)
         )
-        newest = valid.sort("valid_from", "gear").unique("vessel_id", keep="last").select("vessel_id", licensed="gear")
+        begun = pl.col("valid_from")
+        newest = valid.drop_nulls("gear").filter(begun.eq_missing(begun.max().over("vessel_id")))
+        # A licence for several gears does not say which is in use.
+        newest = newest.unique(["vessel_id", "gear"]).unique("vessel_id", keep="none")
+        newest = newest.select("vessel_id", licensed="gear")
         fixes = (
             fixes.join(newest, "vessel_id", "left", maintain_order="left")
             .with_columns(gear=pl.coalesce("licensed", gear))

@@ -73,7 +73,7 @@ def read_nmea(path: Path, reading: Reading, source: TrackSource) -> Iterator[tup
                 time = times.in_utc(counted, zone).fill_null(times.in_utc(times.assemble_times(parts, order), zone))
                 if fixes.height and not time.count():
                     raise UserError(f"{member.name}: its sentences have no times. Log them with {_TAG_BLOCK}.")
-                is_other = pl.col("vessel_id").is_in(others) | are_other_stations(fixes)
+                is_other = pl.col("vessel_id").is_in(others) | are_other_stations(fixes, ashore=False)
                 yield (
                     member.name,
                     fixes.with_columns(time=time, gear=pl.when(is_other).then(pl.lit(OTHER_SHIP)), label=None),

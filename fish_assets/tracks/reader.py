@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from itertools import chain
 from pathlib import Path
 
@@ -10,14 +10,17 @@ import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
+from fish_assets.tables.fields import LAT, LON, Field, dated_in_parts, header_key
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.tables.numbers import BLANKS, tidy
-from fish_assets.tables.reading import NO_FIX, PLACE, POSITION_FAULTS, Reading
-from fish_assets.tables.table import LAT, LON, Field, Table, header_key, open_tables, pooled
+from fish_assets.tables.reading import NO_FIX, PLACE, POSITION_FAULTS, ROW, Reading
+from fish_assets.tables.table import Table, open_tables, pooled
 from fish_assets.tables.times import YEARLESS, in_utc
 from fish_assets.tracks import ships
-from fish_assets.tracks.gears import CANONICAL, GEAR, canonical_gears
+from fish_assets.tracks.gears import GEAR, canonical_gears, holds_known_gears
+from fish_assets.tracks.layouts import TRACK_LAYOUTS
 from fish_assets.tracks.nmea import NMEA_SUFFIXES, is_nmea, read_nmea
+from fish_assets.tracks.positions import positions
 from fish_assets.tracks.settings import TrackSource
 from fish_assets.tracks.speeds import KNOTS_PER, SpeedUnits
 
@@ -32,9 +35,12 @@ _SPEED_UNITS = dict.fromkeys(("kn", "kt", "kts", "knots", "节"), 1.0) | {
 VESSEL = Field(
     "vessel_id", "mmsi ssvid 渔船ID 船舶ID 终端号 vessel vid boat_id ship_id vessel_fk ve_ref 船名 vessel_name boat id"
 )
+TIME = Field(
+    "time", "timestamp base_date_time date_time position_time pos_time gps_time 时间 定位时间 date 日期", {"utc": 1}
+)
 FIELDS = (
     VESSEL,
-    Field("time", "timestamp base_date_time date_time position_time 时间 定位时间 date 日期", {"utc": 1}),
+    TIME,
     Field("date", "日期", {"utc": 1}),
     Field("lat", f"{LAT.aliases} si_lati y northing", LAT.units),
     Field("lon", f"{LON.aliases} si_long x easting", LON.units),
@@ -46,7 +52,10 @@ FIELDS = (
 )
 # A project may also map them by the names that they have in the output.
 _OTHER_NAMES = {"speed_kn": "speed", "course_deg": "course", "vessel": "vessel_id", "x": "lon", "y": "lat"}
-_AIS_HEADERS = {"mmsi", "ssvid", "cog"}
+_LAYOUTS = (*TRACK_LAYOUTS, dated_in_parts(TIME))
+_MMSI_HEADERS = ("mmsi", "ssvid", "staticdatammsi")
+_AIS_HEADERS = {*_MMSI_HEADERS, "cog"}
+_CLOCK = r"(?i)^(?:1899-12-3\d[ t])?\s*(\d{1,2}:\d\d.*)$"  # a spreadsheet dates a bare time in 1899
 _FISHING = ["1", "true", "yes", "y", "fishing", "hauling", "towing", "setting"]
 _NOT_FISHING = r"^(0|false|no|n|steaming|transit|(not|non|no)[ _-]?(fishing|hauling|towing))$"
 
@@ -68,16 +77,18 @@ def read_tracks(
     paths: Sequence[Path], reading: Reading, source: TrackSource, timezone: str = "UTC"
 ) -> Iterator[pl.DataFrame]:
     """Fixes in the files' order, not yet cleaned. `timezone` is the project's."""
-    source = source.model_copy(
-        update={"columns": {_OTHER_NAMES.get(key, key): name for key, name in source.columns.items()}}
-    )
+    by_field = {
+        setting: {_OTHER_NAMES.get(key, key): value for key, value in getattr(source, setting).items()}
+        for setting in ("columns", "constants", "scale")
+    }
+    source = source.model_copy(update=by_field)
     sentences = [path for path in paths if is_nmea(path)]
     for name, fixes in chain.from_iterable(read_nmea(path, reading, source) for path in sentences):
-        yield _screened(name, fixes, reading, is_ais=True)
+        yield _tidied(reading.screen(name, fixes, _faults()), is_ais=True)
     needed = ("vessel_id", "time", "lat", "lon")
-    tables = (open_tables(path, FIELDS, needed, source, reading) for path in paths if path not in sentences)
+    tables = (open_tables(path, FIELDS, needed, source, reading, _LAYOUTS) for path in paths if path not in sentences)
     for table in pooled(chain.from_iterable(tables)):
-        yield from _read_table(table, source, timezone)
+        yield from _read_table(table, timezone)
 
 
 def vessel_ids(table: Table, cells: pl.Series) -> pl.Series:
@@ -90,7 +101,9 @@ def vessel_ids(table: Table, cells: pl.Series) -> pl.Series:
         )
     # pandas writes whole numbers as 412000001.0 once a column has a blank.
     typed = distinct.str.replace(r"^(\d+)\.0$", "${1}")
-    typed = typed.set(typed.is_in(["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null"]), None)
+    # Text that was pasted from a page or a document brings its own kinds of space.
+    typed = typed.str.replace_all(r"\p{Cf}", "").str.replace_all(r"\s+", " ").str.strip_chars()
+    typed = typed.set(typed.is_in(["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null"]), None)
     return (
         ids
         if typed.equals(distinct)
@@ -98,12 +111,10 @@ def vessel_ids(table: Table, cells: pl.Series) -> pl.Series:
     )
 
 
-def _read_table(table: Table, source: TrackSource, timezone: str) -> Iterator[pl.DataFrame]:
-    reading, is_ais = table.reading, bool(_AIS_HEADERS & set(table.keys))
+def _read_table(table: Table, timezone: str) -> Iterator[pl.DataFrame]:
+    reading, source, is_ais = table.reading, table.source, bool(_AIS_HEADERS & set(table.keys))
     if source.speed_unit:
         table.factors["speed"] = KNOTS_PER[source.speed_unit]
-    if "typeofmobile" in table.keys:  # the Danish Maritime Authority's layout
-        table.date_order = table.date_order or "dmy"
     says_utc = is_ais or header_key(table.header("time")).endswith("utc")
     zone = source.timezone or ("UTC" if says_utc else timezone)
     table.describe(skip="date")
@@ -116,46 +127,66 @@ def _read_table(table: Table, source: TrackSource, timezone: str) -> Iterator[pl
 
     units = SpeedUnits(reading)
     for cells in table.batches():
-        lat, lon = _positions(table, cells, source)
         fixes = cells.select(PLACE).with_columns(
             vessel_id=vessel_ids(table, cells["vessel_id"]),
             time=_times(table, cells, source, zone),
-            lat=lat,
-            lon=lon,
             speed_kn=table.numbers(cells, "speed") if "speed" in table else pl.lit(None, pl.Float32),
             course_deg=table.numbers(cells, "course") if "course" in table else pl.lit(None, pl.Float32),
             gear=_gears(table, cells) if "gear" in table else None,
             label=_labels(table, cells["fishing"], source) if "fishing" in table else None,
         )
+        fixes = positions(table, cells, fixes.cast({"time": FIX_TYPES["time"]}), source.crs)
+        _refuse_days_without_clocks(table, fixes, zone)
         is_other = [
             ships.are_other_types(table.text(cells[name])) for name in ("ship_type", "station") if name in table
         ]
-        if table.keys[table.places["vessel_id"]] in ("mmsi", "ssvid"):
+        if table.key_of("vessel_id") in _MMSI_HEADERS:
             is_other.append(ships.are_other_stations(fixes))
         if is_other:
             other = pl.when(pl.any_horizontal(is_other)).then(pl.lit(ships.OTHER_SHIP, pl.Categorical))
             fixes = fixes.with_columns(pl.col("gear").cast(pl.Categorical).fill_null(other))
-        if "speed" in table and not source.speed_unit:
-            fixes = units.in_knots(fixes.cast({"time": FIX_TYPES["time"]}))
-        yield _screened(table.name, fixes, reading, is_ais)
+        if "speed" in table and not source.speed_unit and "speed" not in source.scale:
+            fixes = units.in_knots(fixes)
+        yield _tidied(table.screen(cells, fixes, _faults()), is_ais)
 
 
-def _screened(file: str, fixes: pl.DataFrame, reading: Reading, is_ais: bool) -> pl.DataFrame:
-    faults = {
+def _refuse_days_without_clocks(table: Table, fixes: pl.DataFrame, zone: str) -> None:
+    """Cleaning would keep one fix of each day."""
+    some = fixes.head(1000).drop_nulls("time")
+    clock = some["time"].dt.convert_time_zone(zone).dt.time()
+    if (clock == time(0)).all() and some.n_unique(["vessel_id", "lat", "lon"]) > 2 * some.n_unique(
+        ["vessel_id", "time"]
+    ):
+        clocks = [
+            table.headers[int(column.name)].strip()
+            for column in table.unused_cells().select(pl.exclude(ROW))
+            if column.cast(pl.String).str.contains(_CLOCK).any()
+        ]
+        dates = table.header("time")
+        setting = f'columns.date = "{dates}" and columns.time = "{clocks[0] if clocks else "its column"}"'
+        problem = f"{table.name}: '{dates}' holds days such as {some['time'].dt.convert_time_zone(zone)[0]:%F}"
+        raise table.reading.ask_for(setting, f"{problem}, and a fix needs its time of day")
+
+
+def _faults() -> dict[str, pl.Expr]:
+    lat, lon = pl.col("lat").round(6), pl.col("lon").round(6)
+    return {
         "no vessel id": pl.col("vessel_id").is_null(),
         "unreadable time, or one that a clock change skips or repeats": pl.col("time").is_null(),
         "time in the future or before 1980": ~pl.col("time").is_between(
             EARLIEST, datetime.now(UTC) + timedelta(days=1)
         ),
-        NO_FIX: pl.any_horizontal((pl.col("lat") == lat) & (pl.col("lon") == lon) for lat, lon in ((0, 0), (91, 181))),
+        NO_FIX: (lat == 91) | ((lat == 0) & (lon == 0)),
         **POSITION_FAULTS,
     }
+
+
+def _tidied(fixes: pl.DataFrame, is_ais: bool) -> pl.DataFrame:
     speed, course, lon = pl.col("speed_kn"), pl.col("course_deg"), pl.col("lon")
     # AIS writes 360 for an unknown course. Elsewhere it is north.
     known_course = course.is_between(0, 360, closed="left" if is_ais else "both")
     return (
-        reading.screen(file, fixes, faults)
-        .with_columns(
+        fixes.with_columns(
             lon=pl.when(lon >= 180).then(wrap_longitude(lon).round(9)).otherwise(lon),
             speed_kn=pl.when(speed.is_between(0, AIS_UNKNOWN_SPEED, closed="left")).then(speed),
             course_deg=pl.when(known_course).then(pl.when(course < 360).then(course).otherwise(0)),
@@ -169,14 +200,20 @@ def _times(table: Table, cells: pl.DataFrame, source: TrackSource, zone: str) ->
     written = cells["time"]
     sample = tidy(written.drop_nulls().head(100).cast(pl.String))
     if "date" in table and table.places["date"] != table.places["time"]:
-        clock = r"(?i)^(?:1899-12-3\d[ t])?\s*(\d{1,2}:\d\d.*)$"  # a spreadsheet dates a bare time in 1899
-        if sample.str.contains(clock).any():
+        if len(sample) and sample.str.contains(r"^\d{1,6}$").all():  # 600 for 06:00, or 60000
+            digits = written.cast(pl.String).str.strip_chars()
+            digits = digits.str.zfill(6) if (digits.str.len_chars() > 4).any() else digits.str.zfill(4) + "00"
+            written = sample = digits.str.replace(r"^(\d\d)(\d\d)", "$1:$2:")
+        if sample.str.contains(_CLOCK).any():
             day = cells["date"].cast(pl.String).str.replace(r"[ T]00:00:00\S*$", "")
-            written = (day + " " + written.cast(pl.String).str.replace(clock, "${1}")).alias("time")
+            written = (day + " " + written.cast(pl.String).str.replace(_CLOCK, "${1}")).alias("time")
             table.reading.note(f"the day is column '{table.header('date')}'")
             sample = tidy(written.head(100))
+    if len(sample) and sample.str.contains(_CLOCK).all():
+        problem = f"{table.name}: times such as {sample[0]} in column '{table.header('time')}' have no day"
+        raise table.reading.ask_for("columns.date, or constants.date if the file is of one day,", problem)
     yearless = sample.filter(sample.str.contains(YEARLESS))
-    if len(yearless) and not source.year:
+    if len(yearless) and not (source.year or source.time_format):
         raise table.reading.ask_for("year", f"{table.name}: times such as {yearless[0]} have no year")
     times = in_utc(table.times(written, source.year), zone)
     if len(yearless):
@@ -188,34 +225,13 @@ def _times(table: Table, cells: pl.DataFrame, source: TrackSource, zone: str) ->
     return times
 
 
-def _positions(table: Table, cells: pl.DataFrame, source: TrackSource) -> tuple[pl.Series, pl.Series]:
-    is_xy = table.keys[table.places["lon"]] in ("x", "easting") or "lon" in source.columns
-    if source.crs and is_xy:
-        import pyproj
-
-        try:
-            transformer = pyproj.Transformer.from_crs(source.crs, "EPSG:4326", always_xy=True)
-        except pyproj.exceptions.ProjError:
-            raise table.reading.ask_for("another crs", f"'{source.crs}' is not a known projection") from None
-        table.reading.note(f"x and y are projected: {source.crs}")
-        lon, lat = transformer.transform(table.numbers(cells, "lon").to_numpy(), table.numbers(cells, "lat").to_numpy())
-        return pl.Series(lat).round(9), pl.Series(lon).round(9)
-    lat, lon = table.degrees(cells["lat"]), table.degrees(cells["lon"])
-    if is_xy and (lon.abs() > 360).sum() > len(lon) / 2:
-        raise table.reading.ask_for("crs", f"{table.name}: column '{table.header('lon')}' is not in degrees")
-    if (lat.abs() > 90).sum() > len(lat) / 2 and (lon.abs() <= 90).all():
-        raise table.reading.ask_for("columns.lat and columns.lon", f"{table.name}: latitude and longitude look swapped")
-    return lat, lon
-
-
 def _gears(table: Table, cells: pl.DataFrame) -> pl.Series | None:
-    gears = canonical_gears(cells["gear"])
     # BeiDou's "type" is the gear. In other files it may be the type of ship or of message.
-    doubtful = table.keys[table.places["gear"]] == "type" and "gear" not in table.source.columns
-    if doubtful and table.header("vessel_id").isascii() and not set(gears.unique()) & set(CANONICAL.values()):
+    doubtful = table.key_of("gear") == "type" and "gear" not in table.source.columns
+    if doubtful and table.header("vessel_id").isascii() and not holds_known_gears(cells["gear"]):
         table.reading.note("column 'type' holds no known gear, and is not used")
         return None
-    return gears
+    return canonical_gears(cells["gear"])
 
 
 def _labels(table: Table, cells: pl.Series, source: TrackSource) -> pl.Series:

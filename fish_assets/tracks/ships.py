@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from fish_assets.tables.table import Field
+from fish_assets.tables.fields import Field
 
 OTHER_SHIP = "other_ship"
 """In place of a gear. A declared gear or a licence overrules it, since crews mistype their ship's type."""
@@ -37,11 +37,14 @@ def are_other_types(kinds: pl.Series) -> pl.Series:
     return kinds.is_in([kind for kind in kinds.unique().drop_nulls() if is_other_type(kind)]).fill_null(False)
 
 
-def are_other_stations(fixes: pl.DataFrame) -> pl.Series:
-    """By their MMSI. A short id that was padded with zeros looks like a coast station's, which is seen to stay put."""
+def are_other_stations(fixes: pl.DataFrame, ashore: bool = True) -> pl.Series:
+    """By their MMSI. A short id that was padded with zeros looks like a coast station's, which is seen to stay put.
+
+    Coast stations are looked for only where `ashore`, since they send no ship's position report.
+    """
     ids, mmsi = fixes["vessel_id"].unique().drop_nulls().cast(pl.String), pl.col("vessel_id")
     others = ids.filter(ids.str.contains(_OTHER_MMSI)).to_list()
     padded = fixes.filter(mmsi.is_in(ids.filter(ids.str.contains(_COAST_STATION)).to_list())).group_by(mmsi)
     moved = pl.max_horizontal(pl.col("lat", "lon").max() - pl.col("lat", "lon").min())
-    others += padded.agg(stays=(moved < 0.01) & (pl.len() > 1)).filter("stays")["vessel_id"].to_list()
+    others += padded.agg(stays=(moved < 0.01) & (pl.len() > 1) & ashore).filter("stays")["vessel_id"].to_list()
     return fixes["vessel_id"].is_in(others).fill_null(False)

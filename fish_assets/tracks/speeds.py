@@ -42,6 +42,13 @@ def _ratios(fixes: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({"vessel_id": fixes["vessel_id"].gather(legs), "ratio": knots[legs] / reported[legs]})
 
 
+def agrees_with_positions(fixes: pl.DataFrame) -> bool:
+    """Whether most steady legs closely match the reported speed, in any one unit."""
+    ratios = _ratios(fixes)["ratio"]
+    agreeing = max(((ratios / knots - 1).abs() <= TOLERANCE / 2).sum() for knots in KNOTS_PER.values())
+    return agreeing >= max(MIN_LEGS, len(ratios) / 2)
+
+
 @dataclass
 class SpeedUnits:
     """What a file's batches have shown so far."""

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, km_between
+from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, distances_km, km_between
 from fish_assets.kernels import kernel
 from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, Track, follows, speeds_of, track_of
 from fish_assets.tracks.gears import UNKNOWN
@@ -48,7 +48,10 @@ def _spells(track: Track, holds: np.ndarray, hours: float, km: float) -> np.ndar
 
 def is_frozen(track: Track, speed: np.ndarray) -> np.ndarray:
     """The position stands still while the reported speed, in knots, does not."""
-    return _spells(track, speed >= FROZEN_KN, FROZEN_HOURS, FROZEN_KM)
+    # A dredger that circles comes back to where it was, so each leg must be still, and not only the whole spell.
+    is_still = distances_km(track.lat[:-1], track.lon[:-1], track.lat[1:], track.lon[1:]) <= FROZEN_KM
+    stands = (np.append(is_still, False) | np.append(False, is_still))[: len(speed)]
+    return _spells(track, stands & (speed >= FROZEN_KN), FROZEN_HOURS, FROZEN_KM)
 
 
 def is_resting(track: Track, speed: np.ndarray) -> np.ndarray:

@@ -6,7 +6,8 @@ import polars as pl
 
 from fish_assets.tables.overlap import ordered_origins, with_origins, without_old_editions
 from fish_assets.weight.pens import one_spelling
-from fish_assets.weight.reader import FISH_TYPES, MEASURES, SAMPLE
+from fish_assets.weight.reader import FISH_TYPES, SAMPLE
+from fish_assets.weight.settings import MEASURES
 
 MIN_MATCHES, MAX_CHANCE = 5, 0.1
 RUN_OF_ROWS = 4

@@ -9,24 +9,22 @@ from pathlib import Path
 
 import polars as pl
 
-from fish_assets.errors import UserError
+from fish_assets.tables.fields import Field, Layout, dated_in_parts, number, typed
 from fish_assets.tables.files import content_suffix
-from fish_assets.tables.formats.opening import TABLE_SUFFIXES
+from fish_assets.tables.formats.opening import SIDECAR_SUFFIXES, TABLE_SUFFIXES
 from fish_assets.tables.numbers import tidy
-from fish_assets.tables.reading import ROW, Reading
-from fish_assets.tables.table import Field, Table, open_tables
+from fish_assets.tables.reading import NOT_DATA, ROW, Reading
+from fish_assets.tables.table import Table, open_tables
 from fish_assets.weight.pens import pen_in_names
-from fish_assets.weight.settings import CENTIMETRES, DIMENSIONS, GRAMS, FishSource
+from fish_assets.weight.settings import CENTIMETRES, DIMENSIONS, GRAMS, MEASURES, FishSource
+from fish_assets.weight.units import bind_weight_by_growth, in_units_by_species, refuse_wrong_units
 
-MEASURES = {**{name: f"{name}_cm" for name in DIMENSIONS}, "weight": "weight_g"}
 SAMPLE = ["date", "pen", "species"]
 FISH_TYPES = pl.Schema(
     dict.fromkeys(MEASURES.values(), pl.Float64)
     | dict.fromkeys(SAMPLE, pl.String)
     | {"head_count": pl.Float64, "file": pl.String, "row": pl.Int64}
 )
-CONDITION_RANGE = (0.04, 15)
-"""Of Fulton's factor, from ribbon-thin fish to puffers. A wrong unit of length or weight moves it a thousandfold."""
 MAX_CM, MAX_GRAMS = 2000, 3e7
 _LENGTHS = "total_length tl body_length fork_length fl standard_length sl longueur longitud 体长 體長 全长 叉长"
 _AVERAGES = r"standard deviation|cv ?%?|sum|mean|average|avg|median|s\.?d|st(d|d? ?dev)|moyenne|promedio"
@@ -52,19 +50,43 @@ _FIELDS = tuple(
 )
 
 
+def _datras_length(_: pl.DataFrame) -> pl.Expr:
+    return number("length") / pl.when(typed("length_code").is_in([".", "0"])).then(10).otherwise(1)
+
+
+_LAYOUTS = (
+    Layout(
+        "ICES DATRAS, a fish for each CA record",
+        "LngtCode LngtClass IndWgt",
+        {
+            "length": "LngtClass",
+            "length_code": "LngtCode",
+            "weight": "IndWgt",
+            "species": "ScientificName_WoRMS Species ValidAphiaID SpecCode",
+        },
+        {"length": _datras_length},
+        {"missing": ("-9",), "scale": {"length": 1, "weight": 1}},
+    ),
+    dated_in_parts(next(field for field in _FIELDS if field.name == "date")),
+)
+
+
 def fish_tables(path: Path, reading: Reading, source: FishSource) -> Iterator[Table]:
     """The tables that have a dimension. A header's own unit goes before the project's."""
     last, found = None, False
-    for last in open_tables(path, _FIELDS, (), source, reading):
+    for last in open_tables(path, _FIELDS, (), source, reading, _LAYOUTS):
         if _SUMMARY_SHEET.search(last.name):
             reading.note(f"{last.name} is passed over, by its name")
         elif any(name in last for name in DIMENSIONS):
+            bind_weight_by_growth(last)
             for name in set(source.units) & set(last.places) - last.stated_units:
                 last.factors[name] = (CENTIMETRES | GRAMS)[source.units[name]]
             last.describe()
             found = True
             yield last
-    if last and not found:
+    if last and not found and content_suffix(path.name) in SIDECAR_SUFFIXES:
+        reading.skipped[NOT_DATA] += 1
+    elif last and not found:
         last.require("length")
 
 
@@ -153,6 +175,8 @@ def parse_fish(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
     columns += [table.text(cells["species"]).str.normalize("NFKC").str.to_lowercase()] if "species" in table else []
     fish = cells.select(ROW, row=ROW, file=pl.lit(table.name), unreadable_date=False)
     fish = fish.with_columns(*columns, is_summary=is_summary)
+    if "species" in table:
+        fish = in_units_by_species(table, fish)
     if "date" in table:
         day = table.times(cells["date"])["clock"].dt.date()
         sound = day.is_between(date(1900, 1, 1), date.today() + timedelta(1)).fill_null(False)
@@ -168,25 +192,6 @@ def faults_of(*names: str) -> dict[str, pl.Expr]:
         f"{name} is unreadable, 0 or impossible": ~pl.col(MEASURES[name]).is_between(0, limit, "right")
         for name, limit in limits.items()
     }
-
-
-def refuse_wrong_units(table: Table, fish: pl.DataFrame, source: FishSource) -> None:
-    sound = fish.remove(pl.any_horizontal(faults_of(*MEASURES).values()))
-    length = pl.col("length_cm")
-    condition = sound.select((100 * pl.col("weight_g") / length**3).median()).item()
-    if condition and not CONDITION_RANGE[0] < condition < CONDITION_RANGE[1]:
-        problem = (
-            f"{table.name}: with '{table.header('length')}' and '{table.header('weight')}' in the units given, the "
-            f"condition factor is {condition:.2g}, where fish have about 1. A unit is wrong"
-        )
-        if table.stated_units >= {"length", "weight"}:
-            raise UserError(f"{problem}. Correct the header.")
-        raise table.reading.ask_for('units, such as units.length = "mm",', problem)
-    for name in DIMENSIONS[1:]:
-        share = sound.select((pl.col(MEASURES[name]) / length).median()).item()
-        low, high = (0.15, 1.8) if name == "girth" else (0.04, 0.95)
-        if share and not low < share < high and name not in table.stated_units | set(source.units):
-            raise table.reading.ask_for(f"units.{name}", f"{table.name}: the {name} is {share:.2g} times the length")
 
 
 def read_fish(
@@ -209,5 +214,6 @@ def read_fish(
         ).to_series()
         fish = fish.filter(is_measured)
         reading.skipped += Counter({"totals or means": int(fish["is_summary"].sum())})
-        refuse_wrong_units(table, fish := fish.remove("is_summary"), source)
-        yield reading.screen(table.name, fish, faults).select(*FISH_TYPES)
+        fish = fish.remove("is_summary")
+        refuse_wrong_units(table, fish.remove(pl.any_horizontal(faults_of(*MEASURES).values())))
+        yield table.screen(cells, fish, faults).select(*FISH_TYPES)

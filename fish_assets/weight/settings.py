@@ -8,6 +8,7 @@ from fish_assets.settings import Month, Names, Settings, suggest
 from fish_assets.tables.settings import TableSource
 
 DIMENSIONS = ("length", "width", "height", "girth")
+MEASURES = {**{name: f"{name}_cm" for name in DIMENSIONS}, "weight": "weight_g"}
 CENTIMETRES = {"cm": 1.0, "mm": 0.1, "m": 100.0, "in": 2.54, "厘米": 1.0, "毫米": 0.1}
 GRAMS = {
     "g": 1.0,
@@ -22,13 +23,18 @@ GRAMS = {
 }
 
 
+Units = dict[str, Annotated[str, BeforeValidator(lambda unit: str(unit).strip().lower())]]
+
+
 class FishSource(TableSource):
-    units: dict[str, Annotated[str, BeforeValidator(lambda unit: str(unit).strip().lower())]] = Field({})
+    units: Units = Field({})
     """The unit of each measurement whose header states none. Default: cm and g."""
+    units_by_species: dict[str, Units] = Field({})
+    """Those of a species that was measured in other units than the rest."""
 
     @model_validator(mode="after")
     def _check_units(self) -> Self:
-        for name, unit in self.units.items():
+        for name, unit in (pair for units in (self.units, *self.units_by_species.values()) for pair in units.items()):
             if name not in (names := [*DIMENSIONS, "weight"]):
                 raise ValueError(f"units: unknown key '{name}'. {suggest(name, names)}")
             if unit not in (known := GRAMS if name == "weight" else CENTIMETRES):

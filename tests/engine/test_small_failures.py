@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import sqlite3
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -19,7 +20,7 @@ from fish_assets.periods import span
 from fish_assets.quality.schema import MONTH, Schema
 from fish_assets.store import Store, store_for
 from fish_assets.store.records import UNPARTITIONED
-from tests.helpers import OPEN_SEA, XIAMEN, fixes, sail, write
+from tests.helpers import OPEN_SEA, XIAMEN, fixes, plain_catch, sail, write
 
 MONTHS = span("2018-01", "2020-12")
 
@@ -102,3 +103,20 @@ def test_a_read_only_store_can_be_used(small, monkeypatch, refusal):
     monkeypatch.setattr(sqlite3, "connect", refuse)
     with store.in_use():
         assert store.table("cpue").collect().height == 36 * 12
+
+
+def test_a_result_that_is_open_in_excel_stops_nothing_else_and_is_replaced_later(small, monkeypatch):
+    before, replace = small.result("forecast.csv"), Path.replace
+
+    def as_on_windows(draft, target):
+        if target == small.store.results / "grounds/forecast.csv":
+            raise PermissionError(13, "Access is denied")
+        return replace(draft, target)
+
+    small.save_catch(plain_catch(last="2021-01"))
+    with monkeypatch.context() as windows:
+        windows.setattr(Path, "replace", as_on_windows)
+        with pytest.raises(UserError, match=r"grounds/forecast\.csv .* open in Excel"):
+            small.run()
+    assert small.result("forecast.csv").equals(before)
+    assert small.run() == {} and set(small.result("forecast.csv")["issue"]) == {"2021-02"}

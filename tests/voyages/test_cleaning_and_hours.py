@@ -12,8 +12,9 @@ from fish_assets.geo.distance import km_between
 from fish_assets.periods import day_bounds
 from fish_assets.sharing import Masking
 from fish_assets.tracks import cleaning
-from fish_assets.tracks.fixes import HOUR, during, with_margins
+from fish_assets.tracks.fixes import HOUR, during, speeds_of, track_of, with_margins
 from fish_assets.voyages import hours
+from fish_assets.voyages.patterns import is_frozen
 from fish_assets.voyages.reporting import REACH_HOURS, with_longest_legs
 from tests.helpers import fixes, sail
 
@@ -195,3 +196,13 @@ def test_gridded_hours_are_shared_by_area_and_conserved():
     assert effort_from_grid(source, 0.1).select("lat", "lon", "fishing_hours").rows() == [(0.05, 179.95, 36)]
     assert sorted(effort_from_grid(source, 1 / 12)["fishing_hours"]) == pytest.approx([1, 5, 5, 25], abs=0.03)
     assert effort_from_grid(source, 1 / 12)["fishing_hours"].sum() == pytest.approx(36)
+
+
+def test_a_dredger_that_circles_back_to_its_start_is_not_frozen():
+    circle = [
+        (minute / 60, 37 + 5e-4 * np.sin(minute * np.pi / 5), -8 + 5e-4 * np.cos(minute * np.pi / 5), 2)
+        for minute in range(90)
+    ]
+    stuck = [(hours, 37, -8, knots) for hours, _, _, knots in circle]
+    for rows, frozen in ((circle, False), (stuck, True)):
+        assert set(is_frozen(track_of(fixes(rows)), speeds_of(fixes(rows)))) == {frozen}

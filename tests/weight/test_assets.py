@@ -4,10 +4,12 @@ import re
 import shutil
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 import fish_assets
+from fish_assets.cli.main import weigh
 from fish_assets.defs.runner import run
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
@@ -81,3 +83,20 @@ def test_biomass_counts_each_pens_newest_sample_and_an_unknown_pen_is_an_error(t
     assert stock["mean_weight_g"] == pytest.approx(1250, rel=0.01) and stock["set_aside"][0].startswith("row 11")
     with pytest.raises(UserError, match="names the pen 'C', which no fish has"):
         fish_assets.run(write(file, project.replace("B =", "C =")))
+
+
+def test_weigh_takes_folders_and_writes_a_workbook(tmp_path):
+    lengths = np.linspace(40, 60, 30).round(1)
+    pd.DataFrame({"length": lengths, "weight": 0.01 * lengths**3}).to_csv(tmp_path / "weighed.csv", index=False)
+    fish_assets.run(file := write(tmp_path / "fish.toml", '[fish]\nfiles = "*.csv"\n[weight]\nmodels = []\n'))
+    (camera := tmp_path / "camera").mkdir()
+    write(camera / "a.csv", "tag,length\n=1+1,50\n")
+    write(camera / "b.csv", "tag,length\n007,40\n")
+    weigh(file, [camera, camera / "a.csv"], tmp_path / "out.xlsx")
+    header, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows()
+    found = [dict(zip((cell.value for cell in header), row, strict=True)) for row in rows]
+    assert [(row["tag"].value, row["tag"].data_type, row["source_file"].value) for row in found] == [
+        ("=1+1", "s", "camera/a.csv"),
+        ("007", "s", "camera/b.csv"),
+    ]
+    assert [row["predicted_weight_g"].value for row in found] == pytest.approx([1250, 640], rel=0.02)

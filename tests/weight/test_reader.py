@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import fish_assets
 from fish_assets.errors import UserError
 from fish_assets.tables.reading import Reading
 from fish_assets.weight.copies import merge_fish
@@ -45,7 +46,7 @@ def test_a_weight_of_zero_is_rejected_and_a_blank_one_is_kept(tmp_path):
     ("text", "cause"),
     [
         ("length,weight\n219,199\n", "condition factor is 0.0019.*units.length"),
-        ("length_cm,weight_g\n219,199\n", "Correct the header"),
+        ("length_cm,weight_g\n219,199\n", "scale.length = 0.1"),
         ("length,width,weight\n21.9,62,199\n", "2.8 times the length. Set units.width"),
         ("size,weight\n21.9,199\n", "no length column.*columns.length"),
     ],
@@ -143,3 +144,24 @@ def test_a_corrected_copy_replaces_and_another_sample_of_the_pen_does_not(tmp_pa
     mistyped = np.where(np.arange(40) == 7, 500, lengths)
     merged = merge_fish([export("a corrected.csv", lengths), export("a.csv", mistyped), export("b.csv", others)])
     assert merged["file"].value_counts().sort("file").rows() == [("a corrected.csv", 40), ("b.csv", 40)]
+
+
+def test_datras_has_a_unit_on_each_row_and_several_tables_in_a_file(tmp_path):
+    text = """RecordType,Year,HaulNo,Depth
+HH,2009,1,52
+RecordType,Year,SpecCode,LngtCode,LngtClass,HLNoAtLngt
+HL,2009,126436,1,35,80
+RecordType,Year,SpecCode,LngtCode,LngtClass,NoAtALK,IndWgt
+CA,2009,126417,0,150,1,24
+CA,2009,126417,.,163,1,-9
+CA,2009,126436,1,30,1,270
+CA,2009,126436,1,0,1,270
+"""
+    found = fish_assets.read("fish", write(tmp_path / "exchange.csv", text), max_rejected_share=0.5)
+    assert found.rows.rows() == [(15, 24, "126417"), (16.3, None, "126417"), (30, 270, "126436")]
+    assert found.rejects["row"].to_list() == [9]
+
+
+def test_a_date_in_three_columns(tmp_path):
+    file = write(tmp_path / "fish.csv", "month,day,year,length_mm,weight\n4,23,1992,300,270\nMay,2,1992,300,270\n")
+    assert fish_assets.read("fish", file).rows["date"].to_list() == ["1992-04-23", "1992-05-02"]

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Annotated, Any
 
 import polars as pl
-import xarray as xr
 
 from fish_assets.effort import schemas
 from fish_assets.effort.assets.inputs import (
@@ -44,6 +43,7 @@ Fitter = Callable[[Step], Callable[[History], Forecaster]]
 
 
 class TrialSettings(HistorySettings, Labels):
+    timezone: str
     test_from: Annotated[str | None, In("effort")]
 
 
@@ -87,7 +87,7 @@ def _trial_asset(model: str, fitter: Fitter, inputs: Sequence[Asset] = (), netwo
 
         file, leads = step.scratch() / PREDICTIONS, [1] if network else LEADS
         attributes = {"title": step.settings.title(f"test forecasts of {model}"), "masking": "unmasked"}
-        frame = xr.Dataset({}, axes_of(history.days, gears, grid, leads), attributes)
+        frame = axes_of(history.days, gears, grid, step.settings.timezone, leads).assign_attrs(attributes)
         errors = record_trials(trials(history, timed, test_from, not network, leads), history, frame, file)
         files = {PREDICTIONS: partial(shutil.move, file)}
         return Output(errors.with_columns(model=pl.lit(model)), files, {"training_seconds": max(seconds)})

@@ -1,1 +1,1 @@
-"""Text, workbooks and Parquet."""
+"""Text, workbooks, Parquet, JSON and map layers."""

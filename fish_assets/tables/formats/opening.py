@@ -1,10 +1,10 @@
-"""Text, workbooks and Parquet as one thing: headers, and batches of cells under them."""
+"""Every format as one thing: headers, and batches of cells under them."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from fish_assets.tables.files import Member, members, reporting_damage
-from fish_assets.tables.formats import parquet, text, workbook
+from fish_assets.tables.formats import features, parquet, records, text, workbook
 from fish_assets.tables.formats.sheet import Recogniser, Sheet
 from fish_assets.tables.reading import Reading
 from fish_assets.tables.settings import TableSource
@@ -13,9 +13,13 @@ FORMATS: dict[str, Callable[[Member, TableSource, Reading, Recogniser], Iterator
     **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), text.sheets),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), workbook.sheets),
     ".parquet": parquet.sheets,
+    ".geoparquet": parquet.sheets,
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), records.sheets),
+    **dict.fromkeys(features.SUFFIXES, features.sheets),
 }
 """A file that is named outright is read as text if it has another suffix."""
 TABLE_SUFFIXES = tuple(FORMATS)
+SIDECAR_SUFFIXES = (".json", *features.SUFFIXES)
 
 
 def open_sheets(path: Path, source: TableSource, reading: Reading, knows: Recogniser) -> Iterator[Sheet]:

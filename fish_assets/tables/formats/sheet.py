@@ -1,16 +1,19 @@
 """What every format gives."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from fish_assets.errors import UserError
+from fish_assets.tables.reading import ROW
 
 HEADER_SEARCH_ROWS = 50
 BATCH_ROWS = 2**19
 MAX_COLUMNS = 20_000
 OVERFLOW = "overflow"
+_NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
 
 Recogniser = Callable[[str], bool]
 
@@ -35,5 +38,13 @@ class Sheet:
 
 
 def header_fit(cells: Sequence[str | None], knows: Recogniser) -> tuple[int, int]:
+    """A row of data may hold a known word too, but it is more likely to hold a number."""
     named = [cell for cell in cells if cell]
-    return sum(map(knows, named)), len(named)
+    known = len(set(filter(knows, named))) - any(_NUMBER.fullmatch(cell) for cell in named)
+    return max(known, 0), len(named)
+
+
+def sheet_of(name: str, cells: pl.DataFrame) -> Sheet:
+    """A table that a library has read into memory. Its rows count from 1."""
+    by_place = cells.select(pl.nth(place).alias(str(place)) for place in range(cells.width)).with_row_index(ROW, 1)
+    return Sheet(name, cells.columns, lambda wanted: iter([by_place.select(ROW, *map(str, wanted))]))

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 import chardet
 import numpy as np
@@ -12,17 +13,20 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fish_assets.errors import UserError
-from fish_assets.tables.files import Member
+from fish_assets.tables.files import Member, refuse_past
 from fish_assets.tables.formats.sheet import HEADER_SEARCH_ROWS, OVERFLOW, Recogniser, Sheet, header_fit
 from fish_assets.tables.reading import ROW, Reading
-from fish_assets.tables.settings import TableSource
+from fish_assets.tables.settings import MAX_HELD_BYTES, TableSource
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
-DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 SAMPLE_BYTES = 2**22
 BLOCK_CHARACTERS = 2**24
 MAX_LINES_IN_A_CELL = 200
 SURE_HEADER_CELLS = 4
+ROWS_TO_SEE_NAMES = 20
+_SPACED_HEADER = re.compile(r'"[^"]*"( "[^"]*")+\s*')
+_STACKED_HEADER = re.compile(rb'^(?:\xef\xbb\xbf)?"?RecordType"?,', re.MULTILINE)
 
 
 def encoding_of(data: bytes) -> str | None:
@@ -35,19 +39,48 @@ def encoding_of(data: bytes) -> str | None:
 def sheets(member: Member, source: TableSource, reading: Reading, knows: Recogniser) -> Iterator[Sheet]:
     with member.open() as stream:
         sample = stream.read(SAMPLE_BYTES)
+    if len(_STACKED_HEADER.findall(sample)) > 1 or (_STACKED_HEADER.match(sample) and len(sample) == SAMPLE_BYTES):
+        for table, lines_above in _stacked(member):
+            yield _sheet(member, table[:SAMPLE_BYTES], source, reading, knows, table, lines_above)
+    else:
+        yield _sheet(member, sample, source, reading, knows, sample if len(sample) < SAMPLE_BYTES else None)
+
+
+def _stacked(member: Member) -> Iterator[tuple[bytes, int]]:
+    """ICES's exchange format has several tables in a file, each under its own header."""
+    with member.open() as stream:
+        content = stream.read(MAX_HELD_BYTES + 1)
+    refuse_past(MAX_HELD_BYTES, len(content), member.name)
+    starts = [header.start() for header in _STACKED_HEADER.finditer(content)]
+    for start, end in pairwise([*starts, len(content)]):
+        yield content[start:end], content.count(b"\n", 0, start)
+
+
+def _sheet(
+    member: Member,
+    sample: bytes,
+    source: TableSource,
+    reading: Reading,
+    knows: Recogniser,
+    held: bytes | None,
+    lines_above: int = 0,
+) -> Sheet:
     if not (encoding := source.encoding or encoding_of(sample)):
         raise UserError(f"{member.name} is not a text table.")
     try:
         text = io.TextIOWrapper(io.BytesIO(sample), encoding, errors="replace")
     except LookupError:
         raise reading.ask_for("another encoding", f"'{encoding}' is not a known encoding") from None
-    headers, header_row, delimiter = _find_header(islice(text, HEADER_SEARCH_ROWS), knows)
+    lines = list(islice(text, HEADER_SEARCH_ROWS + ROWS_TO_SEE_NAMES))
+    headers, header_row, delimiter = _find_header(lines[:HEADER_SEARCH_ROWS], knows)
+    if _has_row_names(lines[header_row:][:ROWS_TO_SEE_NAMES], delimiter, len(headers)):
+        headers = ["", *headers]
     reading.note(f"{encoding.upper()} text, separated by {DELIMITERS[delimiter]}, header on line {header_row}")
-    is_small = len(sample) < SAMPLE_BYTES
 
     def batches(wanted: list[int]) -> Iterator[pl.DataFrame]:
-        first_row, size = header_row + 1, min(len(sample) + 1, BLOCK_CHARACTERS) if is_small else BLOCK_CHARACTERS
-        with io.BytesIO(sample) if is_small else member.open() as stream:
+        first_row = lines_above + header_row + 1
+        size = BLOCK_CHARACTERS if held is None else min(len(held) + 1, BLOCK_CHARACTERS)
+        with member.open() if held is None else io.BytesIO(held) as stream:
             try:
                 for block in _blocks(io.TextIOWrapper(stream, encoding, newline=""), header_row, size):
                     cells = _parse_block(block, delimiter, len(headers), wanted, first_row, member.name)
@@ -56,14 +89,22 @@ def sheets(member: Member, source: TableSource, reading: Reading, knows: Recogni
             except UnicodeError:
                 raise reading.ask_for("encoding", f"{member.name} is not {encoding} throughout") from None
 
-    yield Sheet(member.name, headers, batches, delimiter, is_small)
+    return Sheet(member.name, headers, batches, delimiter, held is not None)
+
+
+def _has_row_names(lines: list[str], delimiter: str, width: int) -> bool:
+    """R's write.table starts each row with its number in quotation marks, and writes no header for that."""
+    names = {line.split(delimiter)[0] for line in lines if re.match(r'"\d+"', line)}
+    is_wider = all(len(row) == width + 1 for row in csv.reader(lines, delimiter=delimiter))
+    return len(names) == len(lines) > 0 and is_wider and not all(line.rstrip().endswith(delimiter) for line in lines)
 
 
 def _find_header(lines: Iterable[str], knows: Recogniser) -> tuple[list[str], int, str]:
     best: tuple[list[str], int, str] = ([], 1, ",")
     best_fit = (0, 0)
     for row, line in enumerate(lines, start=1):
-        for delimiter in [mark for mark in DELIMITERS if mark in line] or [","]:
+        marks = [" "] if _SPACED_HEADER.fullmatch(line) else [mark for mark in ",;\t|" if mark in line]
+        for delimiter in marks or [","]:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             if (fit := header_fit(cells, knows)) > best_fit:
                 best, best_fit = (cells, row, delimiter), fit

@@ -16,8 +16,8 @@ from fish_assets.quality.schema import Rule
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.weight import schemas
 from fish_assets.weight.copies import merge_fish
-from fish_assets.weight.reader import MEASURES, read_fish
-from fish_assets.weight.settings import DIMENSIONS, FishSource
+from fish_assets.weight.reader import read_fish
+from fish_assets.weight.settings import DIMENSIONS, MEASURES, FishSource
 from fish_assets.weight.shapes import Inputs, fit_to_learn_from, usual_dimensions
 
 UNDATED = "undated"
