@@ -38,10 +38,20 @@ concurrency:
     default_limit: 1
     granularity: op
 
+# Only for runs that ask for it: those of the sensors, if their process dies.
+run_retries:
+  enabled: true
+  max_retries: 0
+
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1
+
 run_monitoring:
   enabled: true
   # A run counts as starting for as long as it waits in Celery's queue.
-  start_timeout_seconds: 86400
+  start_timeout_seconds: 2592000
   poll_interval_seconds: 20
   free_slots_after_run_end_seconds: 5
 

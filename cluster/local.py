@@ -177,5 +177,4 @@ if __name__ == "__main__":
     with services() as running:
         for worker in ("one", "two"):
             running.start_worker(worker)
-        running.start_worker("control", "control")
         sys.exit(subprocess.call(sys.argv[1:], env=os.environ | running.environment))

@@ -7,9 +7,21 @@ nux:
 
 # One model trains at a time, across all runs.
 concurrency:
+  runs:
+    max_concurrent_runs: 3
   pools:
     default_limit: 1
     granularity: op
+
+# Only for runs that ask for it: those of the sensors, if their process dies.
+run_retries:
+  enabled: true
+  max_retries: 0
+
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1
 
 run_monitoring:
   enabled: true

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from fish_assets.defs.automation import automation
-from fish_assets.defs.catalog import dagster_asset, resources
+from fish_assets.defs.automation import schedules, sensors, update_job
+from fish_assets.defs.catalog import asset_job, dagster_asset, resources
 from fish_assets.engine.scope import Scope
 from fish_assets.errors import UserError
 from fish_assets.project import Project, load_project
@@ -18,17 +18,14 @@ PROJECT_VARIABLE, STORE_VARIABLE = "FISH_ASSETS_PROJECT", "FISH_ASSETS_STORE"
 
 
 def build_definitions(project: Project, store: Store, file: Path | None = None) -> dg.Definitions:
-    """Opens no input file: partitions start at the project's `start`, or where the store's manifest does.
-
-    Given the project's `file`, the sensor follows edits to it.
-    """
-    scope = Scope(project, store)
-    job, schedules, sensor = automation(project, store, file)
+    """Opens no input file. Given the project's `file`, the sensors follow edits to it."""
+    scope, assets, update = Scope(project, store), assets_for(project), update_job(project, store)
+    jobs = [asset_job(asset) for asset in assets]
     return dg.Definitions(
-        jobs=[job],
-        schedules=schedules,
-        sensors=[sensor],
-        assets=[dagster_asset(asset, scope) for asset in assets_for(project)],
+        jobs=[update, *jobs],
+        schedules=schedules(project, update),
+        sensors=sensors(project, store, file, jobs),
+        assets=[dagster_asset(asset, scope) for asset in assets],
         resources=resources(project),
         loggers={"console": dg.colored_console_logger.configured({"log_level": "WARNING"})},
         executor=dg.in_process_executor,  # a process for each step would import the libraries anew

@@ -14,6 +14,7 @@ from fish_assets.grounds.settings import Grounds
 from fish_assets.habitat.settings import Habitat
 from fish_assets.ocean.settings import OceanSources
 from fish_assets.periods import today
+from fish_assets.quality.checks import Check
 from fish_assets.settings import Settings, TimeZone, project_file, suggest
 from fish_assets.tables.settings import TableSource
 from fish_assets.tracks.settings import Ports, TrackSource
@@ -81,6 +82,7 @@ class Project(Settings):
     effort: Effort | None = None
     fish: FishSource = FishSource()
     weight: Weight | None = None
+    checks: tuple[Check, ...] = ()
 
     @model_validator(mode="after")
     def _check_sources(self) -> Self:

@@ -74,7 +74,21 @@ def assets_for(project: Project, systems: Sequence[str] = ()) -> list[Asset]:
     assets = with_upstream((one for name in systems or SYSTEMS for one in SYSTEMS[name].ends), project)
     if not assets:
         raise UserError(f"The project sets up no system. Add a table for one of: {', '.join(SYSTEMS)}.")
+    if project.checks:
+        _refuse_misplaced_checks(project)
     return [*assets, REPORT]
+
+
+def _refuse_misplaced_checks(project: Project) -> None:
+    ends = [one for system in SYSTEMS.values() for one in system.ends]
+    schemas = {one.name: one.schema for one in (*with_upstream(ends, project), REPORT)}
+    for check in project.checks:
+        if check.asset not in schemas:
+            raise UserError(f"[[checks]]: there is no asset '{check.asset}'. {suggest(check.asset, list(schemas))}")
+        known = list(schemas[check.asset].dtypes)
+        column = check.arguments.get("column", known[0])
+        if column not in (*known, "time", "lat", "lon"):  # a cube's axes are columns too
+            raise UserError(f"[[checks]]: {check.asset} has no column '{column}'. {suggest(str(column), known)}")
 
 
 def _refuse_unknown_models(models: Sequence[str], known: Collection[str]) -> None:

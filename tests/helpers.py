@@ -1,5 +1,6 @@
 """Tiny inputs, so that a test reads as a few rows."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -132,3 +133,11 @@ def effort_maps(days, seed=0):
 
 def effort_history(maps, **options):
     return History(list(maps), maps.__getitem__, **{"sea": np.ones((10, 12), bool)} | options)
+
+
+def eventually(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+    return found

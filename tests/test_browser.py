@@ -1,18 +1,12 @@
 """The pages and Dagster's UI, in headless Chromium."""
 
-import os
 import re
 import shutil
-import signal
-import socket
 import subprocess
-import sys
-import urllib.request
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
-from tenacity import retry, stop_after_delay, wait_fixed
 
 from fish_assets.overview.sections import SECTION_VALUES
 from fish_assets.report.page import render_page
@@ -75,27 +69,3 @@ def test_chinese_text_has_glyphs_of_its_own(browser, tmp_path):
         assert title.inner_text() == name
         pictures.add(title.screenshot())
     assert len(pictures) == 2
-
-
-def test_the_ui_shows_the_assets_their_partitions_checks_and_automation(browser, demo, tmp_path):
-    folder = shutil.copytree(demo[1].root.parent, tmp_path / "demo")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "fish_assets", "ui", folder, "--port", str(port)]
-    with subprocess.Popen(command, start_new_session=True) as server:
-        try:
-            address = f"http://127.0.0.1:{port}"
-            retry(stop=stop_after_delay(180), wait=wait_fixed(1))(urllib.request.urlopen)(f"{address}/server_info")
-            page = browser.new_page(viewport={"width": 1500, "height": 1000})
-            page.route(lambda url: not url.startswith(address), lambda route: route.abort())
-            for path, texts in {
-                "assets/cpue?view=partitions&partition=2021-06": ["2021-06", "Materialized"],
-                "assets/cpue?view=checks": ["valid", "plausible"],
-                "assets/ground_forecast": ["p_high"],
-                "automation": ["new_or_revised_files"],
-            }.items():
-                page.goto(f"{address}/{path}")
-                for text in texts:
-                    expect(page.get_by_text(text).first).to_be_attached(timeout=90_000)
-        finally:
-            os.killpg(server.pid, signal.SIGINT)

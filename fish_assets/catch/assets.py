@@ -32,7 +32,7 @@ from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.tables.reading import Reading
 from fish_assets.tables.settings import Overlap
 
-# Where the partitions start until a first ingest shows where the data does.
+# Until a first ingest shows where the data starts.
 FALLBACK_START = "1950-01"
 Species = Annotated[str, In("catch")]
 CellDegrees = Annotated[float, In("catch")]

@@ -1,35 +1,39 @@
-"""The job that brings a project up to date, and the schedules and the sensor that launch it."""
+"""The job that brings a project up to date, and the schedules and the sensors that keep it so."""
 
 import time
-from collections.abc import Sequence
+import uuid
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 from filelock import FileLock, Timeout
 
+from fish_assets.defs.dispatch import Dispatch
+from fish_assets.defs.partitions import offer_partitions
 from fish_assets.defs.runner import RUN_LOCK, run
+from fish_assets.defs.updates import Update, close_update, open_updates, save_update
+from fish_assets.downloads.fetch import fetch_project
 from fish_assets.engine.ingest import Ingest
 from fish_assets.engine.manifest import change_times
-from fish_assets.engine.planner import next_work
 from fish_assets.engine.scope import Request, Scope
 from fish_assets.errors import UserError
 from fish_assets.project import Automation, Project, load_project
 from fish_assets.settings import is_url
-from fish_assets.store import Store, attempts
-from fish_assets.store.hashing import fingerprint
+from fish_assets.store import Store
 from fish_assets.systems import SYSTEMS, assets_for
 from fish_assets.tables.files import find_files
 
 _AUTOMATIC_TAGS = ("dagster/schedule_name", "dagster/sensor_name")
-MAX_SETTLING_SECONDS = 3600
-RETRIES_AFTER_A_CRASH = 3
+UPDATE_JOB, FOLLOWER = "update", "next_runs"
+FOLLOW_SECONDS, HANDOVER_SECONDS = 5, 120
 _CLOCK_SKEW_SECONDS = 300
 """A file that is dated later than this was stamped by hand, or in another time zone."""
 
 
-class Update(dg.Config):
+class UpdateConfig(dg.Config):
     systems: list[str] = []  # noqa: RUF012
     """Default: all."""
     fetch: bool = False
@@ -55,30 +59,6 @@ def still_being_written(scope: Scope, systems: Sequence[str] = ()) -> Path | Non
     return None
 
 
-def _bring_up_to_date(project: Project, store: Store, config: Update, request: Request) -> dict[str, list[str]]:
-    """A failed download does not keep the files that are here from being used."""
-    from fish_assets.downloads.fetch import fetch_project
-
-    faults, made = [], {}
-    try:
-        if config.fetch:
-            fetch_project(project)
-    except UserError as error:
-        faults.append(str(error))
-    deadline = time.monotonic() + MAX_SETTLING_SECONDS
-    while growing := still_being_written(Scope(project, store), config.systems):
-        if time.monotonic() > deadline:
-            raise UserError(f"{growing} has kept changing for an hour. Move files into place once they are complete.")
-        time.sleep(1)
-    try:
-        made = run(project, store, config.systems, replace(request, accept_loss=config.accept_loss))
-    except UserError as error:
-        faults.append(str(error))
-    if faults:
-        raise UserError("\n".join(faults))
-    return made
-
-
 def _is_running(store: Store) -> bool:
     store.create()
     with suppress(Timeout), FileLock(store.root / RUN_LOCK, blocking=False):
@@ -86,65 +66,126 @@ def _is_running(store: Store) -> bool:
     return True
 
 
-def automation(
-    project: Project, store: Store, file: Path | None
-) -> tuple[dg.JobDefinition, list[dg.ScheduleDefinition], dg.SensorDefinition]:
-    """They start by themselves if the project has an [automation] table, and otherwise from the UI."""
-    settings, status = project.automation or Automation(), "RUNNING" if project.automation else "STOPPED"
-
-    @dg.op
-    def bring_up_to_date(context: dg.OpExecutionContext, config: Update) -> None:
-        """What `fish-assets run` does. Each asset gets a run of its own."""
+def update_job(project: Project, store: Store) -> dg.JobDefinition:
+    @dg.op(description="Downloads what is new, if asked to, and opens an update.")
+    def bring_up_to_date(context: dg.OpExecutionContext, config: UpdateConfig) -> None:
+        is_automatic = any(tag in context.run.tags for tag in _AUTOMATIC_TAGS)
+        days = scheduled(project).rescore_every_days if is_automatic else 0
+        update, faults = Update(context.run.run_id, config.systems, days, config.accept_loss), []
         try:
-            with attempts.attempting(store, attempts.UPDATE_JOB, context.run.run_id):
-                is_automatic = any(tag in context.run.tags for tag in _AUTOMATIC_TAGS)
-                made = _bring_up_to_date(project, store, config, scheduled(project) if is_automatic else Request())
+            assets_for(project, update.systems)
+            try:
+                if config.fetch:
+                    fetch_project(project)
+            except UserError as error:
+                faults.append(str(error))
+            if context.run.remote_job_origin:
+                store.create()
+                save_update(store, update)
+            else:  # run from Python or by `dagster job execute`, where no daemon can be counted on
+                run(project, store, update.systems, update.request)
         except UserError as error:
-            raise dg.Failure(str(error), allow_retries=False) from error
-        context.add_output_metadata({name: len(keys) for name, keys in made.items()})
+            faults.append(str(error))
+        if faults:
+            raise dg.Failure("\n".join(faults), allow_retries=False)
 
-    @dg.job(name=attempts.UPDATE_JOB)
+    @dg.job(
+        name=UPDATE_JOB,
+        description=f"Brings the project up to date. The sensor `{FOLLOWER}` then requests a run for each stale asset.",
+    )
     def update() -> None:
         bring_up_to_date()
 
-    schedules = [
-        dg.ScheduleDefinition(
-            name=name,
-            description=f"Downloads what is new, and brings {', '.join(present)} up to date.",
-            job=update,
-            cron_schedule=getattr(settings, name),
-            execution_timezone=project.timezone,
-            run_config=dg.RunConfig({"bring_up_to_date": Update(systems=present, fetch=True)}),
-            default_status=dg.DefaultScheduleStatus[status],
-        )
+    return update
+
+
+def schedules(project: Project, update: dg.JobDefinition) -> list[dg.ScheduleDefinition]:
+    def schedule(name: str, systems: list[str]) -> dg.ScheduleDefinition:
+        cron = getattr(project.automation or Automation(), name)
+        try:
+            return dg.ScheduleDefinition(
+                name=name,
+                description=f"Downloads what is new, and brings {', '.join(systems)} up to date.",
+                job=update,
+                cron_schedule=cron,
+                execution_timezone=project.timezone,
+                run_config=dg.RunConfig({"bring_up_to_date": UpdateConfig(systems=systems, fetch=True)}),
+                default_status=dg.DefaultScheduleStatus["RUNNING" if project.automation else "STOPPED"],
+            )
+        except dg.DagsterInvalidDefinitionError:
+            raise UserError(f"automation.{name}: '{cron}' is not a cron line such as \"0 5 * * *\".") from None
+
+    return [
+        schedule(name, present)
         for name in ("daily", "monthly")
         if (present := [key for key, system in SYSTEMS.items() if system.schedule == name and system.is_in(project)])
     ]
 
-    @dg.sensor(
-        job=update, minimum_interval_seconds=settings.watch_every_seconds, default_status=dg.DefaultSensorStatus[status]
-    )
-    def new_or_revised_files(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        """Launches `update` when the planner finds work. Work that failed waits for a change, or for a schedule."""
-        current = load_project(file) if file else project
-        newest = context.instance.get_runs(dg.RunsFilter(job_name=update.name), limit=1)
-        # On one machine, a killed run stays "started", and only the lock tells. A cluster's monitoring ends it.
-        is_watched = context.instance.run_launcher.supports_check_run_worker_health
-        if _is_running(store) or any(
-            run.status == dg.DagsterRunStatus.QUEUED or (is_watched and not run.is_finished) for run in newest
-        ):
-            return dg.SkipReason("A run is at work on the store.")
-        if growing := still_being_written(Scope(current, store)):
-            return dg.SkipReason(f"{growing} may still be being written.")
-        work = next_work(assets_for(current), Scope(current, store, scheduled(current)))
-        dead = [run_id for name, run_id in attempts.interrupted(store) if name == attempts.UPDATE_JOB]
-        if not work and not dead:
-            return dg.SensorResult(skip_reason="Everything is up to date.", cursor="fresh")
-        asked, _, tries = (context.cursor or "").partition(" ")
-        tried = int(tries) if asked == (wanted := fingerprint(work)) else 0
-        has_crashed = bool(newest) and newest[0].run_id in dead
-        if tried and not (has_crashed and tried <= RETRIES_AFTER_A_CRASH):
-            return dg.SkipReason(f"A run was already launched for {', '.join(work)}.")
-        return dg.SensorResult([dg.RunRequest()], cursor=f"{wanted} {tried + 1}")
 
-    return update, schedules, new_or_revised_files
+def sensors(project: Project, store: Store, file: Path | None, jobs: Sequence[Any]) -> list[dg.SensorDefinition]:
+    """Given the project's `file`, they follow edits to it."""
+
+    def tick(context: dg.SensorEvaluationContext, advance: Callable[[Dispatch], str]) -> dg.SensorResult:
+        current = load_project(file) if file else project
+        if _is_running(store):
+            return dg.SensorResult(skip_reason="`fish-assets run` is at work on the store.")
+        if any(one.status.value == "REQUESTED" for one in context.instance.get_backfills(limit=20)):
+            return dg.SensorResult(skip_reason="A backfill is at work.")
+        dispatch = Dispatch(current, store, context.instance, {job.name for job in jobs})
+        state = advance(dispatch)
+        if dispatch.requests:
+            return dg.SensorResult(dispatch.requests)
+        return dg.SensorResult(skip_reason=" ".join(dispatch.notes) or state)
+
+    def watch(dispatch: Dispatch) -> str:
+        updates = open_updates(store)
+        if any(time.time() - one.followed < HANDOVER_SECONDS for one in updates):
+            return "An update is under way."
+        if growing := still_being_written(Scope(dispatch.project, store)):
+            return f"{growing} may still be being written."
+        days = scheduled(dispatch.project).rescore_every_days
+        own = (one for one in updates if one.by_sensor)
+        update = next(own, Update(uuid.uuid4().hex[:8], rescore_every_days=days, by_sensor=True))
+        if dispatch.advance(update):
+            if dispatch.requests:
+                save_update(store, replace(update, opened=time.time()))
+            return "Runs are at work."
+        close_update(store, update)
+        return "Everything is up to date."
+
+    def follow(dispatch: Dispatch) -> str:
+        for update in open_updates(store):
+            # The other sensor's runs exist only once its tick has ended.
+            if update.by_sensor and time.time() - update.opened < FOLLOW_SECONDS:
+                continue
+            save_update(store, replace(update, followed=time.time()))
+            try:
+                if growing := still_being_written(Scope(dispatch.project, store), update.systems):
+                    dispatch.notes.append(f"{growing} may still be being written.")
+                elif not dispatch.advance(update):
+                    close_update(store, update)
+            except UserError as error:  # its systems have left the project
+                close_update(store, update)
+                dispatch.notes.append(str(error))
+        return "Runs are at work." if open_updates(store) else "The update is complete."
+
+    @dg.sensor(
+        jobs=jobs,
+        minimum_interval_seconds=(project.automation or Automation()).watch_every_seconds,
+        default_status=dg.DefaultSensorStatus["RUNNING" if project.automation else "STOPPED"],
+    )
+    def new_or_revised_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Opens an update when the planner finds work. Work that failed waits for a change, or for a schedule."""
+        return tick(context, watch)
+
+    @dg.sensor(
+        name=FOLLOWER, jobs=jobs, minimum_interval_seconds=FOLLOW_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING
+    )
+    def next_runs(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """While an update is open, requests a run for each stale asset whose inputs are up to date. Leave it on."""
+        if not context.cursor:  # this instance may be newer than the store
+            offer_partitions(assets_for(project), Scope(project, store), context.instance)
+            context.update_cursor("partitions offered")
+        return tick(context, follow) if open_updates(store) else dg.SensorResult(skip_reason="No update is open.")
+
+    return [new_or_revised_files, next_runs]

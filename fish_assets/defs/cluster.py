@@ -2,9 +2,8 @@
 
 import json
 import time
-import warnings
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import dagster as dg
@@ -12,35 +11,27 @@ from dagster._core.launcher import CheckRunHealthResult, WorkerStatus
 from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tags import DAGSTER_CELERY_QUEUE_TAG, DAGSTER_CELERY_TASK_ID_TAG
 
-from fish_assets.defs.catalog import QUIET, range_tags, resources, with_upstream_described
-from fish_assets.defs.mirror import TRAINING_POOL, partitions_per_run
+from fish_assets.defs.catalog import QUIET, TRAINING_POOL, job_alone
+from fish_assets.defs.partitions import partitions_per_run, range_tags
+from fish_assets.defs.steps import request_tag
 from fish_assets.engine.asset import Asset
-from fish_assets.engine.scope import Request, Scope
+from fish_assets.engine.scope import Scope
 from fish_assets.errors import NotEnoughData, UserError
-from fish_assets.periods import consecutive_runs, span
 from fish_assets.progress import console
 from fish_assets.project import Project
 from fish_assets.store import Store
-from fish_assets.store.attempts import UPDATE_JOB
 from fish_assets.systems import assets_for
 
-TRAINING_QUEUE, CONTROL_QUEUE = "gpu", "control"
+TRAINING_QUEUE = "gpu"
 ATTEMPTS = 3
 HEALTH_SECONDS, ANSWER_SECONDS, SILENCES = 5, 1, 3
 
 
-def asset_job(project: str, store: str, request: dict[str, Any], name: str) -> dg.JobDefinition:
+def rebuilt_job(project: str, store: str, name: str) -> dg.JobDefinition:
     """One asset's job, as a worker rebuilds it from these arguments alone."""
-    scope = Scope(Project.model_validate_json(project), Store(store), Request(**request))
+    scope = Scope(Project.model_validate_json(project), Store(store))
     [asset] = (one for one in assets_for(scope.project) if one.name == name)
-    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-        definitions = dg.Definitions(
-            assets=with_upstream_described(asset, scope),
-            jobs=[dg.define_asset_job(f"make_{name}", [name])],
-            resources=resources(scope.project),
-            executor=dg.in_process_executor,
-        )
-        return definitions.resolve_job_def(f"make_{name}")
+    return job_alone(asset, scope)
 
 
 class ClusterLauncher(CeleryRunLauncher):
@@ -51,10 +42,7 @@ class ClusterLauncher(CeleryRunLauncher):
     def _launch_celery_task_run(self, run: dg.DagsterRun, task_signature: Any, routing_key: str) -> None:
         """The queue follows from the run's steps, since tags get lost on some of the ways to launch one."""
         steps = self._instance.get_execution_plan_snapshot(str(run.execution_plan_snapshot_id)).steps
-        # `update` waits for the runs that it launches, so it must not take their place.
-        queue = (
-            CONTROL_QUEUE if run.job_name == UPDATE_JOB else run.tags.get(DAGSTER_CELERY_QUEUE_TAG, self.default_queue)
-        )
+        queue = run.tags.get(DAGSTER_CELERY_QUEUE_TAG, self.default_queue)
         tags = {
             DAGSTER_CELERY_QUEUE_TAG: TRAINING_QUEUE if any(step.pool == TRAINING_POOL for step in steps) else queue
         }
@@ -74,39 +62,58 @@ class ClusterLauncher(CeleryRunLauncher):
         return super().check_run_worker_health(run)
 
     def run_ranges(self, asset: Asset, keys: list[str], scope: Scope) -> None:
-        """Launch a run for every few partitions, and wait. One that ends without a reason of its own is tried again."""
+        """For `fish-assets run`, which needs no daemon: launch a run for every few partitions, and wait.
+
+        One that ends without a reason of its own is tried again.
+        """
         unneeded: Any = {
             "catch": {"download"},
             "ocean": {kind: {"download"} for kind, _ in scope.project.ocean},
         }  # may be secret
         project = json.dumps(scope.project.model_dump(mode="json", exclude=unneeded))
-        arguments: Any = project, str(scope.store), asdict(scope.request), asset.name
-        rebuilt = dg.build_reconstructable_job(__name__, asset_job.__name__, arguments)
-        job, origin = asset_job(*arguments), rebuilt.get_python_origin()
-        size = partitions_per_run(scope) or len(keys)
-        stretches = [span(*ends) if asset.grain else keys for ends in consecutive_runs(keys)]
+        arguments: Any = project, str(scope.store), asset.name
+        origin = dg.build_reconstructable_job(__name__, rebuilt_job.__name__, arguments).get_python_origin()
+        job = rebuilt_job(*arguments)
+        waiting: dict[str, tuple[dict[str, str], int]] = {}
 
-        def launch(some: list[str]) -> str:
-            tags = range_tags(asset, some[0], some[-1])
+        def launch(some: dict[str, str], attempt: int) -> None:
+            tags = request_tag(scope.request) | some
             run = self._instance.create_run_for_job(job, run_config=QUIET, tags=tags, job_code_origin=origin)
-            return self._instance.launch_run(run.run_id, None).run_id  # type: ignore[arg-type]
+            waiting[run.run_id] = some, attempt
+            self._instance.launch_run(run.run_id, None)  # type: ignore[arg-type]
 
-        chunks = [stretch[first : first + size] for stretch in stretches for first in range(0, len(stretch), size)]
-        waiting, checked = {launch(some): (some, 1) for some in chunks}, time.monotonic()
+        try:
+            for some in range_tags(asset, keys, partitions_per_run(scope)):
+                launch(some, 1)
+            for run in self._as_they_end(waiting):
+                some, attempt = waiting.pop(run.run_id)
+                if not run.is_success:
+                    self._raise_unless_passing(run, attempt)
+                    console.print(f"    run {run.run_id} ended early, and is launched again")
+                    launch(some, attempt + 1)
+        finally:
+            for run_id in waiting:  # none outlives the command
+                self.terminate(run_id)
+
+    def _as_they_end(self, waiting: Collection[str]) -> Iterator[dg.DagsterRun]:
+        checked = time.monotonic()
         while waiting:
             time.sleep(0.25)
             runs = self._instance.get_runs(dg.RunsFilter(list(waiting)))
             if time.monotonic() - checked > HEALTH_SECONDS:
                 self._fail_the_dead(runs)
                 checked = time.monotonic()
-            for run in runs:
-                if not run.is_finished:
-                    continue
-                some, attempt = waiting.pop(run.run_id)
-                if not run.is_success:
-                    self._raise_unless_passing(run, attempt)
-                    console.print(f"    {some[0]}: run {run.run_id} ended early, and is launched again")
-                    waiting[launch(some)] = some, attempt + 1
+            yield from (run for run in runs if run.is_finished)
+
+    def terminate(self, run_id: str) -> bool:
+        """Celery drops a revoked task without a word, and its run would stay open."""
+        if (run := self._instance.get_run_by_id(run_id)) is None or run.is_finished:
+            return False
+        self._instance.report_run_canceling(run)
+        if DAGSTER_CELERY_TASK_ID_TAG in run.tags:
+            super().terminate(run_id)
+        self._instance.report_run_canceled(run)
+        return True
 
     def _fail_the_dead(self, runs: Any) -> None:
         for run in runs:

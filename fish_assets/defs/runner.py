@@ -14,18 +14,22 @@ from functools import cache
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from fish_assets.defs.catalog import QUIET, range_tags, resources, with_upstream_described
+from fish_assets.defs.catalog import QUIET, job_alone
+from fish_assets.defs.dispatch import report_dead
 from fish_assets.defs.instance import open_instance
+from fish_assets.defs.partitions import offer_partitions, range_tags
+from fish_assets.defs.steps import reason_for_the_report, request_tag
 from fish_assets.engine.asset import Asset
 from fish_assets.engine.planner import plan, waits_for, withdrawn
 from fish_assets.engine.scope import Request, Scope
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.learning.device import activate
 from fish_assets.overview.account import account
-from fish_assets.periods import consecutive_runs
 from fish_assets.progress import console
 from fish_assets.project import Project
+from fish_assets.quality.expectations import expectation_of
 from fish_assets.store import Store, attempts
+from fish_assets.store.failures import note_failure, note_success
 from fish_assets.store.hashing import fingerprint
 from fish_assets.systems import assets_for
 
@@ -45,19 +49,23 @@ def run(
     assets = assets_for(project, systems)
     if project.compute.device == "gpu":
         activate(project.compute.device, project.compute.precision)  # refuse now, not after the ingest
+    for check in project.checks:
+        expectation_of(check)
     store.create()
     with _naming_a_full_disk(store), _one_run_at_a_time(store), ExitStack() as stack:
         instance = cache(lambda: _recovered(stack.enter_context(open_instance(store)), store))
         if dead := attempts.interrupted(store):
             for _, run_id in dead:
-                _report_dead(instance(), run_id)
+                report_dead(instance(), run_id)
             store.clear_drafts()
         for record in withdrawn(assets_for(project), Scope(project, store)):
             store.withdraw(record)
         update = _Update(Scope(project, store, request), instance, dead)
         for asset in assets:
             update.bring_up_to_date(asset)
-        attempts.forget(store, [attempt for attempt in dead if attempt[0] == attempts.UPDATE_JOB])
+        attempts.forget(
+            store, [attempt for attempt in dead if attempt[0] not in {one.name for one in assets_for(project)}]
+        )
         if not (console.quiet or update.faults) and (entries := account(update.scope)):
             console.print("\n".join(["Account", *map(str, entries)]))
         if locked := store.catch_up_exports():
@@ -84,19 +92,18 @@ class _Update:
             self.unmade.add(asset)
             return
         store = self.scope.store
-        failures = {name: reason for name, reason in store.failures().items() if name != asset.name}
         try:
             self._make(asset)
+            note_success(store, asset.name)
         except Exception as error:
             self.unmade.add(asset)
             self.scope = self.scope.after(asset)
             if isinstance(error, NotEnoughData) and self.scope.request.has_window:
                 console.print(f"  {asset.name}: left for a wider window. {error}")
+                note_success(store, asset.name)
             else:
                 self.faults[asset.name] = error
-                # Other messages name files, and those may be named after vessels.
-                failures[asset.name] = str(error) if isinstance(error, NotEnoughData) else ""
-        store.note_failures(failures)
+                note_failure(store, asset.name, reason_for_the_report(error))
 
     def _make(self, asset: Asset) -> None:
         store, todo = self.scope.store, plan(asset, self.scope)
@@ -104,6 +111,8 @@ class _Update:
         if todo.stale:
             materialize(asset, todo.stale, self.scope, self.instance())
             self.made[asset.name] = todo.stale
+        elif todo.retired:
+            offer_partitions([asset], self.scope, self.instance())
         if interrupted := [attempt for attempt in self.dead if attempt[0] == asset.name]:
             store.sweep(asset.name)
             attempts.forget(store, interrupted)
@@ -150,15 +159,8 @@ def _recovered(instance: dg.DagsterInstance, store: Store) -> dg.DagsterInstance
     """We hold the store's lock, so an unfinished run of this command was killed."""
     unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
     for dead in instance.get_runs(dg.RunsFilter(statuses=unfinished, tags=_owner(store))):
-        _report_dead(instance, dead.run_id)
+        report_dead(instance, dead.run_id)
     return instance
-
-
-def _report_dead(instance: dg.DagsterInstance, run_id: str) -> None:
-    """Dagster does not notice a killed process, whose run would keep its place in the queue and its pool slot."""
-    if (dead := instance.get_run_by_id(run_id)) and not dead.is_finished:
-        instance.event_log_storage.free_concurrency_slots_for_run(run_id)
-        instance.report_run_failed(dead, "The process that ran it ended.")
 
 
 def _owner(store: Store) -> dict[str, str]:
@@ -166,18 +168,11 @@ def _owner(store: Store) -> dict[str, str]:
 
 
 def _run_here(asset: Asset, keys: list[str], scope: Scope, instance: dg.DagsterInstance) -> None:
-    definitions = with_upstream_described(asset, scope)
-    for first, last in consecutive_runs(keys):
+    job, tags = job_alone(asset, scope), _owner(scope.store) | request_tag(scope.request)
+    for some in range_tags(asset, keys):
         try:
             with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-                dg.materialize(
-                    definitions,
-                    selection=definitions[:1],
-                    instance=instance,
-                    resources=resources(scope.project),
-                    run_config=QUIET,
-                    tags=_owner(scope.store) | range_tags(asset, first, last),
-                )
+                job.execute_in_process(QUIET, instance, tags=tags | some)
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except dg.Failure as failure:
@@ -190,6 +185,7 @@ def materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.Dagste
     started = time.perf_counter()
     extent = f" {keys[0]}" if len(keys) == 1 else f" {keys[0]} to {keys[-1]} ({len(keys)} {asset.grain}s)"
     console.print(f"  {asset.name}{extent if asset.grain else ''}")
+    offer_partitions([asset], scope, instance)
     if on_workers := getattr(instance.run_launcher, "run_ranges", None):
         on_workers(asset, keys, scope)
     else:

@@ -144,3 +144,12 @@ def totals_by_gear(cells: pl.DataFrame, shared: pl.DataFrame, boats: pl.DataFram
     return totals.select("gear", pl.when(masking.allows("boats")).then(pl.col("hours", "predicted", "shown"))).sort(
         "gear"
     )
+
+
+def hours_picture(rows: pl.DataFrame, day: str, grid: Grid, caption: str) -> bytes:
+    """A day's fishing hours of all gears."""
+    from fish_assets.report.pictures import map_picture
+
+    cells = rows.filter(date=day).group_by("lat", "lon").agg(pl.col("fishing_hours").sum())
+    plane = grid.paint(*(column.to_numpy() for column in cells.filter(pl.col("fishing_hours") >= 0.05)))
+    return map_picture(plane, grid, f"{caption} on {day}")

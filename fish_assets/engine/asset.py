@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from fish_assets.engine.step import Step
 
 Grain = Literal["month", "day"]
+CUBE_KINDS = ("xarray", "zarr")
+TREE_KINDS = ("polars", "xgboost")
+NETWORK_KINDS = ("keras", "tensorflow")
 Picker = Callable[["Scope", str], Iterable[str]]
 """From a partition key to the upstream partitions, or parts, that it reads."""
 
@@ -37,6 +40,8 @@ class Output:
     summary: Mapping[str, Any] | None = None
     """JSON values for the report, which are saved together with the settings."""
     carried_from: str | None = None
+    picture: Callable[[], bytes] | None = None
+    """Draws a PNG for the UI."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,8 @@ class Asset:
     """Whether a project has this asset. To its dependants, an absent one is empty."""
     code_version: int = 1
     """Raise it when a change to the code changes the results."""
+    kinds: tuple[str, ...] = ("polars", "parquet")
+    """The tools that the UI names on it."""
     may_be_empty: bool = False
     trains: bool = False
     evaluates: bool = False

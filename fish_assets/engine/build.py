@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import chain
 
@@ -15,14 +15,14 @@ from fish_assets.engine.scope import Scope
 from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
 from fish_assets.progress import track
-from fish_assets.quality.expectations import broken_rules
+from fish_assets.quality.expectations import Outcome, broken_rules, outcomes_of
 from fish_assets.store.formats import Payload
 from fish_assets.store.hashing import part_versions
 from fish_assets.store.records import Record
 from fish_assets.store.store import CUBE, PARTS, SUMMARY, TABLE
 from fish_assets.threads import in_parallel
 
-PREVIEW_ROWS = 5
+PREVIEW_ROWS, MOST_PICTURES = 5, 31
 PUBLISH_EVERY_SECONDS = 3
 """A validation costs as much as a small partition, so partitions are validated and published in batches."""
 
@@ -31,6 +31,9 @@ PUBLISH_EVERY_SECONDS = 3
 class Built:
     record: Record
     preview: pl.DataFrame
+    outcomes: Sequence[Outcome] = ()
+    """Of the project's own checks."""
+    picture: bytes | None = None
 
 
 def build(
@@ -41,8 +44,10 @@ def build(
     What was computed before an error or an interrupt is published too.
     """
 
+    drawn = set(keys[-MOST_PICTURES:])
+
     def stage(key: str) -> Built:
-        return _stage(asset, scope, Step(asset, key, scope, use_device), run_id)
+        return _stage(asset, scope, Step(asset, key, scope, use_device), run_id, key in drawn)
 
     scope.store.create()
     with scope.store.in_use():
@@ -69,12 +74,16 @@ def _publish(asset: Asset, scope: Scope, batch: list[Built]) -> list[Built]:
     for staged, broken in zip(batch, all_broken, strict=True):
         errors = [rule.complaint for rule in broken if rule.blocking]
         warnings = [rule.complaint for rule in broken if not rule.blocking]
+        for outcome in (outcome for outcome in staged.outcomes if not outcome.passed):
+            (errors if outcome.check.is_blocking else warnings).append(outcome.complaint)
         record = staged.record.model_copy(update={"errors": errors, "warnings": warnings})
         if not errors:
             scope.store.publish(record)
             if asset.issued:
                 scope.store.keep(record)
-        judged.append(Built(record, staged.preview))
+        elif isinstance(asset, Ingest):
+            scope.store.export_refused(record)
+        judged.append(replace(staged, record=record))
     return judged
 
 
@@ -112,7 +121,7 @@ def _contents(asset: Asset, step: Step, output: Output) -> tuple[dict[str, Paylo
     return {**files, **output.files}, preview
 
 
-def _stage(asset: Asset, scope: Scope, step: Step, run_id: str) -> Built:
+def _stage(asset: Asset, scope: Scope, step: Step, run_id: str, draws: bool) -> Built:
     _refuse_missing_inputs(asset, scope, step)
     started = time.perf_counter()
     output = asset.compute(step)
@@ -136,4 +145,5 @@ def _stage(asset: Asset, scope: Scope, step: Step, run_id: str) -> Built:
         run_id=run_id,
         created=datetime.now(UTC),
     )
-    return Built(record, preview)
+    outcomes = outcomes_of(scope.checks_of(asset), files.get(TABLE, output.data))  # type: ignore[arg-type]
+    return Built(record, preview, outcomes, output.picture() if draws and output.picture else None)

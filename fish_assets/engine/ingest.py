@@ -1,7 +1,7 @@
 """The ingest asset of any source."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
-from fish_assets.engine.asset import Asset, Output
+from fish_assets.engine.asset import Asset, Output, parts
 from fish_assets.engine.losses import losses
 from fish_assets.engine.manifest import MEMBERS, NOT_READ, REJECTS, Feed, Manifest, hash_files, ingest
 from fish_assets.engine.scope import Scope
@@ -65,11 +65,15 @@ def ingest_asset(
     feeds: Callable[[Scope], list[Feed]],
     when: Callable[[Any], bool],
     code_version: int = 1,
+    after: Sequence[Asset] = (),
 ) -> Ingest:
-    """The only assets that see files, and so the only ones that the engine makes itself."""
+    """The only assets that see files, and so the only ones that the engine makes itself.
+
+    The files are not read unless the assets that it comes `after` are sound.
+    """
 
     def listing(scope: Scope) -> Listing:
-        found = [(feed, hash_files(feed, scope.store)) for feed in feeds(scope)]
+        found = [(feed, hash_files(feed, scope.store, scope.request.most_bytes_hashed)) for feed in feeds(scope)]
         tables = {
             feed.table: feed.settings
             | feed.source.pick("max_rejected_share")
@@ -87,6 +91,7 @@ def ingest_asset(
         "sources",
         FILES,
         listing,
+        [parts(earlier, lambda *_: []) for earlier in after],
         rules=RULES,
         when=when,
         exports="rejects",

@@ -157,17 +157,22 @@ def source_exists(file: str) -> bool:
     return url_exists(file) if is_url(file) else Path(file).exists()
 
 
-def hash_files(feed: Feed, store: Store) -> list[SourceFile]:
-    """The feed's files with their SHA-256. A file that the system says is untouched is not read again."""
+def hash_files(feed: Feed, store: Store, most_bytes: int | None = None) -> list[SourceFile]:
+    """The feed's files with their SHA-256. A file that the system says is untouched is not read again.
+
+    If the others hold over `most_bytes`, their stamps stand in, and so they count as changed.
+    """
     cache_file, stamps = f"cache/{feed.table}.json", _stamps(feed)
     cache = store.read_json(cache_file)
-    hashes = {
-        name: cache[name] if name in cache and cache[name][0] == stamp else [stamp, source_sha256(name)]
-        for name, (stamp, _) in stamps.items()
-    }
-    if hashes != cache:
-        store.backend.write(cache_file, json.dumps(hashes))
-    return [SourceFile(path=path, sha256=sha256, size=stamps[path][1]) for path, (_, sha256) in hashes.items()]
+    hashes = {name: cache[name] for name, (stamp, _) in stamps.items() if name in cache and cache[name][0] == stamp}
+    touched = {name: found for name, found in stamps.items() if name not in hashes}
+    if most_bytes is not None and sum(size + SMALL_FILE_BYTES for _, size in touched.values()) > most_bytes:
+        hashes |= {name: [stamp, stamp] for name, (stamp, _) in touched.items()}
+    else:
+        hashes |= {name: [stamp, source_sha256(name)] for name, (stamp, _) in touched.items()}
+        if hashes != cache:
+            store.backend.write(cache_file, json.dumps(hashes))
+    return [SourceFile(path=path, sha256=hashes[path][1], size=size) for path, (_, size) in stamps.items()]
 
 
 def ingest(

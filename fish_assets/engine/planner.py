@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from fish_assets.engine.asset import Asset
+from fish_assets.engine.asset import Asset, with_upstream
 from fish_assets.engine.scope import Scope
 from fish_assets.errors import UserError
 from fish_assets.periods import is_day, shift
+from fish_assets.store.failures import failures
+from fish_assets.store.hashing import fingerprint
 from fish_assets.store.records import UNPARTITIONED, Recipe, Record
 
 SETTLING_DAYS = 3
@@ -57,8 +59,46 @@ def plan(asset: Asset, scope: Scope) -> Plan:
     if asset.grain and not asset.per_issue:
         retired = [key for key in published if key not in wanted]
         wanted = {key for key in wanted if key in published or scope.request.covers(key)}
-    stale = [key for key in sorted(wanted) if key not in published or not _is_fresh(asset, scope, published[key])]
-    return Plan(stale, retired)
+    stale = {key for key in wanted if key not in published or not _is_fresh(asset, scope, published[key])}
+    if failure := scope.once("failures", lambda: failures(scope.store)).get(asset.name):
+        stale |= wanted.intersection(failure.partitions)
+    return Plan(sorted(stale), retired)
+
+
+def offered(asset: Asset, scope: Scope) -> list[str]:
+    """The partitions that can be made, with the issues on record."""
+    try:
+        wanted = set(asset.keys(scope))
+    except UserError:
+        return list(scope.records(asset))
+    return sorted(wanted | scope.records(asset).keys() if asset.per_issue else wanted)
+
+
+def work_id(asset: Asset, scope: Scope) -> str:
+    """It changes with the asset's inputs and settings, and not with how much of it has been made."""
+    try:
+        return fingerprint([scope.recipe(asset, key).model_dump() for key in asset.keys(scope)])
+    except UserError as error:
+        return fingerprint(str(error))
+
+
+def upstream_of(asset: Asset, keys: Sequence[str], project: object) -> dict[Asset, set[str] | None]:
+    """What these partitions rest on, each after its inputs, with the partitions needed, or None for all.
+
+    An optional input counts only if it has partitions, since only those are unknown before a first run.
+    """
+    ends = [need.asset for need in asset.needs if need.asset.grain or not need.optional]
+    order = with_upstream(ends, project)
+    needed: dict[Asset, set[str] | None] = {asset: set(keys) if asset.grain else None}
+    for one in (asset, *reversed(order)):
+        for need in one.needs:
+            own, before = needed.get(one), needed.get(need.asset, set())
+            if need.window and own is not None and before is not None:
+                offsets = range(need.window[0], need.window[1] + 1)
+                needed[need.asset] = before | {shift(key, offset) for key in own for offset in offsets}
+            else:
+                needed[need.asset] = None
+    return {one: needed.get(one) for one in order}
 
 
 def withdrawn(present: Sequence[Asset], scope: Scope) -> list[Record]:
@@ -79,20 +119,3 @@ def withdrawn(present: Sequence[Asset], scope: Scope) -> list[Record]:
 
 def waits_for(asset: Asset, unmade: set[Asset]) -> bool:
     return any(need.asset in unmade and not need.optional for need in asset.needs)
-
-
-def next_work(assets: Sequence[Asset], scope: Scope) -> dict[str, object]:
-    """What a run would start with: the recipes of each stale asset whose inputs are fresh, or why it has no plan."""
-    work: dict[str, object] = {}
-    unmade: set[Asset] = set()
-    for asset in assets:
-        if not waits_for(asset, unmade):
-            try:
-                todo = plan(asset, scope)
-                if not (todo.stale or todo.retired):
-                    continue
-                work[asset.name] = [todo.retired, *(scope.recipe(asset, key).model_dump() for key in todo.stale)]
-            except UserError as error:
-                work[asset.name] = str(error)
-        unmade.add(asset)
-    return work

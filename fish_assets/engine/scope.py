@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from fish_assets.engine.asset import Asset
 from fish_assets.engine.settings import AssetSettings
+from fish_assets.quality.checks import Check
 from fish_assets.store import Store
 from fish_assets.store.attempts import unreported
 from fish_assets.store.records import ENGINE_VERSION, UNPARTITIONED, Recipe, Record
@@ -26,6 +27,8 @@ class Request:
     """How long new periods may wait for an evaluation. Only a schedule or the sensor sets it."""
     accept_loss: bool = False
     """Go on even if a source has lost much of its data."""
+    most_bytes_hashed: int | None = None
+    """A sensor has seconds to plan in, and leaves larger files to the run."""
 
     @property
     def has_window(self) -> bool:
@@ -121,8 +124,15 @@ class Scope:
             engine=ENGINE_VERSION, code_version=asset.code_version, settings=self._key_of(asset), inputs=inputs
         )
 
+    def checks_of(self, asset: Asset) -> list[Check]:
+        return [check for check in self.project.checks if check.asset == asset.name]
+
     def _key_of(self, asset: Asset) -> dict[str, Any]:
-        return self.once((asset, "key"), lambda: self.settings_of(asset).model_dump(mode="json"))
+        def describe() -> dict[str, Any]:
+            checks = [check.model_dump(mode="json") for check in self.checks_of(asset)]
+            return self.settings_of(asset).model_dump(mode="json") | ({"checks": checks} if checks else {})
+
+        return self.once((asset, "key"), describe)
 
     def _versions(self, asset: Asset) -> dict[str, str]:
         def usable() -> dict[str, str]:

@@ -146,3 +146,11 @@ def forecast_as_cf(forecast: pl.DataFrame, grid: Grid, title: str) -> xr.Dataset
         dataset[name] = ("time", per_lead[name].to_numpy().astype("f4"), {"long_name": descriptions[name]})
     dataset["forecast_reference_time"].encoding = dataset["time"].encoding
     return as_cf(dataset)
+
+
+def forecast_picture(forecast: pl.DataFrame, grid: Grid) -> bytes:
+    from fish_assets.report.pictures import map_picture
+
+    first = forecast.filter(lead=1)
+    plane = grid.paint(*(first[column].to_numpy() for column in ("lat", "lon", "expected_cpue")))
+    return map_picture(plane, grid, f"Expected catch rate in {first['month'].min()!s}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fish_assets.engine.asset import Asset, Output
 from fish_assets.engine.step import Step
@@ -34,6 +35,13 @@ def challenge(losses: Losses) -> dict[str, Any]:
     return outcome | {"promoted": challenger <= champion}
 
 
+def _scores(validation: Any) -> dict[str, float]:
+    """Each candidate's scores at the first lead, as measures, which the UI plots over time."""
+    first = validation.filter(lead=1) if "lead" in validation.columns else validation
+    means = first.group_by("model").agg(pl.selectors.float().mean()).unpivot(index="model").drop_nulls().drop_nans()
+    return {f"score {metric} of {model}": round(value, 5) for model, metric, value in sorted(means.rows())}
+
+
 def served_output(
     step: Step,
     newest: str,
@@ -57,12 +65,12 @@ def served_output(
             copies = {name: partial(shutil.copyfile, folder / name) for name in champion.files if name != TABLE}
             figures = f"{outcome['challenger_loss']:g} against {outcome['champion_loss']:g}"
             return Output(
-                read_table(folder / TABLE),
+                validation := read_table(folder / TABLE),
                 {**copies, CARD: card | {"challenge": outcome}},
-                {"new_model_served": 0},
+                {"new_model_served": 0, **_scores(validation)},
                 [f"a new fit did worse on held-out data ({figures}), so the model stays"],
                 carried_from=champion.object_name,
             )
     output, card = train()
     files = {**output.files, CARD: card | {"trained_to": newest, "challenge": outcome}}
-    return replace(output, files=files, measures={**output.measures, "new_model_served": 1})
+    return replace(output, files=files, measures={**output.measures, "new_model_served": 1, **_scores(output.data)})

@@ -38,7 +38,11 @@ def _feeds(scope: Scope) -> list[Feed]:
 
 
 ocean_files = ingest_asset(
-    "ocean_files", "The ocean files, each cut to the area and split by month once.", _feeds, has("has_monthly_ocean")
+    "ocean_files",
+    "The ocean files, each cut to the area and split by month once.",
+    _feeds,
+    has("has_monthly_ocean"),
+    after=[catch_sets],
 )
 
 

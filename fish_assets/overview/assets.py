@@ -12,6 +12,7 @@ from fish_assets.overview.account import Entry, account, as_table
 from fish_assets.overview.inputs import describe_inputs
 from fish_assets.quality.schema import Column, Rule, Schema
 from fish_assets.report.exports import Labels
+from fish_assets.store.failures import failures
 
 SECTIONS = Schema((Column("section", pl.String, "A system that the report covers."),), key=("section",))
 
@@ -36,7 +37,7 @@ def report_asset(sections: Mapping[str, Asset], assets_of: Callable[[Any], Seque
             **dict(scope.settings(Labels)),
             inputs=describe_inputs(scope),
             account=account(scope),
-            failures={name: reason for name, reason in scope.store.failures().items() if name in present},
+            failures={name: failure.reason for name, failure in failures(scope.store).items() if name in present},
             outdated=[name for name, results in sections.items() if is_outdated(scope, results)],
         )
 

@@ -9,9 +9,6 @@ from filelock import FileLock, Timeout
 from fish_assets.errors import UserError
 from fish_assets.store import Store
 
-UPDATE_JOB = "update"
-"""In place of an asset's name, for the run that brings a project up to date."""
-
 
 def _marker(store: Store, asset: str, run_id: str) -> Path:
     return store.root / "running" / f"{asset}.{run_id}.started"

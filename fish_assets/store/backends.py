@@ -1,5 +1,6 @@
 """Where a store's files lie: in a folder, or in a bucket with a local cache. Names are relative, with slashes."""
 
+import json
 import os
 import shutil
 import time
@@ -55,6 +56,11 @@ class Folder:
             return None
 
         return list(map(read, names))
+
+    def read_folder(self, folder: str) -> dict[str, bytes | None]:
+        """All of its small files, in order, but for drafts."""
+        names = [f"{folder}/{name}" for name in self.names(folder) if not name.startswith(".")]
+        return dict(zip(names, self.read_all(names), strict=True))
 
     def write(self, name: str, text: str | bytes) -> None:
         with replacing(self.root / name) as draft:
@@ -129,6 +135,22 @@ class Bucket(Folder):
             ):
                 raise error
         return [one if isinstance(one, bytes) else None for one in found]
+
+    def read_folder(self, folder: str) -> dict[str, bytes | None]:
+        """Years of records would be thousands of requests, so only those with a new ETag are fetched."""
+        tags: dict[str, str] = {}
+        with reporting_bucket_errors(self.url), suppress(FileNotFoundError):
+            listed = self.bucket.ls(self.address(folder), detail=True)
+            tags = {f"{folder}/{info['name'].rsplit('/', 1)[1]}": info["ETag"] for info in listed if "ETag" in info}
+        copy, held = f"{folder}.json", dict[str, list[str]]()
+        with suppress(OSError, ValueError):
+            held = json.loads((self.root / copy).read_bytes())
+        changed = [name for name, tag in tags.items() if held.get(name, [None])[0] != tag]
+        fetched = zip(changed, self.read_all(changed), strict=True)
+        held |= {name: [tags[name], (text or b"").decode(errors="replace")] for name, text in fetched}
+        if changed:
+            super().write(copy, json.dumps({name: held[name] for name in tags}))
+        return {name: held[name][1].encode() for name in sorted(tags)}
 
     def write(self, name: str, text: str | bytes) -> None:
         with reporting_bucket_errors(self.url):

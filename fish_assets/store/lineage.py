@@ -41,10 +41,14 @@ def find_record(store: Store, asset: str, partition: str | None = None, version:
     raise UserError(f"{asset} has no {wanted} {partition or 'at all'}. {held}")
 
 
-def _listed_files(record: Record) -> dict[str, str]:
+def listed_files(record: Record) -> dict[str, str]:
     """All the files that an ingest asset read."""
     tables = (table for table in record.recipe.settings.values() if isinstance(table, dict))
-    return {} if record.recipe.inputs else {path: sha256 for table in tables for path, sha256 in table.get("files", ())}
+    return (
+        {}
+        if any(record.recipe.inputs.values())
+        else {path: sha256 for table in tables for path, sha256 in table.get("files", ())}
+    )
 
 
 def trace(store: Store, root: Record) -> Lineage:
@@ -64,7 +68,7 @@ def trace(store: Store, root: Record) -> Lineage:
     while todo:
         record = todo.pop()
         name, found = (record.asset, record.object_name), {}
-        sources = record.sources | (_listed_files(record) if record is root else {})
+        sources = record.sources | (listed_files(record) if record is root else {})
         wanted = [(asset, *one) for asset, versions in record.recipe.inputs.items() for one in versions.items()]
         if record.carried_from:
             key, version = record.carried_from.split(".")
@@ -73,7 +77,7 @@ def trace(store: Store, root: Record) -> Lineage:
             named = asset, f"{key}.{version}"
             if upstream := lineage.records.get(named) or store.record_of(*named) or owner(asset, key, version, record):
                 found[asset, upstream.object_name] = upstream
-                sources |= _listed_files(upstream) if key == UNPARTITIONED else {}
+                sources |= listed_files(upstream) if key == UNPARTITIONED else {}
             else:
                 lineage.unrecorded.add(named)
         lineage.inputs[name], lineage.sources[name] = list(found), sources

@@ -31,7 +31,6 @@ from fish_assets.store.records import UNPARTITIONED, Recipe, Record
 FORMAT_VERSION = 2
 TABLE, CUBE, PIECES, RECORD = "data.parquet", "data.zarr", "pieces.parquet", "record.json"
 PARTS, SUMMARY = "parts.parquet", "summary.json"
-_FAILURES = "failures.json"
 _MARKER, _KEPT, _SUMS, _UNEXPORTED = "store.json", "kept", "sha256.json", "unexported"
 
 
@@ -95,14 +94,6 @@ class Store:
                     sums = {file: self.backend.sha256(f"{folder}/{file}") for file in sorted(files)}
                     self.backend.write(name, record.model_copy(update={"files": sums}).model_dump_json())
 
-    def failures(self) -> dict[str, str]:
-        """The assets whose last run failed, each with what may be said of it in the report."""
-        return self.read_json(_FAILURES)
-
-    def note_failures(self, failures: dict[str, str]) -> None:
-        if failures != self.failures():
-            self.backend.write(_FAILURES, json.dumps(failures))
-
     def _names(self, asset: str, kind: str) -> list[str]:
         return [name for name in self.backend.names(f"assets/{asset}/{kind}") if not name.startswith(".")]
 
@@ -127,10 +118,10 @@ class Store:
 
     def records(self, asset: str, with_lost: bool = False) -> dict[str, Record]:
         """The published partitions of an asset, in order. One whose object was deleted counts only `with_lost`."""
-        names = [f"assets/{asset}/records/{name}" for name in self._names(asset, "records")]
-        records, objects, found = self._read(*names), set(self._names(asset, "objects") if names else ()), {}
-        for name, record in zip(names, records, strict=True):
-            if record and (with_lost or record.object_name in objects):
+        texts = self.backend.read_folder(f"assets/{asset}/records")
+        objects, found = set(self._names(asset, "objects") if texts else ()), {}
+        for name, text in texts.items():
+            if (record := _parsed(text)) and (with_lost or record.object_name in objects):
                 found[record.partition] = record
             elif (newer := self._read(name)[0]) and self.holds(newer):  # published meanwhile
                 found[newer.partition] = newer
@@ -214,6 +205,11 @@ class Store:
         # A kept object holds on to the record that it was issued with.
         for name in [f"{folder}/{RECORD}", current] if kept is None else [current]:
             self.backend.write(name, text)
+
+    def export_refused(self, record: Record) -> None:
+        """The files of a partition that failed its checks, where they say why."""
+        for export in record.exports:
+            self._export(export, f"{object_folder(record.asset, record.object_name)}/{Path(export).name}")
 
     def _export(self, export: str, source: str | None) -> bool:
         """Without a source, the copy goes. Windows changes no file that Excel has open, so that is left for later."""

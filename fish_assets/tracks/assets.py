@@ -30,8 +30,6 @@ from fish_assets.tracks.registers import read_ports, read_vessels
 from fish_assets.tracks.settings import Ports, TrackSource
 from fish_assets.tracks.ships import OTHER_SHIP
 
-# Where the partitions start until a first ingest shows where the data does.
-FALLBACK_START = "2012-01-01"
 # A longer silence gets no partitions, so that one stray date does not ask for thousands of empty days.
 MAX_EMPTY_DAYS = 92
 COMPANIONS, LEDGER = "companions.parquet", "ledger.parquet"
@@ -106,10 +104,6 @@ def _fed_days(scope: Scope) -> list[str]:
     settings = scope.settings(_Span)
     start, now = settings.start or "", today(settings.timezone)
     return sorted(day for day in {*scope.parts(track_files), *scope.parts(effort_files)} if start <= day <= now)
-
-
-def first_day(scope: Scope) -> str:
-    return scope.settings(_Span).start or min(_fed_days(scope), default=FALLBACK_START)
 
 
 def days(scope: Scope) -> list[str]:

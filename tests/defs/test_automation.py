@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import dagster as dg
@@ -17,6 +16,7 @@ from fish_assets.definitions import PROJECT_VARIABLE, build_definitions
 from fish_assets.defs.automation import scheduled
 from fish_assets.defs.instance import dagster_home, open_instance
 from fish_assets.defs.runner import materialize, run
+from fish_assets.defs.updates import open_updates
 from fish_assets.engine.asset import with_upstream
 from fish_assets.engine.planner import plan
 from fish_assets.engine.scope import Request, Scope
@@ -27,7 +27,7 @@ from fish_assets.store import store_for
 from fish_assets.store.lineage import trace
 from fish_assets.store.records import UNPARTITIONED
 from fish_assets.tracks.simulate import GEARS, simulate_fleet
-from tests.helpers import plain_catch, write
+from tests.helpers import eventually, plain_catch, write
 
 pytestmark = pytest.mark.slow
 
@@ -42,19 +42,21 @@ def run_on_schedule(small, *systems):
     return run(project, small.store, systems, scheduled(project))
 
 
-def test_the_sensor_waits_for_complete_files_ignores_identical_ones_and_asks_once(small):
+def test_the_sensor_waits_for_complete_files_ignores_identical_ones_leaves_terminated_work_and_reads_no_huge_file(
+    small,
+):
     automate(small, settle_seconds=0)
     small.run()
     sensor = build_definitions(load_project(small.file), small.store, small.file).resolve_sensor_def(
         "new_or_revised_files"
     )
-    cursor = None
+    instance = dg.DagsterInstance.ephemeral()
 
     def tick():
-        nonlocal cursor
-        result = sensor(dg.build_sensor_context(dg.DagsterInstance.ephemeral(), cursor))
-        cursor = getattr(result, "cursor", cursor)
-        return "run" if getattr(result, "run_requests", None) else getattr(result, "skip_reason", result).skip_message
+        result = sensor(dg.build_sensor_context(instance))
+        for request in result.run_requests or ():
+            instance.add_run(dg.DagsterRun(request.job_name, tags=request.tags, status=dg.DagsterRunStatus.CANCELED))
+        return [request.job_name for request in result.run_requests or ()] or result.skip_reason.skip_message
 
     small.save_catch(plain_catch())
     assert "up to date" in tick()
@@ -62,15 +64,21 @@ def test_the_sensor_waits_for_complete_files_ignores_identical_ones_and_asks_onc
     automate(small, settle_seconds=60)
     assert "may still be being written" in tick()
     automate(small, settle_seconds=0)
-    assert tick() == "run" and "already launched for catch_files" in tick()
+    assert tick() == ["make_catch_files"] and "catch_files failed or was terminated" in tick()
     small.save_catch(plain_catch(seed=2))
-    assert tick() == "run"
+    assert tick() == ["make_catch_files"]
+
+    small.run()
+    with (small.folder / "catch/huge.csv").open("wb") as sparse:
+        sparse.truncate(50 * 2**30)
+    assert tick() == ["make_catch_files"] and "huge" not in (small.store.root / "cache/catch.json").read_text()
 
 
 def test_an_unattended_run_forecasts_at_once_scores_later_and_goes_on_past_another_systems_fault(small):
+    automate(small)
+    small.run()
     write(small.folder / "fish.csv", "length,weight\n200,80\n")
     small.edit("[grounds]", '[fish]\nfiles = "fish.csv"\n[weight]\n[grounds]')
-    automate(small)
     small.save_catch(plain_catch("2021-01", "2021-02", seed=1), "new.csv")
     scored = small.store.records("ground_backtest")
     with pytest.raises(UserError, match=r"fish\.csv: .*unit is wrong"):
@@ -136,14 +144,6 @@ def daemon(small):
             process.wait()
 
 
-def eventually(condition, seconds=240):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
-    return found
-
-
 @pytest.mark.skipif(os.name != "posix", reason="stops a process group")
 def test_a_real_daemon_picks_up_a_revision_from_three_years_back_and_a_schedule_fires(small):
     automate(small, watch_every_seconds=1, settle_seconds=2, monthly="* * * * *")
@@ -168,6 +168,7 @@ def test_a_real_daemon_picks_up_a_revision_from_three_years_back_and_a_schedule_
             "2018-01"
         ]
         eventually(lambda: succeeded(sensor_name="new_or_revised_files") and succeeded(schedule_name="monthly"))
+        eventually(lambda: not open_updates(small.store) and instance.get_runs(limit=1)[0].is_finished)
         eventually(lambda: (freshness("catch_files"), freshness("ocean_files")) == ("PASS", "FAIL"))
     assert run_on_schedule(small) == {}
 

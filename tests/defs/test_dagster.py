@@ -14,7 +14,7 @@ from fish_assets.defs.instance import dagster_home, open_instance
 from fish_assets.defs.runner import _owner
 from fish_assets.engine.asset import Output
 from fish_assets.engine.scope import Scope
-from fish_assets.grounds.assets.samples import cpue
+from fish_assets.grounds.assets.samples import cpue_terciles
 from fish_assets.project import load_project
 from fish_assets.store import Store
 from fish_assets.systems import SYSTEMS
@@ -77,7 +77,7 @@ def test_materializing_from_the_ui_writes_the_records_that_run_would(small, mont
     definitions = build_definitions(load_project(small.file), small.store)
     before = small.store.records("cpue_terciles")["2019-04"]
     with open_instance(small.store) as instance:
-        selection = ["raw_catch", "cpue", "cpue_terciles"]
+        selection = ["cpue_terciles", "ground_samples"]
         result = dg.materialize(
             definitions.assets, selection=selection, resources=definitions.resources, instance=instance, **months
         )
@@ -88,25 +88,25 @@ def test_materializing_from_the_ui_writes_the_records_that_run_would(small, mont
 
 def test_a_partition_that_fails_a_blocking_check_is_not_published_and_stops_what_follows(small):
     def spoilt(step):
-        rates = cpue.compute(step).data
+        rates = cpue_terciles.compute(step).data
         return Output(rates.with_columns(cpue=-1.0) if step.key == "2019-05" else rates)
 
-    project, before = load_project(small.file), small.store.records("cpue")
-    others = [one for one in build_definitions(project, small.store).assets if one.key != dg.AssetKey("cpue")]
-    faulty = dagster_asset(dataclasses.replace(cpue, compute=spoilt), Scope(project, small.store))
+    project, before = load_project(small.file), small.store.records("cpue_terciles")
+    others = [one for one in build_definitions(project, small.store).assets if one.key != dg.AssetKey("cpue_terciles")]
+    faulty = dagster_asset(dataclasses.replace(cpue_terciles, compute=spoilt), Scope(project, small.store))
     with open_instance(small.store) as instance:
         result = dg.materialize(
             [faulty, *others],
-            selection=["cpue", "cpue_terciles"],
+            selection=["cpue_terciles", "ground_samples"],
             resources=resources(project),
             instance=instance,
             tags=in_range("2019-04", "2019-05"),
             raise_on_error=False,
         )
-        statuses = check_statuses(instance, "cpue", "valid")
-    assert not result.success and not result.asset_materializations_for_node("cpue_terciles")
+        statuses = check_statuses(instance, "cpue_terciles", "valid")
+    assert not result.success and not result.asset_materializations_for_node("ground_samples")
     assert (statuses["2019-04"], statuses["2019-05"]) == ("SUCCEEDED", "FAILED")
-    after = small.store.records("cpue")
+    after = small.store.records("cpue_terciles")
     assert after["2019-05"] == before["2019-05"] and after["2019-04"].run_id == result.run_id
 
 

@@ -20,6 +20,7 @@ from fish_assets.engine.scope import Scope
 from fish_assets.errors import UserError
 from fish_assets.project import load_project
 from fish_assets.store import Store, attempts
+from fish_assets.store.failures import failures
 from fish_assets.store.hashing import file_sha256
 from fish_assets.store.records import UNPARTITIONED
 from tests.helpers import SmallProject, plain_catch
@@ -95,7 +96,7 @@ class Revised:
         # After a fault that it can name, a run still renews the report, to say what failed.
         assert neither <= (
             {("report", UNPARTITIONED), Path("report.html"), Path("account.csv")}
-            if self.small.store.failures()
+            if failures(self.small.store)
             else set()
         )
 

@@ -65,6 +65,7 @@ OTHER_VALUES = [
     *("2020-06", "2020-08", "2020-11", "2023-10-03", "Asia/Tokyo", "YFT", "km/h", "0 1 * * *", "EPSG:4326", "latin-1"),
     *(["naive_bayes"], ["var"], ["xgboost"], ["no_position"], ["lat"], ["length"], ["2023-10-02"], 2023, 0.1, 2),
     *({"weight": "kg"}, {"lat": "lat"}, {"fish_files": 9}, [{"start": "2023-10-02", "end": "2023-10-03"}]),
+    *({"cod": {"weight": "kg"}}, [{"asset": "report", "expectation": "expect_column_to_exist", "column": "section"}]),
 ]
 """For the settings that are neither a choice nor a number with a value. The first that is valid is taken."""
 

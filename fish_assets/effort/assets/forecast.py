@@ -1,5 +1,6 @@
 """The served effort model, the daily forecast, and its verification."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,8 +9,9 @@ from fish_assets.effort.assets.inputs import HistorySettings, complete_days, his
 from fish_assets.effort.assets.rasters import GridSettings, effort_rasters, fleet_gears, has_rasters
 from fish_assets.effort.assets.trials import AUTO_INPUTS
 from fish_assets.effort.history import LEADS, WINDOW_DAYS
+from fish_assets.effort.rasters import hours_picture
 from fish_assets.effort.served import ServedEffort
-from fish_assets.engine.asset import Output, every
+from fish_assets.engine.asset import TREE_KINDS, Output, every
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.settings import In
 from fish_assets.engine.step import Step
@@ -62,6 +64,7 @@ def refit_day(scope: Scope, issue: str) -> str:
     schemas.VALIDATION,
     per_issue=True,
     trains=True,
+    kinds=TREE_KINDS,
     keys=lambda scope: [refit_day(scope, issue) for issue in issue_days(scope)],
     needs=history_needs(lambda scope, day: days_before(scope, day)[-TRAINING_DAYS:], AUTO_INPUTS),
     rules=[Rule("rows", "the history is too short to validate on, so persistence is served", low=1, blocking=False)],
@@ -110,7 +113,9 @@ def effort_forecast(step: Step[HistorySettings]) -> Output:
     history, gears, grid = history_of(step, AUTO_INPUTS)
     forecast = issue_forecast(ServedEffort.load(step.folder(effort_model)), history, step.key, gears, grid)
     note = f"for {step.key} to {shift(step.key, max(LEADS) - 1)}, from effort up to {history.days[-1]}"
-    return Output(forecast, measures={"days_since_data": steps_between(history.days[-1], step.key)}, notes=[note])
+    measures = {"days_since_data": steps_between(history.days[-1], step.key)}
+    picture = partial(hours_picture, forecast, step.key, grid, "Forecast fishing hours")
+    return Output(forecast, measures=measures, notes=[note], picture=picture)
 
 
 def _issues_for(scope: Scope, day: str) -> list[str]:

@@ -11,7 +11,7 @@ from fish_assets.effort import evening, ocean, schemas
 from fish_assets.effort.assets.rasters import GridSettings, effort_rasters, fleet_gears, gears_and_grid
 from fish_assets.effort.history import Calendar, History
 from fish_assets.effort.streaming import streamed_history
-from fish_assets.engine.asset import Asset, Need, Output, Picker, every, parts, same
+from fish_assets.engine.asset import CUBE_KINDS, Asset, Need, Output, Picker, every, parts, same
 from fish_assets.engine.ingest import ingest_asset
 from fish_assets.engine.manifest import Feed
 from fish_assets.engine.scope import Scope
@@ -92,6 +92,7 @@ def _stand_ins(scope: Scope, day: str) -> list[str]:
 @daily_asset(
     "effort",
     schemas.OCEAN,
+    kinds=CUBE_KINDS,
     when=daily_ocean_files.when,
     keys=lambda scope: days(scope) if scope.parts(daily_ocean_files) else [],
     needs=[parts(daily_ocean_files, _stand_ins)],

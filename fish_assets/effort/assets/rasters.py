@@ -8,7 +8,7 @@ import polars as pl
 from fish_assets.effort import rasters, schemas
 from fish_assets.effort.netcdf import write_effort_netcdf
 from fish_assets.effort.reader import merge_effort
-from fish_assets.engine.asset import Output, asset, every, parts, same
+from fish_assets.engine.asset import CUBE_KINDS, Output, asset, every, parts, same
 from fish_assets.engine.settings import AssetSettings, In, has
 from fish_assets.engine.step import Step
 from fish_assets.errors import NotEnoughData
@@ -95,13 +95,20 @@ def gears_and_grid(step: Step) -> tuple[list[str], Grid]:
 
 
 @daily_asset(
-    "effort", schemas.RASTERS, when=has_rasters, needs=[same(effort_cells), every(fleet_gears)], threaded=False
+    "effort",
+    schemas.RASTERS,
+    kinds=CUBE_KINDS,
+    when=has_rasters,
+    needs=[same(effort_cells), every(fleet_gears)],
+    threaded=False,
 )
 def effort_rasters(step: Step[GridSettings]) -> Output:
     """Fishing hours, presence hours and vessels as day x gear x lat x lon. A day without a feed is NaN."""
     coverage = step.table(effort_cells, COVERAGE)["coverage"].item()
-    raster = rasters.as_raster(step.table(effort_cells), step.key, coverage, *gears_and_grid(step))
-    return Output(raster, measures={"coverage": coverage})
+    cells, (gears, grid) = step.table(effort_cells), gears_and_grid(step)
+    picture = partial(rasters.hours_picture, cells, step.key, grid, "Fishing hours") if coverage else None
+    raster = rasters.as_raster(cells, step.key, coverage, gears, grid)
+    return Output(raster, measures={"coverage": coverage}, picture=picture)
 
 
 @asset(

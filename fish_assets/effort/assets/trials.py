@@ -24,7 +24,7 @@ from fish_assets.effort.history import LEADS, Forecaster, History
 from fish_assets.effort.ocean import PAPER_FIELDS
 from fish_assets.effort.scoring import first_test_day, record_trials, trials
 from fish_assets.effort.served import BASELINES, ServedEffort
-from fish_assets.engine.asset import Asset, Output, asset, every
+from fish_assets.engine.asset import NETWORK_KINDS, Asset, Output, asset, every
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.settings import In
 from fish_assets.engine.step import Step
@@ -111,6 +111,7 @@ def _network_trial(model: str, inputs: Sequence[Asset] = ()) -> Asset:
         needs=history_needs(_training_days, inputs),
         rules=[_TOO_SHORT],
         trains=True,
+        kinds=NETWORK_KINDS,
         evaluates=True,
     )
     def network(step: Step[NetworkSettings]) -> Output:

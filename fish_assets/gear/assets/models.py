@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from fish_assets.engine.asset import Asset, Output, asset, every, parts
+from fish_assets.engine.asset import NETWORK_KINDS, TREE_KINDS, Asset, Output, asset, every, parts
 from fish_assets.engine.settings import In, has
 from fish_assets.engine.step import Step
 from fish_assets.errors import NotEnoughData
@@ -35,7 +35,7 @@ from fish_assets.voyages.assets.trips import voyages
 
 PROBABILITIES = "probabilities.parquet"
 MODEL_NAMES = (*IMAGE_MODELS, "no_position", "majority")
-_TRIAL: dict[str, Any] = {"trains": True, "evaluates": True}
+_TRIAL: dict[str, Any] = {"trains": True, "evaluates": True, "kinds": TREE_KINDS}
 
 
 class NetworkSettings(HoldoutSettings):
@@ -72,7 +72,7 @@ def _image_asset(model: str) -> Asset:
         name=f"gear_{model}",
         description=f"The paper's `{model}` on track images, trained before the holdout, and its verdicts on it.",
         when=asked_for(model, "gear"),
-        **_TRIAL,
+        **_TRIAL | {"kinds": NETWORK_KINDS},
     )
     def image_model(step: Step[NetworkSettings]) -> Output:
         device = step.use_device()
@@ -104,6 +104,7 @@ image_models = [_image_asset(model) for model in IMAGE_MODELS]
     schemas.VALIDATION,
     when=has("gear"),
     trains=True,
+    kinds=TREE_KINDS,
     needs=[every(track_habits, days_to_refit), parts(voyages, days_to_refit)],
 )
 def gear_model(step: Step[ServingSettings]) -> Output:

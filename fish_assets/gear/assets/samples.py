@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import xarray as xr
 
-from fish_assets.engine.asset import Output, all_parts, every, parts, same
+from fish_assets.engine.asset import CUBE_KINDS, Output, all_parts, every, parts, same
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.settings import AssetSettings, In, has
 from fish_assets.engine.step import Step
@@ -71,7 +71,12 @@ def track_habits(step: Step[PortSettings]) -> Output:
 
 
 @daily_asset(
-    "gear", schemas.IMAGES, when=has("gear"), needs=[parts(voyages), every(clean_tracks, days_sailed)], threaded=False
+    "gear",
+    schemas.IMAGES,
+    kinds=CUBE_KINDS,
+    when=has("gear"),
+    needs=[parts(voyages), every(clean_tracks, days_sailed)],
+    threaded=False,
 )
 def track_images(step: Step[DrawingSettings]) -> Output:
     """The paper's picture of each voyage that ends on this day, unless it is sparse, broken or featureless."""

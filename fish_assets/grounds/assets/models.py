@@ -1,11 +1,12 @@
 """The grounds models, their tests, and the forecast."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 
-from fish_assets.engine.asset import Asset, Output, asset, every
+from fish_assets.engine.asset import NETWORK_KINDS, Asset, Output, asset, every
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.settings import AssetSettings, In
 from fish_assets.engine.step import Step
@@ -26,7 +27,7 @@ from fish_assets.grounds.assets.samples import (
 from fish_assets.grounds.backtest import LEADS, backtest
 from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.cubes import Codes, scaled_inputs
-from fish_assets.grounds.forecast import ServedGrounds, issue_forecast
+from fish_assets.grounds.forecast import ServedGrounds, forecast_picture, issue_forecast
 from fish_assets.grounds.history import History
 from fish_assets.grounds.nowcasts import NOWCASTS, Task
 from fish_assets.learning.cards import CARD, ModelSettings, Precision, asked_for, model_card
@@ -92,6 +93,7 @@ def _nowcast_asset(model: str) -> Asset:
         trains=True,
         evaluates=True,
         name=f"ground_nowcast_{model}",
+        kinds=("scikitlearn",) if model == "naive_bayes" else NETWORK_KINDS,
         description=f"The paper's model `{model}`, trained before the holdout, and its nowcasts of the holdout.",
         when=asked_for(model, "grounds"),
         needs=[
@@ -204,4 +206,5 @@ def ground_forecast(step: Step[ForecastSettings]) -> Output:
     history = _history(step, shift(step.key, max(LEADS) - 1), cells)
     forecast = issue_forecast(ServedGrounds.load(step.folder(ground_model)), history, step.key, step.settings.seed)
     note = f"for {step.key} to {history.months[-1]}, from catch up to {step.picked(ground_samples)[-1]}"
-    return Output(forecast, measures={"unverified_rows": forecast["unverified"].sum()}, notes=[note])
+    picture = partial(forecast_picture, forecast, step.settings.grid)
+    return Output(forecast, measures={"unverified_rows": forecast["unverified"].sum()}, notes=[note], picture=picture)

@@ -14,7 +14,7 @@ from fish_assets.catch.assets import (
 )
 from fish_assets.catch.rates import catch_rates
 from fish_assets.catch.schemas import CELL_MONTH, CPUE
-from fish_assets.engine.asset import Output, asset, every, same
+from fish_assets.engine.asset import CUBE_KINDS, Output, asset, every, same
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.settings import AssetSettings, In, has
 from fish_assets.engine.step import Step
@@ -148,7 +148,14 @@ def onehot_ranges(step: Step[BoxSettings]) -> Output:
     return Output(input_ranges(step.table(ground_samples), step.settings.box))
 
 
-@asset("grounds", schemas.CUBES, grain="month", keys=grounds_months, needs=[same(ground_samples), every(onehot_ranges)])
+@asset(
+    "grounds",
+    schemas.CUBES,
+    kinds=CUBE_KINDS,
+    grain="month",
+    keys=grounds_months,
+    needs=[same(ground_samples), every(onehot_ranges)],
+)
 def onehot_cubes(step: Step[BoxSettings]) -> Output:
     """Each sample as F-ACN's 5 x 320 x 12 one-hot cube, in the order of ground_samples."""
     return Output(Codes.of(step.table(ground_samples), step.table(onehot_ranges), step.settings.box).as_dataset())

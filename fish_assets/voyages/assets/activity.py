@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fish_assets.effort.settings import Period
-from fish_assets.engine.asset import Output, asset, every, parts, same
+from fish_assets.engine.asset import TREE_KINDS, Output, asset, every, parts, same
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.settings import AssetSettings, In, has
 from fish_assets.engine.step import Step
@@ -96,6 +96,7 @@ def _around_labelled_days(scope: Scope, key: str) -> list[str]:
     when=has("tracks"),
     may_be_empty=True,
     trains=True,
+    kinds=TREE_KINDS,
     needs=[every(clean_tracks, _around_labelled_days), parts(speed_bands, _labelled_days), PORT_LIST],
 )
 def fishing_model(step: Step[FishingSettings]) -> Output:
