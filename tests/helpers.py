@@ -135,9 +135,9 @@ def effort_history(maps, **options):
     return History(list(maps), maps.__getitem__, **{"sea": np.ones((10, 12), bool)} | options)
 
 
-def eventually(condition, seconds=240):
+def eventually(condition, seconds=240, pause=0.5):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline
-        time.sleep(0.5)
+        time.sleep(pause)
     return found

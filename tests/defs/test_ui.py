@@ -9,6 +9,7 @@ import sys
 from dataclasses import dataclass
 
 import dagster as dg
+import pandas as pd
 import pytest
 import requests
 from playwright.sync_api import Page, expect
@@ -17,7 +18,7 @@ from tenacity import retry, stop_after_delay, wait_fixed
 from fish_assets.defs.instance import open_instance
 from fish_assets.defs.updates import open_updates
 from fish_assets.store.hashing import file_sha256
-from tests.helpers import SmallProject, eventually
+from tests.helpers import SmallProject, eventually, plain_catch, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="stops a process group")]
 
@@ -48,11 +49,14 @@ class Ui:
         is_filling = any(one.status.value == "REQUESTED" for one in self.instance.get_backfills())
         return not (is_running or is_filling or open_updates(self.project.store))
 
-    def update(self):
+    def update(self, meanwhile=lambda: None):
         """Launches the job, and gives the runs that followed from it."""
         before = len(self.instance.get_runs())
         self.open("locations/fish_assets.definitions:defs/jobs/update/playground")
         self.page.get_by_role("button", name="Launch Run").click()
+        self.page.wait_for_url("**/runs/**")
+        self.page.goto("about:blank")
+        meanwhile()
         eventually(lambda: len(self.instance.get_runs()) > before and self.is_idle(), 600)
         return self.instance.get_runs()[::-1][before + 1 :]
 
@@ -102,6 +106,9 @@ def test_materialize_all_on_an_empty_store_gives_results_and_a_report(ui):
     ui.open("asset-groups")
     ui.page.get_by_role("button", name=re.compile("Materialize all")).click()
     ui.page.get_by_role("button", name=re.compile("Launch backfill")).click()
+    while not ui.instance.get_backfills():
+        ui.page.wait_for_timeout(200)
+    ui.page.goto("about:blank")
     eventually(lambda: ui.instance.get_runs() and ui.is_idle(), 600)
     assert all(run.is_success for run in ui.instance.get_runs())
     assert set(ui.project.result("forecast.csv")["issue"]) == {
@@ -114,3 +121,49 @@ def test_materialize_all_on_an_empty_store_gives_results_and_a_report(ui):
 def test_an_auditor_clicks_from_a_forecast_to_its_map_and_a_checksum(ui):
     ui.open("assets/ground_forecast")
     expect(ui.page.get_by_text(file_sha256(ui.project.folder / "catch/all.csv")).first).to_be_attached()
+    ui.page.get_by_text("[Show Markdown]").first.click()
+    assert (
+        ui.page.get_by_role("dialog").locator("img").evaluate("image => image.decode().then(() => image.width)") > 300
+    )
+    ui.page.get_by_role("button", name="Close").click()
+    [model] = ui.project.store.records("ground_model").values()
+    inputs = ui.page.locator("tr", has=ui.page.get_by_text("partitions or parts")).first
+    expect(inputs).to_contain_text(model.version)
+    ui.open(inputs.get_by_role("link", name="ground_model").get_attribute("href").lstrip("/"))
+    expect(ui.page.get_by_text("score accuracy of persistence").first).to_be_attached()
+    ui.open("assets/report")
+    expect(ui.page.get_by_text(str(ui.project.store.results / "report.html")).first).to_be_attached()
+
+
+def test_a_refused_file_shows_why_and_once_it_is_gone_all_is_green_again(ui):
+    bad = write(ui.project.folder / "catch/bad.csv", "month,lat,lon,hooks,catch_n\n2020-01,-12,171,many,5\n")
+    assert [(run.job_name, run.is_success) for run in ui.update()] == [
+        ("make_catch_files", False),
+        ("make_report", True),
+    ]
+    assert pd.read_csv(ui.project.store.results / "rejects/catch_files.csv")["file"].tolist() == ["bad.csv"]
+    ui.open("assets/catch_files?view=checks")
+    expect(ui.page.get_by_text("bad.csv").first).to_be_attached()
+
+    bad.unlink()
+    assert [run.job_name for run in ui.update()] == ["make_catch_files", "make_report"]
+    ui.assert_all_is_green()
+
+
+def test_a_terminated_run_stays_so_and_older_data_then_arrives_without_a_reload(ui):
+    ui.project.save_catch(plain_catch("2017-12", "2017-12"), "older.csv")
+
+    def terminate():
+        started = dg.RunsFilter(job_name="make_catch_files", statuses=[dg.DagsterRunStatus.STARTED])
+        [run] = eventually(lambda: ui.instance.get_runs(started), pause=0.05)
+        ui.ask(f'mutation {{terminateRun(runId: "{run.run_id}") {{__typename}}}}')
+
+    runs = [run for run in ui.update(meanwhile=terminate) if run.job_name != "make_report"]
+    assert [(run.job_name, run.status.value) for run in runs] == [("make_catch_files", "CANCELED")]
+
+    runs = ui.update()
+    assert all(run.is_success and run.tags["dagster/sensor_name"] == "next_runs" for run in runs)
+    assert [run.tags["dagster/partition"] for run in runs if run.job_name == "make_cpue"] == ["2017-12"]
+    assert ui.nodes("partitionKeys")["cpue"]["partitionKeys"][:2] == ["2017-12", "2018-01"]
+    ui.assert_all_is_green()
+    assert ui.project.run() == {}
