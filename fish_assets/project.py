@@ -12,7 +12,7 @@ from fish_assets.errors import UserError
 from fish_assets.gear.settings import Gear
 from fish_assets.grounds.settings import Grounds
 from fish_assets.habitat.settings import Habitat
-from fish_assets.ocean.settings import OceanSources
+from fish_assets.ocean.settings import ClimateSource, OceanSources
 from fish_assets.periods import today
 from fish_assets.quality.checks import Check
 from fish_assets.settings import Settings, TimeZone, project_file, suggest
@@ -27,7 +27,7 @@ S = TypeVar("S", bound=Settings)
 
 
 STALLED_DAYS: dict[str, float] = {"track_files": 2, "effort_files": 7, "fish_files": 62, "catch_files": 550}
-_OPTIONAL_FEEDS = ("ocean_files", "daily_ocean_files", "port_files", "vessel_files")
+_OPTIONAL_FEEDS = ("ocean_files", "daily_ocean_files", "port_files", "vessel_files", "climate_files")
 _CRON = r"^\S+( \S+){4}$"
 
 
@@ -73,6 +73,7 @@ class Project(Settings):
     automation: Automation | None = None
     catch: CatchSource = CatchSource()
     ocean: OceanSources = OceanSources()
+    climate: ClimateSource = ClimateSource()
     grounds: Grounds | None = None
     habitat: Habitat | None = None
     tracks: TrackSource | None = None
@@ -115,6 +116,10 @@ class Project(Settings):
     @property
     def has_monthly_ocean(self) -> bool:
         return bool((self.grounds or self.habitat) and self.ocean.given())
+
+    @property
+    def habitat_species(self) -> str:
+        return self.catch.species[0]
 
     @property
     def habitat_factors(self) -> list[str]:

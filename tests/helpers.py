@@ -36,7 +36,7 @@ def catch_of(*paths, **settings):
     if not files:
         return None, reading
     sets, _ = each_set_once(files, source.cell_degrees, source.overlap, reading)
-    return to_cells(sets, source.cell_degrees, [source.species]), reading
+    return to_cells(sets, source.cell_degrees, source.species), reading
 
 
 def plain_catch(first="2018-01", last="2020-12", seed=0):

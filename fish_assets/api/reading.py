@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from fish_assets.catch.effort_units import HOOKS
-from fish_assets.catch.merging import each_set_once, effort_unit_of, to_cells
+from fish_assets.catch.merging import each_set_once, refuse_unlike_units, to_cells
 from fish_assets.catch.months import by_month, unfinished_months, without_strays
 from fish_assets.catch.reader import read_catch
 from fish_assets.catch.settings import CatchSource
@@ -16,9 +15,10 @@ from fish_assets.effort.reader import by_cell, merge_effort, read_effort
 from fish_assets.effort.settings import Effort
 from fish_assets.errors import UserError
 from fish_assets.habitat.settings import LatticeSettings
+from fish_assets.ocean.climate import read_climate
 from fish_assets.ocean.fields import FIELDS
 from fish_assets.ocean.reader import read_ocean
-from fish_assets.ocean.settings import OceanSource
+from fish_assets.ocean.settings import ClimateSource, OceanSource
 from fish_assets.periods import today
 from fish_assets.project import parse_settings
 from fish_assets.settings import suggest
@@ -33,14 +33,14 @@ from fish_assets.weight.settings import FishSource
 
 def _catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl.DataFrame]:
     if lines := list(read_catch(path, reading, source)):
+        refuse_unlike_units(lines)
         sets = without_strays(
             each_set_once([pl.concat(lines)], source.cell_degrees, source.overlap, reading)[0], reading
         )
         for month in unfinished_months(by_month(sets), today()[:7]):
             reading.note(f"{month} looks unfinished, and a run would leave it out")
-        cells, unit = to_cells(sets, source.cell_degrees, sets["species"].unique().to_list()), effort_unit_of(lines)
-        cells = cells.with_columns(effort="hooks", effort_unit=pl.lit(unit))
-        yield cells if unit == HOOKS else cells.drop("hooks", "hooks_counted")
+        cells = to_cells(sets, source.cell_degrees, sets["species"].unique().to_list())
+        yield cells if cells["hooks"].count() else cells.drop("hooks", "hooks_counted")
 
 
 def _ocean(kind: str, path: Path, reading: Reading, source: OceanSource) -> Iterator[pl.DataFrame]:
@@ -101,6 +101,7 @@ def _context(path: Path, reading: Reading, source: _ContextSource) -> Iterator[p
 KINDS: dict[str, tuple[str, type[Source], Callable[..., Iterator[pl.DataFrame]]]] = {
     "catch": ("catch", CatchSource, _catch),
     **{kind: (f"ocean.{kind}", OceanSource, partial(_ocean, kind)) for kind in FIELDS},
+    "climate": ("climate", ClimateSource, read_climate),
     "tracks": ("tracks", TrackSource, _tracks),
     "ports": ("ports", Ports, read_ports),
     "vessels": ("vessels", TableSource, _vessels),

@@ -54,11 +54,30 @@ def _iotc_side(degrees: dict[int, int]) -> pl.Expr:
 
 
 _IOTC_HEIGHTS = {1: 30, 2: 10, 3: 10, 4: 20, 5: 1, 6: 5}
-_WCPFC_COLUMNS = {"lat": "lat5 lat_short", "lon": "lon5 lon_short"}
+_BY_SCHOOL = re.compile(r"(?P<species>[a-z]{3})(?:(?P<n>n)|(?P<t>c|mt))(?:una|log|dfad|afad|oth)?")
+_IATTC_SURFACE = re.compile(r"(?P<species>[a-z]{3})(?P<t>)(?P<n>never)?")
+
+
+def _wcpfc(axes: str, degrees: int, signature: str = "", unless: str = "") -> Commission:
+    columns = {"lat": f"lat{axes}", "lon": f"lon{axes}"}
+    return Commission(
+        "WCPFC", f"lat{axes} {signature}", columns, {}, {}, unless, degrees, to_centre=0.5, species_header=_BY_SCHOOL
+    )
+
+
 COMMISSIONS = (
-    Commission("WCPFC", "lat5", _WCPFC_COLUMNS, cell_degrees=5, to_centre=0.5),
-    Commission("WCPFC", "lat_short hhooks", _WCPFC_COLUMNS, unless="lat5", cell_degrees=5, to_centre=0.5),
+    _wcpfc("5", 5),
+    _wcpfc("1", 1, "lon1 yy"),
+    _wcpfc("_short", 5, "hhooks", unless="lat5"),
+    _wcpfc("_short", 1, "days", unless="lat5 lat1"),
     Commission("IATTC", "LatC5", {"lat": "LatC5", "lon": "LonC5"}, cell_degrees=5),
+    Commission(
+        "IATTC",
+        "LatC1 NumSets",
+        {"lat": "LatC1", "lon": "LonC1", "trip": "SetType"},
+        cell_degrees=1,
+        species_header=_IATTC_SURFACE,
+    ),
     Commission(
         "ICCAT",
         "SquareTypeCode QuadID TimePeriodID CatchUnit",
@@ -71,7 +90,7 @@ COMMISSIONS = (
             "quadrant": "QuadID",
             "lat": "Lat",
             "lon": "Lon",
-            "hooks": "Eff1",
+            "effort": "Eff1",
             "effort_unit": "Eff1Type",
             "catch_unit": "CatchUnit",
         },
@@ -89,7 +108,7 @@ COMMISSIONS = (
             "grid": "Grid",
             "lat": "Grid",
             "lon": "Grid",
-            "hooks": "Effort",
+            "effort": "Effort",
             "effort_unit": "EffortUnits",
         },
         _placed(
@@ -100,7 +119,7 @@ COMMISSIONS = (
             _iotc_digits(1),
         )
         | {"fleet": _fleet_and_gear, "is_longer": lambda _: number("month") != number("last_month")},
-        species_header=re.compile(r"(?P<species>[a-z]{3,4})(?:(?P<n>no)|(?P<t>mt))"),
+        species_header=re.compile(r"(?P<species>[a-z]{3,4})(?:(?P<n>no)|(?P<t>mt|fs|ls|uncl))"),
     ),
 )
 PLAIN = Commission("plain", "")

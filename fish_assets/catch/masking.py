@@ -19,11 +19,11 @@ class CatchMask:
 
     @classmethod
     def of(cls, catch: pl.DataFrame, min_vessels: int) -> Self:
-        """`catch` has a row for each cell and month, with `hooks`, `vessels` and `published`."""
-        fished = catch.drop_nulls("hooks")
+        """`catch` has a row for each cell and month, with `effort`, `vessels` and `published`."""
+        fished = catch.drop_nulls("effort").unique(CELL_MONTH, maintain_order=True)
         masking = Masking.of(fished.remove("published"), min_vessels)
         shown = masking.allows("vessels") | pl.col("published")
-        return cls(masking, fished.select(*CELL_MONTH, "hooks", "published", shown=shown))
+        return cls(masking, fished.select(*CELL_MONTH, "effort", "published", shown=shown))
 
     @property
     def label(self) -> str:
@@ -36,19 +36,25 @@ class CatchMask:
     def observations(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.join(self.hidden, CELL_MONTH, "anti", maintain_order="left")
 
+    def totals(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Those of enough `vessels`."""
+        return rows.filter(self.masking.allows("vessels") | pl.col("published"))
+
     def tests(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """A baseline repeats an earlier month, so in a cell with hidden months only `auto`'s classes stay."""
         near_hidden = self.hidden.select(PLACE).unique().with_columns(is_near=True)
         rows = self.observations(predictions).join(near_hidden, PLACE, "left", maintain_order="left")
         is_safe = pl.col("is_near").is_null()
         kept = rows.filter(is_safe | (pl.col("model") == "auto"))
-        return kept.with_columns(pl.when(is_safe).then("expected_cpue")).drop("is_near")
+        return kept.with_columns(pl.when(is_safe).then(pl.col("expected_cpue", "cpue_low", "cpue_high"))).drop(
+            "is_near"
+        )
 
     def forecast(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """Where the newest month, and half of all hooks, can be shown: a forecast rests on both."""
+        """Where the newest month, and half of all effort, can be shown: a forecast rests on both."""
         if not self.masking.applies:
             return cells
-        shown, hooks = pl.col("shown"), pl.col("hooks")
-        rests_on_many = shown.sort_by("month").last() & (2 * hooks.filter(shown).sum() >= hooks.sum())
+        shown, effort = pl.col("shown"), pl.col("effort")
+        rests_on_many = shown.sort_by("month").last() & (2 * effort.filter(shown).sum() >= effort.sum())
         places = self.fished.group_by(PLACE).agg(is_shared=rests_on_many).filter("is_shared")
         return cells.join(places, PLACE, "semi", maintain_order="left")

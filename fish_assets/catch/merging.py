@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from fish_assets.catch.schemas import ANY_SPECIES, CATCH, CELL_MONTH, SETS
-from fish_assets.catch.sets import MAX_HOOKS_A_SET, SLOT, WHO, sum_or_null
+from fish_assets.catch.sets import SLOT, WHO, sum_or_null
+from fish_assets.catch.units import HOOKS, IS_A_SUM
 from fish_assets.errors import UserError
 from fish_assets.geo.box import cell_centre
 from fish_assets.settings import suggest
@@ -75,7 +76,7 @@ def _slots(lines: pl.DataFrame, effort: pl.Expr) -> pl.DataFrame:
 
 
 def _on_days(lines: pl.DataFrame) -> pl.DataFrame:
-    dated = lines.filter(pl.col("day").is_not_null(), pl.col("hooks") <= MAX_HOOKS_A_SET)
+    dated = lines.filter(pl.col("day").is_not_null(), ~IS_A_SUM)
     return dated.group_by("origin", day=pl.format("{}-{}", "month", "day")).agg(slots=pl.col("slot").n_unique())
 
 
@@ -88,43 +89,43 @@ def _within_layouts(
     if lines.select("origin", *_LAYOUT).unique().select(_LAYOUT).is_duplicated().any():
         vessel_day = pl.struct(*_LAYOUT, "month", "day", *WHO).hash()
         lines = lines.with_columns(unit=pl.when("identified").then(vessel_day).otherwise("slot"))
-        effort = (pl.col("hooks") * pl.col("sets")).filter(pl.col("hooks").is_first_distinct()).sum()
+        effort = (pl.col("effort") * pl.col("sets")).filter(pl.col("effort").is_first_distinct()).sum()
         settled = settle(_slots(lines, effort), _on_days(lines), origins, overlap, reading)
         lines = lines.drop("owner").join(settled, ["origin", "slot"], "left")
         conflicts = _conflicts(lines)
         # A vessel's slot, or a commission's, is one fishing in whichever table it stands.
         owner = pl.when(pl.col("identified") | pl.col("published")).then(None).otherwise(pl.coalesce("owner", "origin"))
         lines = _without_replaced(lines, ["species", "fate"]).with_columns(owner=owner)
-    key = ["owner", "slot", "hooks", "species"]
+    key = ["owner", "slot", "effort", "species"]
     is_split = lines.select(pl.struct(key).hash().is_duplicated()).to_series()
     summed = (
         lines.filter(is_split)
         .sort("origin", "row")
         .group_by(key)
         .agg(
-            pl.col(*_LAYOUT, *SLOT, "published", "file", "table", "row").first(),
+            pl.col(*_LAYOUT, *SLOT, "effort_unit", "published", "file", "table", "row").first(),
             pl.col("origin", "sets", "counted_sets", "vessels").max(),
             sum_or_null("catch_n"),
             sum_or_null("catch_t"),
         )
     )
     totals = pl.concat([lines.filter(~is_split).select(summed.columns), summed])
-    hooks, in_set = pl.col("hooks") * pl.col("sets"), pl.struct("owner", "slot").hash()
+    total, in_set = pl.col("effort") * pl.col("sets"), pl.struct("owner", "slot").hash()
 
     def shared_with(effort_line: pl.Expr) -> pl.Expr:
-        return hooks * (~_IS_EFFORT & in_set.is_in(in_set.filter(effort_line).implode()))
+        return total * (~_IS_EFFORT & in_set.is_in(in_set.filter(effort_line).implode()))
 
     return totals.with_columns(
-        hooks=hooks,
-        hooks_counted=pl.col("hooks") * pl.col("counted_sets"),
-        shared_hooks=shared_with(_IS_EFFORT),
+        effort=total,
+        effort_counted=pl.col("effort") * pl.col("counted_sets"),
+        shared_effort=shared_with(_IS_EFFORT),
         shared_counted=shared_with(_IS_EFFORT & (pl.col("counted_sets") > 0)),
     ), conflicts
 
 
 def _conflicts(lines: pl.DataFrame) -> int:
     """The slots in which a replaced line says something that no standing line does."""
-    said = ["slot", "species", "fate", "size", "hooks", "catch_n", "catch_t"]
+    said = ["slot", "species", "fate", "size", "effort", "catch_n", "catch_t"]
     replaced, standing = lines.drop_nulls("verdict"), lines.filter(pl.col("verdict").is_null())
     return replaced.join(standing, said, "anti", nulls_equal=True)["slot"].n_unique()
 
@@ -181,7 +182,7 @@ def _not_repeated_in(
     pair = [origins[side["origin"].sort()[-1]] for side in (earlier, later)]
     both = both.with_columns(origin="side").with_row_index()
     on_days = _on_days(both) if "day" in common else None
-    settled = settle(_slots(both, pl.col("hooks").sum()), on_days, pair, overlap, reading)
+    settled = settle(_slots(both, pl.col("effort").sum()), on_days, pair, overlap, reading)
     if (settled["owner"] != settled["origin"]).any() and both.select(_IS_EFFORT.any()).item():
         raise UserError(
             f"{pair[0].name} and {pair[1].name} list different catch of the same sets, but name those sets by "
@@ -189,43 +190,53 @@ def _not_repeated_in(
         )
     both = both.join(settled.drop("owner"), ["origin", "slot"], "left")
     # What is left of a replaced slot shares the effort of its successor.
-    shared = pl.col("hooks") * (_IS_EFFORT & (pl.col("side") == 1)).any().over("slot")
+    shared = pl.col("effort") * (_IS_EFFORT & (pl.col("side") == 1)).any().over("slot")
     both = both.with_columns(
-        pl.when(pl.col("verdict").is_null()).then(name).otherwise(shared) for name in ("shared_hooks", "shared_counted")
+        pl.when(pl.col("verdict").is_null()).then(name).otherwise(shared)
+        for name in ("shared_effort", "shared_counted")
     )
     kept = _without_replaced(both, ["species"]).filter(side=0)
-    return earlier[kept["index"]].with_columns(kept["shared_hooks"], kept["shared_counted"])
+    return earlier[kept["index"]].with_columns(kept["shared_effort"], kept["shared_counted"])
 
 
-def effort_unit_of(files: Sequence[pl.DataFrame]) -> str:
-    """Refuses tables whose units differ."""
+def refuse_unlike_units(files: Sequence[pl.DataFrame]) -> None:
     tables = pl.concat(lines.select("effort_unit", "table").unique() for lines in files).sort("effort_unit", "table")
     units = dict(tables.unique("effort_unit", keep="first", maintain_order=True).rows())
     if len(units) > 1:
         found = ", and ".join(f"{table} has {unit}" for unit, table in units.items())
         raise UserError(f"Effort in unlike units cannot be added: {found}. Leave one of them out of `files`.")
-    return min(units)
 
 
-def refuse_absent_species(sets: pl.DataFrame, species: str) -> None:
-    if species not in (listed := sorted(set(sets["species"].unique()) - {ANY_SPECIES})):
-        raise UserError(f"The catch has no species '{species}'. {suggest(species, listed)}")
+def refuse_absent_species(sets: pl.DataFrame, species: Sequence[str]) -> None:
+    listed = sorted(set(sets["species"].unique()) - {ANY_SPECIES})
+    if absent := [name for name in species if name not in listed]:
+        raise UserError(f"The catch has no species '{absent[0]}'. {suggest(absent[0], listed)}")
 
 
-def hooks_read(files: Sequence[pl.DataFrame], species: str) -> float:
-    """The hooks that speak of a species, summed over all tables."""
+def catch_unit_of(sets: pl.DataFrame, species: Sequence[str], asked: str | None) -> str:
+    """Fish, unless they were counted in under a tenth as much of the fishing as they were weighed in."""
+    rows = sets.filter(pl.col("species").is_in(species))
+    counted, weighed = (rows.filter(pl.col(name) > 0)["effort"].sum() for name in ("catch_n", "catch_t"))
+    found = "tonnes" if float(counted) < float(weighed) / 10 else "fish"
+    if asked and asked != found and not (counted if asked == "fish" else weighed):
+        raise UserError(f'The catch has no {asked} of {", ".join(species)}. Set catch_unit = "{found}" under [catch].')
+    return asked or found
+
+
+def effort_read(files: Sequence[pl.DataFrame], species: str) -> float:
+    """The effort that speaks of a species, summed over all tables."""
     of_species = [lines.filter(pl.col("species").is_in([species, ANY_SPECIES])) for lines in files]
-    return sum(float((lines["hooks"] * lines["sets"]).filter(_first_of_its_set(lines)).sum()) for lines in of_species)
+    return sum(float((lines["effort"] * lines["sets"]).filter(_first_of_its_set(lines)).sum()) for lines in of_species)
 
 
 def _first_of_its_set(lines: pl.DataFrame) -> pl.Series:
-    return lines.select(pl.struct("table", *SLOT, "hooks").hash().is_first_distinct()).to_series()
+    return lines.select(pl.struct("table", *SLOT, "effort").hash().is_first_distinct()).to_series()
 
 
-def hooks_of(sets: pl.DataFrame, species: str) -> float:
-    """The hooks that were set for a species, each set once."""
+def effort_of(sets: pl.DataFrame, species: str) -> float:
+    """The effort that was spent on a species, each set once."""
     of_species = sets.filter(pl.col("species").is_in([species, ANY_SPECIES]))
-    return float((of_species["hooks"] - of_species["shared_hooks"]).sum())
+    return float((of_species["effort"] - of_species["shared_effort"]).sum())
 
 
 def _cell_centres(cell_degrees: float) -> pl.Expr:
@@ -233,26 +244,39 @@ def _cell_centres(cell_degrees: float) -> pl.Expr:
     return pl.struct(lat=lat, lon=cell_centre(pl.col("lon"), cell_degrees).round(6)).alias("cell").struct.unnest()
 
 
-def to_cells(sets: pl.DataFrame, cell_degrees: float, species: Sequence[str] = ()) -> pl.DataFrame:
-    """`CATCH`. A set that lists only what it caught gives its hooks to each species of its month, and to `species`."""
-    sets = sets.with_columns(_cell_centres(cell_degrees))
+def to_cells(
+    sets: pl.DataFrame, cell_degrees: float, species: Sequence[str] = (), by: Sequence[str] = ()
+) -> pl.DataFrame:
+    """`CATCH`, and perhaps `by` vessel. A set that lists only what it caught gives its effort to every species.
+
+    That is each species of its month, and `species`.
+    """
+    sets, key = sets.with_columns(_cell_centres(cell_degrees)), [*CELL_MONTH, *by]
     named = pl.struct(WHO).filter(pl.col("vessel").is_not_null()).n_unique()
-    cells = sets.group_by(CELL_MONTH).agg(
+    cells = sets.group_by(key).agg(
         pl.col("published").all(),
+        pl.col("effort_unit").first(),
         vessels=pl.max_horizontal(pl.when(named > 0).then(named), pl.col("vessels").max()),
     )
     wanted = sets.select("month").unique().join(pl.DataFrame({"species": species}, {"species": pl.String}), how="cross")
     of_month = pl.concat([sets.select("month", "species"), wanted]).remove(_IS_EFFORT).unique()
-    amounts = ["hooks", "hooks_counted", "catch_n", "catch_t"]
-    efforts = sets.filter(_IS_EFFORT).group_by(CELL_MONTH).agg(map(sum_or_null, amounts)).join(of_month, "month")
-    catches = sets.remove(_IS_EFFORT).with_columns(
-        pl.col("hooks") - pl.col("shared_hooks"), pl.col("hooks_counted") - pl.col("shared_counted")
+    is_weighed, shared = pl.col("catch_t").is_not_null(), pl.col("shared_effort")
+    own = sets.with_columns(
+        pl.col("effort") - shared,
+        pl.col("effort_counted") - pl.col("shared_counted"),
+        effort_weighed=pl.col("effort") * is_weighed - shared * (_IS_EFFORT & is_weighed).any().over(key),
     )
-    columns = [*CELL_MONTH, "species", *amounts]
-    totals = pl.concat([efforts.select(columns), catches.select(columns)]).group_by(*CELL_MONTH, "species")
-    totals_by_species = totals.agg(map(sum_or_null, amounts)).with_columns(
-        pl.col("hooks_counted").clip(0),
-        catch_n=pl.when(pl.col("hooks_counted") > 0).then("catch_n"),
+    amounts = ["effort", "effort_counted", "effort_weighed", "catch_n", "catch_t"]
+    efforts = own.filter(_IS_EFFORT).group_by(key).agg(map(sum_or_null, amounts)).join(of_month, "month")
+    columns = [*key, "species", *amounts]
+    totals = pl.concat([efforts.select(columns), own.remove(_IS_EFFORT).select(columns)]).group_by(*key, "species")
+    by_species = totals.agg(map(sum_or_null, amounts)).with_columns(
+        pl.col("effort_counted", "effort_weighed").clip(0),
+        catch_n=pl.when(pl.col("effort_counted") > 0).then("catch_n"),
         catch_t=pl.when((pl.col("catch_t") > 0) | (pl.col("catch_n").fill_null(0) == 0)).then("catch_t"),
     )
-    return CATCH.conform(totals_by_species.join(cells, CELL_MONTH)).sort(CATCH.key)
+    is_hooks = pl.col("effort_unit") == HOOKS
+    table = by_species.join(cells, key, nulls_equal=True).with_columns(
+        hooks=pl.when(is_hooks).then("effort"), hooks_counted=pl.when(is_hooks).then("effort_counted")
+    )
+    return CATCH.conform(table).hstack(table.select(by)).sort(*CATCH.key, *by)

@@ -12,17 +12,17 @@ from fish_assets.tables.reading import FILE, ROW, Reading
 
 STRAY_GAP_MONTHS = 12
 MAX_STRAY_SHARE = 0.1
-MIN_SHARE_OF_USUAL_HOOKS = 0.2
+MIN_SHARE_OF_USUAL_EFFORT = 0.2
 MIN_SHARE_OF_USUAL_DAYS = 0.6
 MIN_EARLIER_MONTHS = 3
 
 
 def by_month(sets: pl.DataFrame) -> pl.DataFrame:
-    """Each month's `hooks`, `records` and `last_day`, and whether it is `published`."""
+    """Each month's `effort`, `records` and `last_day`, and whether it is `published`."""
     is_effort = pl.col("species") == ANY_SPECIES
-    by_species = sets.filter(shared_hooks=0).group_by("month", "species")
-    species = by_species.agg(pl.col("hooks").sum(), pl.col("day").max(), pl.col("published").any(), records=pl.len())
-    amounts = pl.col("hooks", "records")
+    by_species = sets.filter(shared_effort=0).group_by("month", "species")
+    species = by_species.agg(pl.col("effort").sum(), pl.col("day").max(), pl.col("published").any(), records=pl.len())
+    amounts = pl.col("effort", "records")
     totals = amounts.filter(is_effort).sum() + amounts.filter(~is_effort).max().fill_null(0)
     return species.group_by("month").agg(totals, pl.col("published").any(), last_day=pl.col("day").max()).sort("month")
 
@@ -84,7 +84,9 @@ def _is_unfinished(months: pl.DataFrame, this_month: str | None) -> bool:
         return False
     # A season may end this thinly every year.
     year_before = months.filter(month=shift(newest["month"], -12))
-    usual = pl.concat([earlier.select(pl.col("hooks", "last_day").median()), year_before], how="diagonal_relaxed").min()
-    if newest["hooks"] < MIN_SHARE_OF_USUAL_HOOKS * usual["hooks"].item():
+    usual = pl.concat(
+        [earlier.select(pl.col("effort", "last_day").median()), year_before], how="diagonal_relaxed"
+    ).min()
+    if newest["effort"] < MIN_SHARE_OF_USUAL_EFFORT * usual["effort"].item():
         return True
     return (newest["last_day"] or 31) < MIN_SHARE_OF_USUAL_DAYS * (usual["last_day"].item() or 0)

@@ -11,7 +11,7 @@ import polars as pl
 
 from fish_assets.catch import sets
 from fish_assets.catch.commissions import COMMISSIONS, PLAIN, commission_of, with_units_joined
-from fish_assets.catch.effort_units import comparable_rows
+from fish_assets.catch.effort_units import comparable_rows, with_effort_settled
 from fish_assets.catch.schemas import ANY_SPECIES, LINE_TYPES
 from fish_assets.catch.settings import CatchSource
 from fish_assets.catch.species import is_known, species_code, species_in_name
@@ -25,8 +25,6 @@ from fish_assets.tables.table import Table, open_tables
 from fish_assets.tables.times import MONTH_NUMBERS
 
 EARLIEST_MONTH = "1900-01"
-_HOOK_UNITS = {"n": 1, "number": 1, "hundreds": 100, "100s": 100, "x100": 100}
-_HOOK_UNITS |= {"thousands": 1000, "1000s": 1000, "000s": 1000, "x1000": 1000, "1000": 1000, "千钩": 1000}
 _TONNES = {"t": 1, "mt": 1, "tonnes": 1, "吨": 1, "kg": 0.001, "千克": 0.001, "公斤": 0.001}
 FIELDS = (
     Field("year", "yy yr 年 年份"),
@@ -36,7 +34,6 @@ FIELDS = (
     Field("hour", "set_time start_time time 下钩时间 时间"),
     LAT,
     LON,
-    Field("hooks", "hhooks n_hooks num_hooks number_of_hooks hooks_set 钩数 下钩数 钓钩数", _HOOK_UNITS),
     Field("effort_unit", "effort_units effort_type"),
     Field("species", "species_code sp_code 鱼种 种类"),
     Field("fleet", "flag flag_id 船旗"),
@@ -58,18 +55,36 @@ _DISCARDED = re.compile(r"discard|releas|丢弃|释放", re.IGNORECASE)
 
 def read_catch(path: Path, reading: Reading, source: CatchSource) -> Iterator[pl.DataFrame]:
     """The lines of each table in a file."""
-    for table in open_tables(path, FIELDS, ("lat", "lon", "hooks"), source, reading, COMMISSIONS):
+    source, effort = with_effort_settled(source)
+    for table in open_tables(path, (*FIELDS, effort), ("lat", "lon", "effort"), source, reading, COMMISSIONS):
         _require_months(table)
         species = _bind_catch_columns(table)
         if batches := list(table.batches(all_columns=True)):
             pairs = {name: (f"{name}.n", f"{name}.t") for name in species} or {"": ("catch_n", "catch_t")}
-            cells, unit = comparable_rows(table, pl.concat(batches, how="vertical_relaxed"))
+            cells, unit = comparable_rows(
+                table, _with_schools_summed(table, pl.concat(batches, how="vertical_relaxed"))
+            )
             if "catch_unit" in table:
                 cells = with_units_joined(table, cells, species)
-            rows = sets.complete_sets(_parse(table, cells, pairs, source))
-            rows = _screen(table, cells, rows, [name for pair in pairs.values() for name in pair])
+            rows = sets.complete_sets(_parse(table, cells, pairs, source).with_columns(effort_unit=pl.lit(unit)))
+            rows = _screen(table, cells, rows, [name for pair in pairs.values() for name in pair], unit)
             if rows.height:
-                yield _lines(table, sets.count_sets(rows, table.name, source, reading), pairs, unit)
+                rows = sets.count_sets(rows, table.name, source, reading)
+                is_counted = unit == "days" and "effort" in table.constants
+                yield _lines(table, sets.with_shares_of_days(rows, table.name) if is_counted else rows, pairs)
+
+
+def _with_schools_summed(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
+    """Purse seine files have a column for each kind of school, which are bound as "SKJ.t+1" and so on."""
+    for name in {name.split("+")[0] for name in table.places if "+" in name}:
+        parts = [table.numbers(cells, own) for own in table.places if own.split("+")[0] == name]
+        total = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(pl.sum_horizontal(pl.all()))
+        cells = cells.with_columns(pl.DataFrame(parts).select(total.alias(name)).to_series())
+    return cells
+
+
+def _bind_one_more(table: Table, name: str, key: str) -> None:
+    table.bind(f"{name}+{len(table.places)}" if name in table else name, key)
 
 
 def _require_months(table: Table) -> None:
@@ -82,12 +97,22 @@ def _require_months(table: Table) -> None:
 
 def _bind_catch_columns(table: Table) -> list[str]:
     """Bind "ALB.n" and "ALB.t" for each species of a wide table, and return the species."""
-    if table.key_of("hooks") == "hhooks" and "hooks" not in table.source.scale:
-        table.factors["hooks"] = 100
+    if table.key_of("effort") == "hhooks" and "effort" not in table.source.scale:
+        table.factors["effort"] = 100
     if table.key_of("catch_t").endswith("kg") and "catch_t" not in table.source.scale:
         table.factors["catch_t"] = 0.001
     if table.places.get("hour") == table.places.get("date"):
         table.drop("hour")
+    if (
+        "effort" in table.constants
+        and table.source.effort_unit == "sets"
+        and (by_school := [key for key in table.keys if key.startswith("sets")])
+    ):
+        table.drop("effort")
+        for key in by_school:
+            _bind_one_more(table, "effort", key)
+    elif "effort" in table.constants and commission_of(table) is not PLAIN:
+        raise table.reading.ask_for("another effort_unit", f"{table.name} has no {table.source.effort_unit}")
     commission, used = commission_of(table), set(table.places.values())
     is_wide = not ("catch_n" in table or "catch_t" in table or _lists_single_fish(table))
     species: dict[str, None] = {}
@@ -95,7 +120,7 @@ def _bind_catch_columns(table: Table) -> list[str]:
         if (match := commission.species_header.fullmatch(key)) and place not in used:
             species[code := match["species"].upper()] = None
             for measure in (measure for measure in "nt" if match[measure] is not None):
-                table.bind(f"{code}.{measure}", key)
+                _bind_one_more(table, f"{code}.{measure}", key)
     table.describe()
     if commission.to_centre:
         table.reading.note(f"positions are south-west corners of {commission.cell_degrees:g} degree cells")
@@ -127,10 +152,12 @@ def _own_name(table: Table) -> str:
 def _only_species(table: Table, source: CatchSource) -> str:
     """The species of a table without such a column: the one in its name, or else the project's."""
     # A project may spell its species in a way that is not known here, and then the name is no news.
-    if (named := species_in_name(_own_name(table))) and is_known(source.species):
+    if (named := species_in_name(_own_name(table))) and any(map(is_known, source.species)):
         table.reading.note(f"{table.name} is taken to hold {named}, by its name")
         return named
-    return source.species
+    if len(source.species) > 1:
+        raise table.reading.ask_for("columns.species or constants.species", f"{table.name} does not name its species")
+    return source.species[0]
 
 
 def _parse(table: Table, cells: pl.DataFrame, pairs: dict[str, tuple[str, str]], source: CatchSource) -> pl.DataFrame:
@@ -141,7 +168,7 @@ def _parse(table: Table, cells: pl.DataFrame, pairs: dict[str, tuple[str, str]],
     labels = (_label(table, cells, name) for name in ("fleet", "vessel", "trip", "set_id", "species", "size", "sex"))
     rows = pl.DataFrame([cells[ROW], table.degrees(cells["lat"]), table.degrees(cells["lon"]), *labels])
     rows = rows.hstack(_when(table, cells)).with_columns(
-        *map(numbers, ("hooks", "vessels", *counts, *weights)),
+        *map(numbers, ("effort", "vessels", *counts, *weights)),
         fate=_fates(table, cells),
         first_equal=cells.select(pl.col(ROW).min().over(pl.struct(pl.exclude(ROW)).hash())).to_series(),
         published=commission_of(table) is not PLAIN,
@@ -155,7 +182,10 @@ def _parse(table: Table, cells: pl.DataFrame, pairs: dict[str, tuple[str, str]],
     if _lists_single_fish(table):
         rows = rows.with_columns(catch_n=pl.col("species").is_not_null().cast(pl.Float64))
     if "species" not in table and rows["day"].count():
-        rows = _with_blanks_as_zeros(rows, counts, weights)
+        is_counted = any(name in table for name in counts)
+        rows = (
+            _with_blanks_as_zeros(rows, counts, weights) if is_counted else _with_blanks_as_zeros(rows, weights, counts)
+        )
     elif commission_of(table).name == "IOTC":  # it writes no zeros, and a fleet may report only fish or only tonnes
         for names in (counts, weights):
             is_reported = pl.any_horizontal(pl.col(names).is_not_null())
@@ -220,7 +250,7 @@ def _year_and_month(table: Table, cells: pl.DataFrame) -> pl.Series | None:
     return first_day if first_day.is_not_null().any() else None
 
 
-def _screen(table: Table, cells: pl.DataFrame, rows: pl.DataFrame, amounts: list[str]) -> pl.DataFrame:
+def _screen(table: Table, cells: pl.DataFrame, rows: pl.DataFrame, amounts: list[str], unit: str) -> pl.DataFrame:
     amount = pl.col(amounts)
     faults = {
         "unreadable month": pl.col("month").is_null(),
@@ -228,29 +258,29 @@ def _screen(table: Table, cells: pl.DataFrame, rows: pl.DataFrame, amounts: list
             pl.lit(EARLIEST_MONTH), pl.lit(today(EARLIEST_ZONE)[:7])
         ),
         **POSITION_FAULTS,
-        "unreadable hooks": unusable("hooks"),
+        f"unreadable {unit}": unusable("effort"),
         "unreadable catch": pl.any_horizontal(~amount.is_finite()),
-        "negative hooks or catch": (pl.col("hooks") < 0) | pl.any_horizontal(amount < 0),
-        "catch without hooks": (pl.col("hooks") == 0) & pl.any_horizontal(amount > 0),
-        "rows of one set give different hooks": pl.col("hooks_differ"),
+        f"negative {unit} or catch": (pl.col("effort") < 0) | pl.any_horizontal(amount < 0),
+        f"catch without {unit}": (pl.col("effort") == 0) & pl.any_horizontal(amount > 0),
+        f"rows of one set give different {unit}": pl.col("effort_differs"),
     }
     if "catch_n" in amounts:
         faults["no species"] = pl.col("species").is_null() & pl.any_horizontal(amount > 0)
     rows = table.screen(cells, rows, faults)
-    return table.reading.skip(rows, pl.col("hooks") == 0, "withheld or unfished (no hooks)")
+    return table.reading.skip(rows, pl.col("effort") == 0, f"withheld or unfished (no {unit})")
 
 
-def _lines(table: Table, rows: pl.DataFrame, pairs: dict[str, tuple[str, str]], effort_unit: str) -> pl.DataFrame:
+def _lines(table: Table, rows: pl.DataFrame, pairs: dict[str, tuple[str, str]]) -> pl.DataFrame:
     commission = commission_of(table)
     to_centre = commission.to_centre * (commission.cell_degrees or 0)
     rows = rows.with_columns(
         lat=pl.col("lat") + to_centre,
         lon=wrap_longitude(pl.col("lon") + to_centre).round(9),
-        hooks=pl.col("hooks").round(6),
+        effort=pl.col("effort").round(6),
         vessels=pl.col("vessels").fill_nan(None),
         row=ROW,
     )
-    kept = [*sets.SLOT, "hooks", "sets", "vessels", "fate", "size", "row"]
+    kept = [*sets.SLOT, "effort", "sets", "vessels", "fate", "size", "row"]
     lines = pl.concat(
         rows.select(*kept, species=pl.lit(name) if name else "species", catch_n=count, catch_t=weight)
         for name, (count, weight) in pairs.items()
@@ -261,7 +291,7 @@ def _lines(table: Table, rows: pl.DataFrame, pairs: dict[str, tuple[str, str]], 
         catch_n=pl.when((fish == 0) & (tonnes > 0)).then(None).otherwise(fish),
         catch_t=pl.when((tonnes == 0) & (fish > 0)).then(None).otherwise(tonnes),
     )
-    key = [*sets.SLOT, "hooks"]
+    key = [*sets.SLOT, "effort"]
     if "species" in table and "" in pairs:
         none = {name: pl.lit(0 if rows[name].count() else None, pl.Float64) for name in ("catch_n", "catch_t")}
         efforts = rows.select(*kept, species=pl.lit(ANY_SPECIES), **none).unique(key, keep="first")
@@ -284,7 +314,12 @@ def _lines(table: Table, rows: pl.DataFrame, pairs: dict[str, tuple[str, str]], 
     single = lines.filter(~is_split).with_columns(counted_sets=pl.col("sets") * fish.is_not_null())
     lines = pl.concat([single, summed], how="diagonal_relaxed")
     naming = [name for name in ("day", *sets.WHO, "set") if rows[name].count()]
-    about = {"provider": commission.name, "naming": " ".join(naming), "table": table.name, "effort_unit": effort_unit}
+    about = {
+        "provider": commission.name,
+        "naming": " ".join(naming),
+        "table": table.name,
+        "effort_unit": rows["effort_unit"][0],
+    }
     return (
         lines.with_columns(pl.lit(text).alias(name) for name, text in about.items())
         .select(*LINE_TYPES)

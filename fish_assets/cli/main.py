@@ -172,7 +172,8 @@ def inspect(
     kind: Annotated[
         str,
         typer.Argument(
-            metavar="KIND", help="catch, sst, chl, ssh, sss, wind, tracks, ports, vessels, effort, fish or context."
+            metavar="KIND",
+            help="catch, sst, chl, ssh, sss, wind, climate, tracks, ports, vessels, effort, fish or context.",
         ),
     ],
     file: Annotated[Path, typer.Argument(metavar="FILE")],

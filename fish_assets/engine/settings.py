@@ -15,6 +15,7 @@ class In:
     """Names the project table that holds a setting, as in `species: Annotated[str, In("catch")]`."""
 
     table: str
+    """Empty for the top level."""
     key: str | None = None
     """Its name there, if that is not the field's."""
 
@@ -28,7 +29,7 @@ class AssetSettings(BaseModel):
     def of(cls, scope: "Scope") -> Self:
         values = {}
         for name, field in cls.model_fields.items():
-            paths = (f"{mark.table}.{mark.key or name}" for mark in field.metadata if isinstance(mark, In))
+            paths = (f"{mark.table}.{mark.key or name}".lstrip(".") for mark in field.metadata if isinstance(mark, In))
             values[name] = look_up(scope.project, next(paths, name))
         return cls(**values)
 

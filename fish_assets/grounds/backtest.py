@@ -1,15 +1,14 @@
 """Rolling tests of the forecasters, and the choice of `auto` among them."""
 
-from itertools import product
-
 import numpy as np
 import polars as pl
 
 from fish_assets.errors import NotEnoughData
+from fish_assets.grounds.cases import SURROUNDINGS, Cases
 from fish_assets.grounds.classes import class_index
 from fish_assets.grounds.forecasters import BASELINES, FORECASTERS, State
-from fish_assets.grounds.history import SCALING_MONTHS, History
-from fish_assets.grounds.schemas import CLASSES, PROBABILITIES, TEST_PREDICTIONS
+from fish_assets.grounds.history import SCALING_MONTHS
+from fish_assets.grounds.schemas import CLASSES, PROBABILITIES
 from fish_assets.learning.scores import ranked_probability_score
 from fish_assets.learning.selection import best_candidate
 from fish_assets.learning.splits import holdout_start
@@ -17,7 +16,7 @@ from fish_assets.periods import shift, span
 from fish_assets.progress import track
 from fish_assets.threads import in_parallel
 
-LEADS = (1, 2, 3)
+WITHOUT_SURROUNDINGS = "auto_without_ocean"
 HOLDOUT_MONTHS, VALIDATION_MONTHS, REFIT_MONTHS = 12, 60, 12
 # The filter knows little in its first months, so they are left out of training where others remain.
 WARM_UP_MONTHS = 24
@@ -35,6 +34,19 @@ def holdout_months(months: list[str], first: str | None, last: str | None, catch
     return holdout_start(known, first, catch_delay + 2, "grounds.test_from", "months of catch"), last
 
 
+def lead_groups(leads: int) -> list[list[int]]:
+    """Lead 1 has a fit of its own, and the others share one.
+
+    >>> lead_groups(1), lead_groups(4)
+    ([[1]], [[1], [2, 3, 4]])
+    """
+    return [[1], list(range(2, leads + 1))][: min(leads, 2)]
+
+
+def oldest_age(cases: pl.DataFrame) -> int:
+    return int(cases["catch_age_months"].to_numpy().max())
+
+
 def fit(model: str, cases: pl.DataFrame, up_to: str, seed: int) -> State:
     """A forecaster's state, from the cases up to a month."""
     known = cases.filter(pl.col("month") <= up_to)
@@ -45,7 +57,7 @@ def fit(model: str, cases: pl.DataFrame, up_to: str, seed: int) -> State:
 
 
 def roll(
-    model: str, cases: pl.DataFrame, age: int, first: str, last: str, seed: int, refit_months: int = REFIT_MONTHS
+    model: str, cases: pl.DataFrame, first: str, last: str, seed: int, refit_months: int = REFIT_MONTHS
 ) -> list[pl.DataFrame]:
     """Predictions from `first` to `last`, fit by fit. Each sees the catch known at its first issue."""
 
@@ -54,39 +66,42 @@ def roll(
         block = cases.filter(pl.col("month") >= start, pl.col("month") <= end)
         if block.is_empty():
             return None
-        prediction = FORECASTERS[model].predict(fit(model, cases, shift(start, -age), seed), block)
+        prediction = FORECASTERS[model].predict(fit(model, cases, shift(start, -oldest_age(cases)), seed), block)
         observed = pl.Series(CLASSES).gather(block["level"].cast(int))
-        return block.select("month", "lat", "lon", "cpue", observed=observed).hstack(prediction)
+        return block.select("lead", "month", "lat", "lon", "cpue", observed=observed).hstack(prediction)
 
     # Each fit takes one thread, which keeps its result the same on any machine.
     return [block for block in in_parallel(predict_block, span(first, last)[::refit_months]) if block is not None]
 
 
-def validate(cases: pl.DataFrame, age: int, up_to: str, seed: int) -> pl.DataFrame:
-    """Each candidate's scores on the five years to `up_to`, with `served` marking the best.
+def validate(cases: pl.DataFrame, up_to: str, seed: int) -> pl.DataFrame:
+    """Each candidate's scores at each lead on the five years to `up_to`, with `served` marking the best.
 
     That is the one with the best probabilities among those that no baseline beats on accuracy. A history too
     short to validate on gets climatology.
     """
-    first = max(shift(up_to, 1 - VALIDATION_MONTHS), shift(cases["month"][0], SCALING_MONTHS - 1 + age))
-    accuracy, rps, count = dict.fromkeys(FORECASTERS, np.nan), dict.fromkeys(FORECASTERS, np.nan), 0
-    for model in FORECASTERS:
-        if blocks := roll(model, cases, age, first, up_to, seed):
-            tested = pl.concat(blocks)
+    first = max(shift(up_to, 1 - VALIDATION_MONTHS), shift(cases["month"][0], SCALING_MONTHS - 1 + oldest_age(cases)))
+    blocks, rows = {model: roll(model, cases, first, up_to, seed) for model in FORECASTERS}, []
+    for lead, age in sorted(cases["lead", "catch_age_months"].unique().rows()):
+        accuracy, rps, count = dict.fromkeys(FORECASTERS, np.nan), dict.fromkeys(FORECASTERS, np.nan), 0
+        for model in (model for model in FORECASTERS if blocks[model]):
+            tested = pl.concat(blocks[model]).filter(lead=lead)
             observed, count = class_index(tested["observed"]), tested.height
             accuracy[model] = np.mean(class_index(tested["predicted"]) == observed)
             rps[model] = ranked_probability_score(tested[PROBABILITIES].to_numpy(), observed).mean()
-    best = best_candidate(rps, BASELINES, {model: 1 - share for model, share in accuracy.items()})
-    table = pl.DataFrame({"model": list(FORECASTERS), "accuracy": list(accuracy.values()), "rps": list(rps.values())})
-    return table.fill_nan(None).with_columns(catch_age_months=age, n=count, served=pl.col("model") == best)
+        best = best_candidate(rps, BASELINES, {model: 1 - share for model, share in accuracy.items()})
+        rows += [(lead, age, model, model == best, accuracy[model], rps[model], count) for model in FORECASTERS]
+    columns = ["lead", "catch_age_months", "model", "served", "accuracy", "rps", "n"]
+    return pl.DataFrame(rows, columns, orient="row").fill_nan(None)
 
 
-def served_model(validation: pl.DataFrame) -> str:
-    return validation.filter("served")["model"].item()
+def served_models(validation: pl.DataFrame) -> dict[int, str]:
+    """By lead."""
+    return dict(validation.filter("served")["lead", "model"].rows())
 
 
 def backtest(
-    history: History, catch_delay: int, test_from: str, test_to: str, seed: int = 0
+    known: Cases, leads: int, catch_delay: int, test_from: str, test_to: str, seed: int = 0
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Test predictions of `auto` and the baselines at each lead, and the validation that chose `auto`.
 
@@ -94,22 +109,28 @@ def backtest(
     """
     periods = {
         "holdout": (test_from, test_to, len(span(test_from, test_to))),
-        "backtest": (shift(test_to, 1), history.months[-1], REFIT_MONTHS),
+        "backtest": (shift(test_to, 1), known.history.months[-1], REFIT_MONTHS),
     }
+
+    def tested(model: str, cases: pl.DataFrame) -> pl.DataFrame:
+        return pl.concat(
+            block.with_columns(protocol=pl.lit(protocol), model=pl.lit(model))
+            for protocol, (first, last, refit_months) in periods.items()
+            for block in roll(model, cases, first, last, seed, refit_months)
+        )
+
     predictions, validations = [], []
-    for lead in track(LEADS, "backtest, leads"):
-        age = catch_delay + lead - 1
-        cases = history.cases(age, lead)
-        validations.append(validate(cases, age, shift(test_from, -age), seed).with_columns(lead=lead))
-        models = {"auto": served_model(validations[-1])} | {name: name for name in BASELINES}
-        for (name, model), (protocol, (first, last, refit_months)) in product(models.items(), periods.items()):
-            test = {
-                "model": pl.lit(name),
-                "kind": pl.lit("forecast"),
-                "protocol": pl.lit(protocol),
-                "lead": pl.lit(lead),
-            }
-            predictions += [
-                block.with_columns(**test) for block in roll(model, cases, age, first, last, seed, refit_months)
-            ]
-    return TEST_PREDICTIONS.conform(pl.concat(predictions)), pl.concat(validations)
+    for group in track(lead_groups(leads), "backtest, leads"):
+        cases = known.for_leads(catch_delay, group)
+        if shift(test_from, -oldest_age(cases)) < cases["month"][0] and group != [1]:
+            break  # too short a history for these leads
+        validations.append(validate(cases, shift(test_from, -oldest_age(cases)), seed))
+        served = served_models(validations[-1])
+        by_model = {model: tested(model, cases) for model in dict.fromkeys([*BASELINES, *served.values()])}
+        for lead, model in served.items():
+            predictions.append(by_model[model].filter(lead=lead).with_columns(model=pl.lit("auto")))
+            predictions += [by_model[baseline].filter(lead=lead) for baseline in BASELINES]
+        if group == [1] and served[1] not in BASELINES and known.history.delays:
+            without = tested(served[1], cases.drop(pl.selectors.starts_with(SURROUNDINGS)))
+            predictions.append(without.with_columns(model=pl.lit(WITHOUT_SURROUNDINGS)))
+    return pl.concat(predictions).with_columns(kind=pl.lit("forecast")), pl.concat(validations)

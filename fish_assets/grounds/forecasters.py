@@ -1,4 +1,4 @@
-"""The candidates for `auto`. Each is fitted to `History.cases`, and its fitted state is numbers and trees."""
+"""The candidates for `auto`. Each is fitted to `Cases`, and its fitted state is numbers and trees."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fish_assets.grounds.cases import STAGES, SURROUNDINGS
 from fish_assets.grounds.history import SERIES
+from fish_assets.grounds.intervals import fit_spread, with_interval
 from fish_assets.grounds.schemas import CLASSES, PROBABILITIES
 
 State = dict[str, Any]
 BASELINES = ("climatology", "persistence")
 
-_NOT_INPUTS = ["month", "lon", "level", "cpue"]
+_NOT_INPUTS = ["month", "lon", "level", "cpue", "turn", "lead", "month_cpue", *STAGES]
 _LINEAR_INPUTS = [f"{kind}_{name}" for kind in ("standing", "filtered") for name in SERIES[:3]]
-_LINEAR_INPUTS += ["filtered_low", "filtered_high"]
+_LINEAR_INPUTS += ["filtered_low", "filtered_high", "rank_near_1", "rank_near_3"]
 _HALF_LIFE_YEARS = 5
 MAX_TREE_CASES, MAX_LINEAR_CASES = 20_000, 50_000
 _TREES = {
@@ -55,11 +57,13 @@ def as_prediction(probabilities: np.ndarray, level: np.ndarray | None = None) ->
 
 def _climatology(cases: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The class of the cell's mean rank in that calendar month, and its mean CPUE."""
-    return np.searchsorted([1 / 3, 2 / 3], cases["usual_rank"].fill_nan(0.5).to_numpy()), cases["usual_cpue"].to_numpy()
+    return np.searchsorted([1 / 3, 2 / 3], cases["usual_rank"].fill_nan(0.5).to_numpy()), cases[
+        "seasonal_cpue"
+    ].to_numpy()
 
 
 def _persistence(cases: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The class and CPUE in the newest month known, and climatology where the cell was not published then."""
+    """The class and CPUE in the newest month known, and climatology where the cell has none then."""
     level, cpue = _climatology(cases)
     last_level, last_cpue = cases["last_level"].to_numpy(), cases["last_cpue"].to_numpy()
     return np.where(np.isnan(last_level), level, last_level).astype(int), np.where(np.isnan(last_cpue), cpue, last_cpue)
@@ -69,24 +73,24 @@ Rule = Callable[[pl.DataFrame], tuple[np.ndarray, np.ndarray]]
 
 
 def _fit_rule(rule: Rule, cases: pl.DataFrame, seed: int) -> State:
-    """A rule's probabilities are how often each class followed its verdict."""
-    counts = 1 + np.eye(3)
-    np.add.at(counts, (rule(cases)[0], levels_of(cases)), 1)
-    return {
-        "odds": (counts / counts.sum(axis=1, keepdims=True)).tolist(),
-        "mean_cpue": float(cases["cpue"].to_numpy().mean()),
-    }
+    """A rule's probabilities are how often each class followed its verdict at that lead."""
+    counts = np.tile(1 + np.eye(3), (cases["lead"].to_numpy().max(), 1, 1))
+    np.add.at(counts, (cases["lead"].to_numpy() - 1, rule(cases)[0], levels_of(cases)), 1)
+    mean_cpue = float(cases["cpue"].to_numpy().mean())
+    spread = fit_spread(np.nan_to_num(rule(cases)[1], nan=mean_cpue), cases)
+    return {"odds": counts / counts.sum(axis=2, keepdims=True), "mean_cpue": mean_cpue, "spread": spread}
 
 
 def _predict_rule(rule: Rule, state: State, cases: pl.DataFrame) -> pl.DataFrame:
     level, cpue = rule(cases)
-    expected = np.nan_to_num(cpue, nan=state["mean_cpue"]).astype(float)
-    return as_prediction(np.array(state["odds"])[level], level).with_columns(expected_cpue=expected)
+    odds = state["odds"][cases["lead"].to_numpy().clip(max=len(state["odds"])) - 1, level]
+    return with_interval(as_prediction(odds, level), np.nan_to_num(cpue, nan=state["mean_cpue"]), state["spread"])
 
 
-def _cpue_terms(cases: pl.DataFrame) -> np.ndarray:
-    filtered = cases["filtered_cpue"].to_numpy().astype(float)
-    return np.column_stack([filtered, np.sqrt(filtered), np.ones(len(cases))])
+def _cpue_terms(cases: pl.DataFrame, probabilities: np.ndarray) -> np.ndarray:
+    """The cell's own filtered rate and the month's, each by how likely the classes are."""
+    own, of_month = (cases[name].to_numpy().astype(float)[:, None] for name in ("filtered_cpue", "month_cpue"))
+    return np.hstack([own * probabilities, of_month * probabilities])
 
 
 def drawn_by_recency(years: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -103,36 +107,46 @@ def _fit_blend(cases: pl.DataFrame, seed: int) -> State:
     from scipy.optimize import nnls
     from sklearn.linear_model import LogisticRegression
 
+    # Each cell and month is learnt from once, at one of the leads.
+    leads = cases["lead"].unique().sort()
+    cases = cases.filter(pl.col("lead") == pl.lit(leads).gather(pl.col("turn") % len(leads)))
     some = cases
     if cases.height > MAX_LINEAR_CASES:
         some = cases[np.random.default_rng(seed).choice(cases.height, MAX_LINEAR_CASES, replace=False)]
+    shifts = [name for name in cases.columns if name.startswith(SURROUNDINGS) and name.endswith("_shift")]
     # One average case of each class, so that a class which never occurred still gets a probability.
-    linear_inputs, level = _matrix(some, _LINEAR_INPUTS), levels_of(some)
+    linear_inputs, level = np.nan_to_num(_matrix(some, _LINEAR_INPUTS + shifts)), levels_of(some)
     padded = np.vstack([linear_inputs, np.tile(linear_inputs.mean(axis=0), (3, 1))])
     linear = LogisticRegression(C=10, solver="newton-cholesky").fit(padded, np.append(level, range(3)))
+
     settings = _TREES | {"objective": "multi:softprob", "num_class": 3, "seed": seed, "nthread": 1}
     drawn, weights = drawn_by_recency(cases["month"].str.head(4).cast(int).to_numpy(), seed)
-    inputs = [name for name in cases.columns if name not in _NOT_INPUTS]
-    data = xgboost.DMatrix(
-        _matrix(cases.filter(drawn), inputs, pl.Float32), levels_of(cases)[drawn], weight=weights, nthread=1
-    )
-    trees = xgboost.train(settings, data, _ROUNDS)
-    return {
+    inputs, recent = [name for name in cases.columns if name not in _NOT_INPUTS], cases.filter(drawn)
+    data = xgboost.DMatrix(_matrix(recent, inputs, pl.Float32), levels_of(recent), weight=weights, nthread=1)
+    state = {
         "inputs": inputs,
-        "weights": linear.coef_.tolist(),
-        "intercepts": linear.intercept_.tolist(),
-        "cpue_weights": nnls(_cpue_terms(cases), cases["cpue"].to_numpy())[0].tolist(),
-        "trees": trees,
+        "linear_inputs": _LINEAR_INPUTS + shifts,
+        "weights": linear.coef_,
+        "intercepts": linear.intercept_,
+        "trees": xgboost.train(settings, data, _ROUNDS),
     }
+    terms, scale = _cpue_terms(recent, _probabilities(state, recent)), np.sqrt(weights)
+    cpue_weights = nnls(terms * scale[:, None], recent["cpue"].to_numpy() * scale)[0]
+    return state | {"cpue_weights": cpue_weights, "spread": fit_spread(terms @ cpue_weights, recent)}
+
+
+def _probabilities(state: State, cases: pl.DataFrame) -> np.ndarray:
+    from scipy.special import softmax
+
+    linear = np.nan_to_num(_matrix(cases, state["linear_inputs"])) @ state["weights"].T + state["intercepts"]
+    blended = softmax(linear, axis=1) + state["trees"].inplace_predict(_matrix(cases, state["inputs"], pl.Float32))
+    return blended / blended.sum(axis=1, keepdims=True)
 
 
 def _predict_blend(state: State, cases: pl.DataFrame) -> pl.DataFrame:
-    from scipy.special import softmax
-
-    linear = softmax(_matrix(cases, _LINEAR_INPUTS) @ np.transpose(state["weights"]) + state["intercepts"], axis=1)
-    blended = linear + state["trees"].inplace_predict(_matrix(cases, state["inputs"], pl.Float32))
-    prediction = as_prediction(blended / blended.sum(axis=1, keepdims=True))
-    return prediction.with_columns(expected_cpue=_cpue_terms(cases) @ state["cpue_weights"])
+    probabilities = _probabilities(state, cases)
+    expected = _cpue_terms(cases, probabilities) @ state["cpue_weights"]
+    return with_interval(as_prediction(probabilities), expected, state["spread"])
 
 
 FORECASTERS = {

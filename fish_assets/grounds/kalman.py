@@ -1,18 +1,20 @@
 """A Kalman filter over all cells at once: the best linear guess at each cell from everything seen so far.
 
 A cell's value is a sum of components that fade at different speeds and are shared with neighbours over
-different distances. Cells that are not published in a month are simply not observed, and forecasting from
-old catch is the same calculation as from new. The constants were fitted to albacore of 2000-2014.
+different distances. Cells without a catch rate in a month are simply not observed, and forecasting from
+old catch is the same calculation as from new.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from fish_assets.geo.grid import Grid
 
-@dataclass(frozen=True)
-class Component:
+
+class Component(NamedTuple):
     variance: float
     memory_months: float
     reach_lon_degrees: float
@@ -20,110 +22,130 @@ class Component:
     local_share: float
     """The part of its variance that neighbours do not share."""
     cycles_per_year: int = 0
-    phase: float = 0
+
+    def shared(self, lat_degrees: np.ndarray, lon_degrees: np.ndarray) -> np.ndarray:
+        """The correlation of cells this far apart."""
+        near = np.exp(-abs(lat_degrees) / self.reach_lat_degrees - abs(lon_degrees) / self.reach_lon_degrees)
+        return (1 - self.local_share) * near + self.local_share * ((lat_degrees == 0) & (lon_degrees == 0))
 
 
-COMPONENTS = (
-    Component(0.5, 800, 60, 16, 0.02),  # the lasting pattern
-    Component(0.045, 28, 16, 10, 0.14),  # drift over years
-    Component(0.13, 1.7, 10, 5.5, 0.12),  # the passing anomaly
-    *(
-        Component(variance, 400, 40, 5, 0.03, cycles, phase)
-        for cycles, variance in ((1, 0.085), (2, 0.02))
-        for phase in (0, np.pi / 2)
-    ),
-)
-NOISE_FLOOR = 0.02
-NOISE_AT_TYPICAL_EFFORT = 0.05
-# The cost grows with the cube of the cells in a filter, so a large area is cut into tiles that overlap.
-TILE_CELLS, TILE_MARGIN_CELLS = (10, 24), 2
+class Constants(NamedTuple):
+    """For a standardised series."""
 
-_PERSISTENCE = np.exp([-1 / component.memory_months for component in COMPONENTS])
+    components: tuple[Component, ...]
+    """The lasting pattern, drift over years, the passing anomaly, and then the seasons."""
+    noise_floor: float
+    noise_at_typical_effort: float
+
+    @property
+    def waves(self) -> list[tuple[Component, float]]:
+        """Each component with its phase. A season has two."""
+        return [(one, phase) for one in self.components for phase in (0, np.pi / 2)[: 1 + bool(one.cycles_per_year)]]
+
+    def loadings(self, month: np.ndarray | int) -> np.ndarray:
+        """How much of each wave shows in a month, as (..., wave)."""
+        cycles, phases = np.array([(one.cycles_per_year, phase) for one, phase in self.waves]).T
+        return np.cos(2 * np.pi * np.asarray(month)[..., None] / 12 * cycles - phases)
+
+    @property
+    def persistence(self) -> np.ndarray:
+        return np.exp([-1 / one.memory_months for one, _ in self.waves])
 
 
-def _loadings(month: np.ndarray | int) -> np.ndarray:
-    """How much of each component shows in a month, as (..., component)."""
-    angle = 2 * np.pi * np.asarray(month)[..., None] / 12
-    return np.cos(angle * [one.cycles_per_year for one in COMPONENTS] - np.array([one.phase for one in COMPONENTS]))
-
-
-def prior_covariance(component: Component, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-    """Cell x cell, for one component of the standardised series. Positions are in degrees."""
-    distance = np.hypot(
-        (lon[:, None] - lon) / component.reach_lon_degrees, (lat[:, None] - lat) / component.reach_lat_degrees
-    )
-    shared = (1 - component.local_share) * np.exp(-distance)
-    return component.variance * (shared + component.local_share * np.eye(len(lat)))
+LASTING, DRIFT, ANOMALY, SEASONS = [0], [1], [2], [3, 4, 5, 6]
+"""Places among the waves."""
+TILE_CELLS, TILE_MARGIN_CELLS, MAX_MODES = (26, 80), 3, 800
+"""The cost grows with the square of the modes, so a tile keeps those that can be learnt best."""
+_LEARNING_MONTHS = 24
 
 
 @dataclass(frozen=True)
 class Filtered:
+    constants: Constants
     states: np.ndarray
-    """(month, component, cell, series): what is known at the end of each month."""
-    variance: np.ndarray
-    """(month, cell): the uncertainty then about the following month."""
+    """(month, wave, cell, series): what is known at the end of each month."""
 
-    def ahead(self, age: int) -> np.ndarray:
-        """(month, cell, series): each month as foreseen `age` months earlier."""
-        months = len(self.states)
-        weights = _loadings(np.arange(age, months)) * _PERSISTENCE**age
-        foreseen = np.zeros((months, *self.states.shape[2:]))
-        foreseen[age:] = np.einsum("tk,tkcs->tcs", weights, self.states[: max(months - age, 0)])
+    def ahead(self, age: int, waves: list[int] | slice = slice(None), series: int | slice = slice(None)) -> np.ndarray:
+        """(month, cell, series): each month as foreseen `age` months earlier, by all waves or by some."""
+        months, states = len(self.states), self.states[..., series][:, waves]
+        weights = (self.constants.loadings(np.arange(age, months)) * self.constants.persistence**age)[:, waves]
+        foreseen = np.zeros((months, *states.shape[2:]), np.float32)
+        foreseen[age:] = np.einsum("tk,tk...->t...", weights.astype(np.float32), states[: max(months - age, 0)])
         return foreseen
 
 
-def _filter_tile(values: np.ndarray, noise: np.ndarray, lat: np.ndarray, lon: np.ndarray) -> Filtered:
-    months, cells, series = values.shape
-    count = len(COMPONENTS)
-    prior = np.array([prior_covariance(component, lat, lon) for component in COMPONENTS])
-    # The covariance is kept as the prior less what was learnt, which only has to fade.
-    learnt, lesson = np.zeros((count, cells, count, cells)), np.empty((count * cells,) * 2)
-    fading = np.outer(_PERSISTENCE, _PERSISTENCE)[:, None, :, None]
-    state = np.zeros((count, cells, series))
-    states, variance = np.zeros((months, *state.shape), np.float32), np.zeros((months + 1, cells), np.float32)
-    for month in range(months + 1):
-        loadings = _loadings(month)
-        with_state = np.einsum("k,kcd->ckd", loadings, prior) - np.tensordot(loadings, learnt, 1)
-        among_cells = np.einsum("k,ckd->cd", loadings, with_state)
-        variance[month] = among_cells.diagonal()
-        if month == months:
-            break
+def _modes(
+    constants: Constants, position: np.ndarray, shape: np.ndarray, degrees: float, most: int
+) -> tuple[np.ndarray, ...]:
+    """The eigenvectors of each wave's covariance on a tile, as cell x mode, with each mode's wave and variance."""
+    waves, by_wave = [one for one, _ in constants.waves], []
+    for one in waves:
+        (north, rows), (east, columns) = (
+            np.linalg.eigh(np.exp(-abs(np.subtract.outer(*[np.arange(size)] * 2)) * degrees / reach))
+            for size, reach in zip(shape, (one.reach_lat_degrees, one.reach_lon_degrees), strict=True)
+        )
+        by_wave.append(
+            (one.variance * ((1 - one.local_share) * np.outer(north, east) + one.local_share), rows, columns)
+        )
+    variance, rows, columns = map(np.array, zip(*by_wave, strict=True))
+    months = np.array([min(one.memory_months, _LEARNING_MONTHS) / (1 + bool(one.cycles_per_year)) for one in waves])
+    kept = np.sort(np.argsort(-(variance * months[:, None, None]).ravel(), kind="stable")[:most])
+    wave, row, column = np.unravel_index(kept, variance.shape)
+    basis = rows[wave, position[:, :1], row] * columns[wave, position[:, 1:], column]
+    return basis, wave, variance[wave, row, column]
+
+
+def _filter_tile(
+    constants: Constants, values: np.ndarray, noise: np.ndarray, modes: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    from scipy.linalg import cholesky, solve_triangular
+
+    basis, wave, prior = modes
+    persistence = constants.persistence[wave]
+    fading, renewal = np.outer(persistence, persistence), prior * (1 - persistence**2)
+    # What the modes that were left out would have explained is noise to the others.
+    kept = basis**2 @ (prior * constants.loadings(0)[wave] ** 2)
+    noise = noise + (sum(one.variance for one in constants.components) - kept).clip(0)
+    covariance, state = np.diag(prior), np.zeros((len(wave), values.shape[2]))
+    states = np.zeros((len(values), *state.shape), np.float32)
+    for month in range(len(values)):
         if len(seen := np.flatnonzero(np.isfinite(noise[month]))):
-            whiten = np.linalg.inv(np.linalg.cholesky(among_cells[np.ix_(seen, seen)] + np.diag(noise[month, seen])))
-            gain = whiten @ with_state[seen].reshape(len(seen), -1)
-            innovation = values[month, seen] - np.tensordot(loadings, state[:, seen], 1)
-            state += (gain.T @ (whiten @ innovation)).reshape(state.shape)
-            learnt += np.matmul(gain.T, gain, out=lesson).reshape(learnt.shape)
+            observing = basis[seen] * constants.loadings(month)[wave]
+            with_state = observing @ covariance
+            root = cholesky(with_state @ observing.T + np.diag(noise[month, seen]), lower=True, check_finite=False)
+            innovation = values[month, seen] - observing @ state
+            whitened = solve_triangular(root, np.hstack([with_state, innovation]), lower=True, check_finite=False)
+            gain = np.ascontiguousarray(whitened[:, : len(wave)])
+            state += gain.T @ whitened[:, len(wave) :]
+            covariance -= gain.T @ gain
         states[month] = state
-        state *= _PERSISTENCE[:, None, None]
-        learnt *= fading
-    return Filtered(states, variance[1:])
+        state *= persistence[:, None]
+        covariance *= fading
+        covariance.flat[:: len(wave) + 1] += renewal
+    by_wave = [basis[:, wave == one].astype(np.float32) @ states[:, wave == one] for one in range(len(constants.waves))]
+    return np.stack(by_wave, axis=1)
 
 
-def _tiles(position: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The cells that each tile answers for, and the cells that it looks at."""
-    tile = position // TILE_CELLS
-    for corner in np.unique(tile, axis=0):
-        offset = position - corner * TILE_CELLS
-        near = (offset >= -TILE_MARGIN_CELLS) & (offset < np.add(TILE_CELLS, TILE_MARGIN_CELLS))
-        yield (tile == corner).all(axis=1), near.all(axis=1)
+def _tiles(position: np.ndarray, shape: tuple[int, int]) -> Iterator[tuple[np.ndarray, ...]]:
+    """The cells that each tile answers for, those that it looks at, and its first cell and shape."""
+    size = np.ceil(shape / np.ceil(np.divide(shape, TILE_CELLS))).astype(int)
+    for corner in np.unique(position // size, axis=0) * size:
+        first, end = (corner - TILE_MARGIN_CELLS).clip(0), np.minimum(corner + size + TILE_MARGIN_CELLS, shape)
+        inside = ((position >= corner) & (position < corner + size)).all(axis=1)
+        yield inside, ((position >= first) & (position < end)).all(axis=1), first, end - first
 
 
 def run_filter(
-    values: np.ndarray, effort: np.ndarray, lat: np.ndarray, lon: np.ndarray, position: np.ndarray
+    constants: Constants, values: np.ndarray, effort: np.ndarray, cells: np.ndarray, grid: Grid, modes: int = MAX_MODES
 ) -> Filtered:
-    """Filter standardised `values` (month, cell, series).
+    """Filter standardised `values` (month, cell, series) on these `cells` of the grid.
 
     `effort` (month, cell) is relative to the typical effort, and NaN where a cell is not observed.
-    `lon` is unwrapped, and `position` is each cell's row and column in its grid.
     """
-    noise = NOISE_FLOOR + NOISE_AT_TYPICAL_EFFORT / effort
-    months, cells, series = values.shape
-    joined = Filtered(
-        np.zeros((months, len(COMPONENTS), cells, series), np.float32), np.zeros((months, cells), np.float32)
-    )
-    for inside, near in _tiles(position):
-        tile = _filter_tile(values[:, near], noise[:, near], lat[near], lon[near])
-        joined.states[:, :, inside] = tile.states[:, :, inside[near]]
-        joined.variance[:, inside] = tile.variance[:, inside[near]]
-    return joined
+    noise = constants.noise_floor + constants.noise_at_typical_effort / effort
+    position = np.column_stack(np.divmod(cells, grid.shape[1]))
+    states = np.zeros((len(values), len(constants.waves), *values.shape[1:]), np.float32)
+    for inside, near, first, shape in _tiles(position, grid.shape):
+        kept = _modes(constants, position[near] - first, shape, grid.cell_degrees, modes)
+        states[:, :, inside] = _filter_tile(constants, values[:, near], noise[:, near], kept)[:, :, inside[near]]
+    return Filtered(constants, states)

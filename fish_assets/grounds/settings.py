@@ -19,6 +19,8 @@ class Grounds(Settings):
     """The last month of the holdout; the backtest covers what follows. Default: a holdout of 12 months."""
     zero_catch: Literal["keep", "drop"] = "keep"
     """Whether fished cells that caught none of the species get a class."""
+    leads: int = Field(6, ge=1, le=12)
+    """The months that a forecast covers."""
     catch_delay_months: int = Field(1, ge=1, le=60)
     """A forecast issued in month M sees catch up to M minus this."""
     retrain_every: int = Field(1, ge=1, le=120)

@@ -6,6 +6,7 @@ Good and bad patches also last for some months, so recent catch tells more than 
 
 import csv
 import zipfile
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,9 @@ from fish_assets.geo.box import Box, wrap_longitude
 from fish_assets.geo.grid import Grid
 
 BOX = Box(west=155, east=-155, south=-35, north=-5)
-MONTHS = pd.date_range("2018-01", "2023-12", freq="MS")
+FIRST_YEAR = date.today().year - 6
+MONTHS = pd.date_range(f"{FIRST_YEAR}-01", periods=84, freq="MS")
+"""Whole years, so that the same numbers are drawn on any date. The files end with the last month that is over."""
 PREFERRED_SST = 23.0
 CLEAR_WATER_CHL = 0.1
 WITHHELD_BELOW_HOOKS = 100_000
@@ -43,8 +46,8 @@ files = ["simulated/sss_climatology.nc"]
 
 [grounds]
 box = { west = 155, east = -155, south = -35, north = -5 }
-test_from = "2022-01"
-test_to = "2022-12"
+test_from = "YEAR-01"
+test_to = "YEAR-12"
 max_epochs = 4
 
 [habitat]
@@ -110,12 +113,16 @@ def _write_ocean(ocean: xr.Dataset, folder: Path) -> None:
     kelvin = (ocean["sst"] + 273.15).assign_attrs(units="kelvin", standard_name="sea_surface_temperature")
     ghrsst = xr.Dataset({"analysed_sst": kelvin}, attrs=NOTICE).sortby("lat", ascending=False)
     packing = {"dtype": "int16", "scale_factor": 0.01, "add_offset": 273.15, "_FillValue": -32768}
-    ghrsst.assign_coords(time=MONTHS + pd.Timedelta(days=14)).to_netcdf(
+    ghrsst.assign_coords(time=ocean["time"] + pd.Timedelta(days=14)).to_netcdf(
         folder / "sst_ghrsst.nc", encoding={"analysed_sst": packing}
     )
 
     erddap = (
-        ocean["chl"].assign_coords(time=MONTHS.strftime("%Y-%m-%dT00:00:00Z")).round(4).to_dataframe().reset_index()
+        ocean["chl"]
+        .assign_coords(time=ocean.indexes["time"].strftime("%Y-%m-%dT00:00:00Z"))
+        .round(4)
+        .to_dataframe()
+        .reset_index()
     )
     header = "time,latitude,longitude,chlor_a\nUTC,degrees_north,degrees_east,mg m-3\n"
     (folder / "chl_erddap.csv").write_text(header + erddap.to_csv(index=False, header=False, lineterminator="\n"))
@@ -132,8 +139,9 @@ def write_longline(folder: Path, seed: int) -> str:
     """Write the files, and return the project tables that read them."""
     random = np.random.default_rng(seed)
     ocean = simulate_ocean(random)
-    _write_ocean(ocean, folder)
-    table = simulate_catch(ocean, random).to_csv(index=False, quoting=csv.QUOTE_ALL)
+    catch, now = simulate_catch(ocean, random), date.today()
+    _write_ocean(ocean.sel(time=pd.Timestamp(now.replace(day=1)) > MONTHS), folder)
+    table = catch[12 * catch["YY"] + catch["MM"] < 12 * now.year + now.month].to_csv(index=False, quoting=csv.QUOTE_ALL)
     with zipfile.ZipFile(folder / "SIMULATED_WCPFC_L_PUBLIC_BY_YY_MM.zip", "w") as archive:
         archive.writestr(zipfile.ZipInfo("WCPFC_L_PUBLIC_BY_YY_MM.csv"), table, zipfile.ZIP_DEFLATED)
-    return TABLES
+    return TABLES.replace("YEAR", str(FIRST_YEAR + 4))

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import polars as pl
 
 from fish_assets.catch.assets import (
+    UNITS_NEEDED,
     CellDegrees,
     MinVessels,
-    Species,
     catch_months,
     habitat_start,
     raw_catch,
     refuse_a_box_without_catch,
+    units_of,
 )
 from fish_assets.catch.masking import CatchMask
 from fish_assets.catch.rates import catch_rates
@@ -44,7 +45,7 @@ HabitatBox = Annotated[Box, In("habitat")]
 class AreaSettings(AssetSettings):
     box: HabitatBox
     cell_degrees: CellDegrees
-    species: Species
+    species: Annotated[str, In("", "habitat_species")]
 
 
 class RecordSettings(AssetSettings):
@@ -85,21 +86,21 @@ class _Periods(AssetSettings):
     grain="month",
     keys=lambda scope: [month for month in ocean_months(scope) if month >= habitat_start(scope)],
     when=has("habitat"),
-    needs=[every(raw_catch, lambda _, month: [month]), same(raw_ocean)],
+    needs=[every(raw_catch, lambda _, month: [month]), same(raw_ocean), UNITS_NEEDED],
 )
 def habitat_samples(step: Step[AreaSettings]) -> Output:
-    """Every cell of the habitat's box with its ocean, and its catch where that was published."""
+    """Every cell of the habitat's box with its ocean, and its catch where that is known."""
     settings = step.settings
-    rates = catch_rates(step.table(raw_catch), settings.species, settings.box)
+    rates = catch_rates(step.table(raw_catch), [settings.species], settings.box, units_of(step))
     cells = on_cells(step.key, step.table(raw_ocean), grid_over(settings.box, settings.cell_degrees))
-    catch = rates.select(*CELL_MONTH, "cpue", "hooks", "vessels", "published", tonnes="catch_t")
+    catch = rates.select(*CELL_MONTH, "cpue", "effort", "vessels", "published", tonnes="catch_t")
     return Output(
-        cells.join(catch, CELL_MONTH, "left", maintain_order="left"), measures={"hooks": catch["hooks"].sum()}
+        cells.join(catch, CELL_MONTH, "left", maintain_order="left"), measures={"effort": catch["effort"].sum()}
     )
 
 
 def _periods(scope: Scope) -> tuple[list[str], list[str]]:
-    if scope.has_all(habitat_samples) and not any(scope.measures(habitat_samples, "hooks").values()):
+    if scope.has_all(habitat_samples) and not any(scope.measures(habitat_samples, "effort").values()):
         refuse_a_box_without_catch(scope, scope.settings(AreaSettings).box)
     return finding_and_checking(catch_months(scope), habitat_start(scope), **scope.settings(_Periods).model_dump())
 
@@ -117,7 +118,7 @@ def _records(step: Step, last_month: str) -> pl.DataFrame:
 @asset(
     "habitat",
     schemas.BANDS,
-    needs=[_FINDING],
+    needs=[_FINDING, UNITS_NEEDED],
     rules=[Rule("unused_factors", "a factor has no values that differ, and is left out", high=0, blocking=False)],
 )
 def habitat_bands(step: Step[BandSettings]) -> Output:
@@ -127,7 +128,8 @@ def habitat_bands(step: Step[BandSettings]) -> Output:
         raise NotEnoughData(
             f"No cell of the box has {settings.target} in the habitat's period. Try another habitat.target."
         )
-    bands = fit_bands(records, settings.habitat_factors, settings.bands, settings.target)
+    unit = "t" if settings.target == "tonnes" else str(units_of(step))
+    bands = fit_bands(records, settings.habitat_factors, settings.bands, unit)
     measures = {"records": records.height, "unused_factors": len(set(settings.habitat_factors) - set(bands["factor"]))}
     return Output(bands, measures=measures, summary={"found": [months[0], months[-1]]})
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from fish_assets.catch.units import Units
 from fish_assets.errors import NotEnoughData
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.ocean.fields import FIELDS
@@ -20,15 +21,7 @@ WORDS = {
     "lat": "latitude",
     "lon": "longitude",
 }
-_UNITS = {
-    "sst": " °C",
-    "sss": "",
-    "chl": " mg/m³",
-    "lat": "°",
-    "lon": "°",
-    "cpue": " fish per 1,000 hooks",
-    "tonnes": " t",
-}
+_UNITS = {"sst": " °C", "sss": "", "chl": " mg/m³", "lat": "°", "lon": "°"}
 
 
 def kmeans_cuts(values: np.ndarray, count: int) -> np.ndarray:
@@ -63,18 +56,19 @@ def band_names(count: int) -> list[str]:
     return ["low", *middle, "high"]
 
 
-def _wording(quantity: str, cuts: np.ndarray, spread: float) -> list[str]:
+def _wording(quantity: str, cuts: np.ndarray, spread: float, unit: str) -> list[str]:
     """Each band as a skipper would read it. The outer ones are open, as they are when a rule is applied."""
     decimals = max(int(np.ceil(1 - np.log10(min(spread, np.diff(cuts).min(initial=np.inf))))), 0)
     shown = wrap_longitude(cuts) if quantity == "lon" else cuts
     ends = [f"{cut:.{decimals}f}" for cut in shown]
     under, over = ("west of", "east of") if quantity == "lon" else ("under", "over")
     ranges = [f"{under} {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"{over} {ends[-1]}"]
-    unit = _UNITS[quantity] if quantity in _UNITS else f" {FIELDS[quantity].unit}"
     return [f"{WORDS.get(quantity, '')} {text}{unit}".strip() for text in ranges]
 
 
-def fit_bands(records: pl.DataFrame, factors: Sequence[str], count: int = 3, target: str = "cpue") -> pl.DataFrame:
+def fit_bands(
+    records: pl.DataFrame, factors: Sequence[str], count: int = 3, catch_unit: str = str(Units())
+) -> pl.DataFrame:
     """A row for each band of each factor, and of `CATCH`. A factor that never varies has none."""
     rows = []
     for factor in (*factors, CATCH):
@@ -82,12 +76,13 @@ def fit_bands(records: pl.DataFrame, factors: Sequence[str], count: int = 3, tar
         if len(np.unique(values)) < (count if factor == CATCH else 2):
             if factor == CATCH:
                 raise NotEnoughData(
-                    f"The habitat's period and box hold fewer than {count} different values of {target}."
+                    f"The habitat's period and box hold fewer than {count} different values of catch, in {catch_unit}."
                 )
             continue
         cuts = kmeans_cuts(values, count)
         band = np.searchsorted(cuts, values)
-        texts = _wording(target if factor == CATCH else factor, cuts, values.std())
+        units = {name: f" {field.unit}" for name, field in FIELDS.items()} | _UNITS | {CATCH: f" {catch_unit}"}
+        texts = _wording(factor, cuts, values.std(), units[factor])
         for place, (name, text) in enumerate(zip(band_names(len(cuts) + 1), texts, strict=True)):
             in_band, limits = values[band == place], [None, *cuts, None][place : place + 2]
             rows.append((f"{factor}:{name}", factor, name, *limits, in_band.min(), in_band.max(), len(in_band), text))

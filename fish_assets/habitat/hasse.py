@@ -56,18 +56,25 @@ def _columns(rows: dict[int, int], edges: list[tuple[int, int]]) -> dict[int, fl
 
 
 def draw_hasse(
-    lattice: Lattice, incidence: np.ndarray, bands: pl.DataFrame, band: int, favoured: Sequence[Premise], title: str
+    lattice: Lattice, incidence: np.ndarray, bands: pl.DataFrame, band: int, favoured: dict[Premise, dict], title: str
 ) -> str:
-    """The concepts of the `favoured` rules, outlined, and then those with the most records."""
-    rows, above = _chosen(lattice, band, favoured)
+    """The concepts of the `favoured` rules, outlined and labelled, and then those with the most records."""
+    rows, above = _chosen(lattice, band, list(favoured))
     edges = [(upper, lower) for lower in rows for upper in above[lower]]
     columns, is_condition = _columns(rows, edges), (bands["factor"] != CATCH).to_numpy()
     premises = {concept: tuple(np.flatnonzero(lattice.intents[concept] & is_condition).tolist()) for concept in rows}
     width = max([*Counter(rows.values()).values(), 5]) * (NODE_WIDTH + COLUMN_GAP) + COLUMN_GAP
-    nodes, top = {}, HEADING
+    nodes, top, labels = {}, HEADING, defaultdict(list)
+    for premise, rule in favoured.items():
+        concept = int((lattice.intents[:, band] & meets(lattice.intents, premise)).argmax())
+        labels[concept].append("Rule {rank}: {hits:,} of {records:,}, lift {lift:.1f}".format(**rule))
+        # A rule may need fewer conditions than all that its hits share, and then more records meet it.
+        premises[concept] = premise if len(labels[concept]) == 1 else premises[concept]
     for row in sorted(set(rows.values())):
         in_row = [concept for concept in rows if rows[concept] == row]
-        height = (max(len(premises[concept]) or 1 for concept in in_row) + 1) * LINE + 2 * PADDING
+        height = (
+            max((len(premises[concept]) or 1) + (len(labels[concept]) or 1) for concept in in_row) * LINE + 2 * PADDING
+        )
         for concept in in_row:
             size, records = int(lattice.sizes[concept]), int(meets(incidence, premises[concept]).sum())
             lift = size / records / incidence[:, band].mean()
@@ -76,12 +83,11 @@ def draw_hasse(
                 "y": top,
                 "row": row,
                 "height": height,
-                "count": f"{size:,} of {records:,} records, lift {lift:.1f}",
-                "lines": bands["text"].gather(list(premises[concept])).to_list() or ["any conditions"],
+                "count": next(iter(labels[concept]), f"{size:,} of {records:,} records, lift {lift:.1f}"),
+                "lines": (bands["text"].gather(list(premises[concept])).to_list() or ["any conditions"])
+                + [f"and {label}" for label in labels[concept][1:]],
                 "fill": next(fill for least, fill in _FILLS.items() if (lift if size >= MIN_RECORDS else 1) >= least),
-                "favoured": any(
-                    concept == (lattice.intents[:, band] & meets(lattice.intents, one)).argmax() for one in favoured
-                ),
+                "favoured": bool(labels[concept]),
             }
         top += height + ROW_GAP
     templates = jinja2.Environment(
@@ -106,7 +112,7 @@ def diagrams(
     files = {}
     for band in catch_bands(bands):
         name = bands["band"][band]
-        first = checked.filter(catch_band=name)["conditions"].head(RULES_MAPPED)
-        favoured = [premise_named(conditions, bands) for conditions in first]
+        first = checked.filter(catch_band=name).head(RULES_MAPPED)
+        favoured = {premise_named(rule["conditions"], bands): rule for rule in first.iter_rows(named=True)}
         files[f"hasse_{name}.svg"] = draw_hasse(lattice, incidence, bands, band, favoured, title)
     return files

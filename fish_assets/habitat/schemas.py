@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from fish_assets.catch.schemas import CELL_MONTH, HOOKS, PUBLISHED, VESSELS
+from fish_assets.catch.schemas import CELL_MONTH, EFFORT, PUBLISHED, VESSELS
 from fish_assets.ocean.schemas import OCEAN_CELLS
 from fish_assets.quality.schema import LAT, LON, MONTH, Column, Schema
 
 SAMPLES = Schema(
     (
         *OCEAN_CELLS.columns,
-        Column("cpue", pl.Float64, "Fish per 1,000 hooks; blank where unfished or withheld.", low=0, nullable=True),
+        Column("cpue", pl.Float64, "The catch rate; blank where unfished or withheld.", low=0, nullable=True),
         Column("tonnes", pl.Float64, "The catch's weight; likewise.", low=0, nullable=True),
-        *(replace(column, nullable=True) for column in (HOOKS, VESSELS, PUBLISHED)),
+        *(replace(column, nullable=True) for column in (EFFORT, VESSELS, PUBLISHED)),
     ),
     key=CELL_MONTH,
 )
@@ -70,7 +70,7 @@ WHERE = Schema(
         LAT,
         LON,
         Column("rule_rank", pl.Int64, "The best of the mapped rules that holds there, if any.", low=1, nullable=True),
-        Column("observed_band", pl.String, "The catch band that it had, if it was published.", nullable=True),
+        Column("observed_band", pl.String, "The catch band that it had, if it was fished.", nullable=True),
     ),
     key=CELL_MONTH,
 )

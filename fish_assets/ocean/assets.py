@@ -3,6 +3,8 @@
 from functools import reduce
 from typing import Annotated
 
+import polars as pl
+
 from fish_assets.catch.assets import CellDegrees, catch_months, catch_sets
 from fish_assets.engine.asset import Output, asset, parts
 from fish_assets.engine.ingest import ingest_asset
@@ -14,9 +16,11 @@ from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
 from fish_assets.ocean import reader
 from fish_assets.ocean.cells import choose_parts, monthly_mean, part_of
+from fish_assets.ocean.climate import read_climate
 from fish_assets.ocean.schemas import OCEAN_POINTS
-from fish_assets.ocean.settings import OceanSources
+from fish_assets.ocean.settings import ClimateSource, OceanSources
 from fish_assets.periods import span
+from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 
 
 class _Sources(AssetSettings):
@@ -43,6 +47,20 @@ ocean_files = ingest_asset(
     _feeds,
     has("has_monthly_ocean"),
     after=[catch_sets],
+)
+
+
+class _Climate(AssetSettings):
+    climate: ClimateSource
+
+
+def _climate_feeds(scope: Scope) -> list[Feed]:
+    source = scope.settings(_Climate).climate
+    return [Feed("climate", source, TABLE_SUFFIXES, read_climate, pl.col("month"), unread=["delay_months"])]
+
+
+climate_files = ingest_asset(
+    "climate_files", "A climate index, split by month once.", _climate_feeds, has("climate.files", "grounds")
 )
 
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from fish_assets.settings import Settings
 from fish_assets.tables.downloads import Downloadable, OceanDownload
+from fish_assets.tables.settings import TableSource
 
 MONTHLY_FIELDS = ("sst", "chl", "ssh", "sss")
 DAILY_FIELDS = ("sst", "sss", "chl", "wind")
@@ -40,3 +41,8 @@ class OceanSources(Settings):
 
     def given(self, kinds: Iterable[str] = MONTHLY_FIELDS) -> dict[str, OceanSource]:
         return {kind: source for kind in kinds if (source := getattr(self, kind))}
+
+
+class ClimateSource(TableSource):
+    delay_months: int = Field(0, ge=0, le=60)
+    """Months after a month's end until its value is known."""

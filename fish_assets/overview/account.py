@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fish_assets.catch.assets import catch_sets, raw_catch
+from fish_assets.catch.assets import catch_sets, catch_units, raw_catch
 from fish_assets.effort.assets.rasters import effort_cells, effort_maps
 from fish_assets.engine.asset import Asset
 from fish_assets.engine.scope import Scope
+from fish_assets.frames import read_table
 from fish_assets.grounds.assets.samples import cpue, cpue_terciles
 from fish_assets.habitat.assets import habitat_samples
 from fish_assets.overview.inputs import describe_inputs
@@ -53,20 +54,23 @@ def _chain(source: str, unit: str, read: float, left: dict[str, float]) -> Entry
     return Entry(source, unit, read, went)
 
 
-def _hooks(scope: Scope) -> Entry:
+def _effort_of_catch(scope: Scope) -> Entry:
     left = {
-        "are the same sets in another table": _total(scope, catch_sets, "hooks_once"),
-        "have a stray date": _total(scope, catch_sets, "hooks_dated"),
-        "are in an unfinished month": _total(scope, catch_sets, "hooks"),
-        f"are {_NOT_MADE}": _total(scope, raw_catch, "hooks"),
+        "are the same sets in another table": _total(scope, catch_sets, "effort_once"),
+        "have a stray date": _total(scope, catch_sets, "effort_dated"),
+        "are in an unfinished month": _total(scope, catch_sets, "effort"),
+        f"are {_NOT_MADE}": _total(scope, raw_catch, "effort"),
     }
     if cpue.when(scope.project):
-        left["are outside the box"] = _total(scope, cpue, "hooks")
-        left["are in cells whose fish were not counted"] = _total(scope, cpue, "hooks_with_a_rate")
-        left["are in cells without a class"] = _total(scope, cpue_terciles, "hooks")
+        left["are outside the box"] = _total(scope, cpue, "effort")
+        left["are in cells whose catch is not known"] = _total(scope, cpue, "effort_with_a_rate")
+        left["are in cells without a class"] = _total(scope, cpue_terciles, "effort")
     else:
-        left["are outside the box"] = _total(scope, habitat_samples, "hooks")
-    return _chain("catch", "hooks", _total(scope, catch_sets, "hooks_read"), left)
+        left["are outside the box"] = _total(scope, habitat_samples, "effort")
+    unit = next(
+        (read_table(scope.store.file(one))["effort"][0] for one in scope.records(catch_units).values()), "effort"
+    )
+    return _chain("catch", unit, _total(scope, catch_sets, "effort_read"), left)
 
 
 def _fixes(scope: Scope) -> Entry:
@@ -107,7 +111,12 @@ def _entries(scope: Scope) -> Iterator[Entry]:
     for row in describe_inputs(scope):
         went = {"were set aside as bad": row["rejected"], "hold nothing new": row["skipped"]}
         yield Entry(row["title"], row["unit"], row["accepted"] + sum(went.values()), went)
-    for end, entry in ((catch_sets, _hooks), (clean_tracks, _fixes), (effort_maps, _hours), (weight_results, _fish)):
+    for end, entry in (
+        (catch_sets, _effort_of_catch),
+        (clean_tracks, _fixes),
+        (effort_maps, _hours),
+        (weight_results, _fish),
+    ):
         if any(scope.is_usable(end, record) for record in scope.records(end).values()):
             yield entry(scope)
 

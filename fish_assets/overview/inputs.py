@@ -10,15 +10,30 @@ from fish_assets.effort.assets.inputs import daily_ocean_files
 from fish_assets.engine.manifest import rejected_by_reason
 from fish_assets.engine.scope import Scope
 from fish_assets.frames import read_table
-from fish_assets.ocean.assets import ocean_files
+from fish_assets.ocean.assets import climate_files, ocean_files
 from fish_assets.ocean.fields import FIELDS
 from fish_assets.store.records import UNPARTITIONED
 from fish_assets.store.store import PIECES, TABLE
 from fish_assets.tracks.assets import effort_files, port_files, track_files, vessel_files
 from fish_assets.weight.assets.fish import fish_files
 
-INGESTS = (catch_files, ocean_files, track_files, effort_files, port_files, vessel_files, daily_ocean_files, fish_files)
-_TITLES = {"vessels": "vessel register", "effort": "gridded effort", "fish": "fish measurements"}
+INGESTS = (
+    catch_files,
+    ocean_files,
+    climate_files,
+    track_files,
+    effort_files,
+    port_files,
+    vessel_files,
+    daily_ocean_files,
+    fish_files,
+)
+_TITLES = {
+    "climate": "climate index",
+    "vessels": "vessel register",
+    "effort": "gridded effort",
+    "fish": "fish measurements",
+}
 _TITLES |= {f"ocean.{kind}": field.description for kind, field in FIELDS.items()}
 
 

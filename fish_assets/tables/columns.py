@@ -195,4 +195,8 @@ class Columns:
 def _or_a_constant(name: str) -> str:
     if name == "vessel_id":
         return ', or constants.vessel_id = "{file}" if each file is one vessel,'
-    return f", or constants.{name} if all rows have the same," if name in ("gear", "hooks", "date", "month") else ""
+    if name == "effort":
+        return (
+            ' (or columns.hooks, days, sets or hours), or effort_unit = "sets" or "days" to count those in a logbook,'
+        )
+    return f", or constants.{name} if all rows have the same," if name in ("gear", "date", "month") else ""

@@ -35,7 +35,8 @@ class Field:
     @cached_property
     def spellings(self) -> dict[str, str]:
         """Header keys, best first, each with the unit that it states."""
-        return {name + unit: unit for name in header_keys(f"{self.name} {self.aliases}") for unit in ("", *self.units)}
+        names = header_keys(self.aliases if self.name in self.aliases.split() else f"{self.name} {self.aliases}")
+        return {name + unit: unit for name in names for unit in ("", *self.units)}
 
 
 @dataclass(frozen=True)

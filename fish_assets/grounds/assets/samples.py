@@ -1,16 +1,19 @@
 """From catch and ocean to the samples and cubes that the grounds models learn from."""
 
+from operator import itemgetter
 from typing import Annotated
 
 import polars as pl
 
 from fish_assets.catch.assets import (
+    UNITS_NEEDED,
     CellDegrees,
     Species,
     catch_months,
     grounds_start,
     raw_catch,
     refuse_a_box_without_catch,
+    units_of,
 )
 from fish_assets.catch.rates import catch_rates
 from fish_assets.catch.schemas import CELL_MONTH, CPUE
@@ -49,6 +52,13 @@ class RateSettings(BoxSettings):
 
 class ClassSettings(AssetSettings):
     zero_catch: Annotated[str, In("grounds")]
+    species: Species
+
+
+class CubeSettings(RateSettings):
+    def of_first_species(self, samples: pl.DataFrame) -> pl.DataFrame:
+        """The paper's models learn one species."""
+        return samples.filter(species=self.species[0])
 
 
 class HoldoutSettings(AssetSettings):
@@ -65,12 +75,13 @@ def grounds_months(scope: Scope) -> list[str]:
     return [month for month in catch_months(scope) if month >= grounds_start(scope)]
 
 
-@asset("catch", CPUE, grain="month", keys=grounds_months, when=has("grounds"), needs=[same(raw_catch)])
+@asset("catch", CPUE, grain="month", keys=grounds_months, when=has("grounds"), needs=[same(raw_catch), UNITS_NEEDED])
 def cpue(step: Step[RateSettings]) -> Output:
-    """Fish of the chosen species per 1,000 hooks, for each fished cell of the study area."""
-    rates = catch_rates(step.table(raw_catch), step.settings.species, step.settings.box)
-    hooks = {"hooks": rates["hooks"].sum(), "hooks_with_a_rate": rates.drop_nulls("cpue")["hooks"].sum()}
-    return Output(rates, measures=hooks)
+    """The catch rate of each chosen species, for each fished cell of the study area."""
+    rates = catch_rates(step.table(raw_catch), step.settings.species, step.settings.box, units_of(step))
+    first = rates.filter(species=step.settings.species[0])
+    effort = {"effort": first["effort"].sum(), "effort_with_a_rate": first.drop_nulls("cpue")["effort"].sum()}
+    return Output(rates, measures=effort)
 
 
 @asset(
@@ -101,11 +112,13 @@ def ocean_on_cells(step: Step[GridSettings]) -> Output:
 )
 def cpue_terciles(step: Step[ClassSettings]) -> Output:
     """Each cell as low, medium or high, cut at the month's own 33.3 and 66.7 percentiles of CPUE."""
-    rates = step.table(cpue)
-    classed = classify_month(rates, keep_zeros=step.settings.zero_catch == "keep")
-    if classed.is_empty():
-        return Output(classed, notes=[f"{len(rates)} cells were published, too few with a rate to cut in three."])
-    return Output(classed, measures=class_balance(classed) | {"hooks": classed["hooks"].sum()})
+    rates, keep_zeros = step.table(cpue), step.settings.zero_catch == "keep"
+    by_species = [classify_month(rates.filter(species=name), keep_zeros) for name in step.settings.species]
+    if (classed := pl.concat(by_species, how="vertical_relaxed")).is_empty():
+        cells = rates.n_unique(["lat", "lon"]) if rates.height else 0
+        return Output(classed, notes=[f"{cells} cells were fished, too few with a rate to cut in three."])
+    worst = max((class_balance(one) for one in by_species if one.height), key=itemgetter("class_imbalance"))
+    return Output(classed, measures=worst | {"effort": by_species[0]["effort"].sum()})
 
 
 @asset(
@@ -114,7 +127,7 @@ def cpue_terciles(step: Step[ClassSettings]) -> Output:
 def ground_samples(step: Step) -> Output:
     """Each classed cell with the ocean at its centre."""
     samples = step.table(cpue_terciles).join(step.table(ocean_on_cells), CELL_MONTH, "left")
-    return Output(samples.sort("lat", "lon"))
+    return Output(samples.sort("species", "lat", "lon"))
 
 
 def classed_months(scope: Scope, _: str = "") -> list[str]:
@@ -125,9 +138,7 @@ def classed_months(scope: Scope, _: str = "") -> list[str]:
         raise NotEnoughData("No month of ground_samples with any samples is materialized.")
     settings = scope.settings(RateSettings)
     refuse_a_box_without_catch(scope, settings.box)
-    raise UserError(
-        f"No month has fish counts (catch_n) of {settings.species} that differ between three cells of the box."
-    )
+    raise UserError(f"No month has a catch rate of {', '.join(settings.species)} in three cells of the box.")
 
 
 def training_months(scope: Scope, _: str) -> list[str]:
@@ -143,9 +154,9 @@ def training_and_holdout_months(scope: Scope, _: str) -> list[str]:
 
 
 @asset("grounds", schemas.INPUT_RANGES, needs=[every(ground_samples, training_months)])
-def onehot_ranges(step: Step[BoxSettings]) -> Output:
+def onehot_ranges(step: Step[CubeSettings]) -> Output:
     """The range of each F-ACN input before the holdout, which is what its 320 levels divide."""
-    return Output(input_ranges(step.table(ground_samples), step.settings.box))
+    return Output(input_ranges(step.settings.of_first_species(step.table(ground_samples)), step.settings.box))
 
 
 @asset(
@@ -156,6 +167,7 @@ def onehot_ranges(step: Step[BoxSettings]) -> Output:
     keys=grounds_months,
     needs=[same(ground_samples), every(onehot_ranges)],
 )
-def onehot_cubes(step: Step[BoxSettings]) -> Output:
+def onehot_cubes(step: Step[CubeSettings]) -> Output:
     """Each sample as F-ACN's 5 x 320 x 12 one-hot cube, in the order of ground_samples."""
-    return Output(Codes.of(step.table(ground_samples), step.table(onehot_ranges), step.settings.box).as_dataset())
+    samples = step.settings.of_first_species(step.table(ground_samples))
+    return Output(Codes.of(samples, step.table(onehot_ranges), step.settings.box).as_dataset())
