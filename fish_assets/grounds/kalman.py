@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fish_assets.geo.grid import Grid
+from fish_assets.threads import in_parallel
 
 
 class Component(NamedTuple):
@@ -142,10 +144,18 @@ def run_filter(
 
     `effort` (month, cell) is relative to the typical effort, and NaN where a cell is not observed.
     """
+    import scipy.linalg  # noqa: F401  Its threads can be limited only once it is loaded.
+
     noise = constants.noise_floor + constants.noise_at_typical_effort / effort
     position = np.column_stack(np.divmod(cells, grid.shape[1]))
     states = np.zeros((len(values), len(constants.waves), *values.shape[1:]), np.float32)
-    for inside, near, first, shape in _tiles(position, grid.shape):
+
+    def fill(tile: tuple[np.ndarray, ...]) -> None:
+        inside, near, first, shape = tile
         kept = _modes(constants, position[near] - first, shape, grid.cell_degrees, modes)
         states[:, :, inside] = _filter_tile(constants, values[:, near], noise[:, near], kept)[:, :, inside[near]]
+
+    # NumPy and SciPy each have their own BLAS threads, which spin against each other on matrices this small.
+    with threadpool_limits(1):
+        list(in_parallel(fill, _tiles(position, grid.shape)))
     return Filtered(constants, states)

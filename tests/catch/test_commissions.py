@@ -72,3 +72,13 @@ def test_a_species_is_one_however_it_is_spelt(tmp_path):
     names = ("ALB", "ALB.", "Albacore", "Thunnus alalunga", "长鳍金枪鱼")
     rows = "".join(f"2020-01-{day:02},-12,171,1000,{name},2\n" for day, name in enumerate(names, 1))
     assert albacore(tmp_path, "date,lat,lon,hooks,species,catch_n\n" + rows, "hooks", "catch_n") == [(5000, 10)]
+
+
+def test_purse_seine_school_types_are_summed(tmp_path):
+    text = "yy,mm,lat_short,lon_short,cwp_grid,days,sets_una,sets_log,skj_c_una,yft_c_una,skj_c_log,yft_c_log\n"
+    file = write(
+        tmp_path / "c.csv", text + "2015,3,05S,160E,5205160,10,4,3,100,7,50,1\n2015,3,04S,160E,5204160,0,0,0,0,0,0,0\n"
+    )
+    for unit, effort in (("days", 10), ("sets", 7)):
+        rows = fish_assets.read("catch", file, effort_unit=unit, cell_degrees=1).rows.filter(species="SKJ")
+        assert rows["lat", "lon", "effort", "effort_unit", "catch_t"].rows() == [(-4.5, 160.5, effort, unit, 150)]

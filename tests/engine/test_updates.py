@@ -38,8 +38,13 @@ PROJECTS = {
     "monthly": """
         catch = { files = "data/*.csv" }
         ocean = { sst = { files = "sst.nc" } }
-        grounds = { box = { west = 170, east = -170, south = -25, north = -10 }, models = [], test_from = "2020-09" }
+        climate = { files = "nino_months.csv" }
         habitat = { box = { west = 170, east = -170, south = -25, north = -10 } }
+        [grounds]
+        box = { west = 170, east = -170, south = -25, north = -10 }
+        models = []
+        test_from = "2020-09"
+        leads = 1
     """,
     "tracks": """
         tracks = { files = "data/*.csv" }
@@ -77,6 +82,9 @@ def write_files(name, folder):
         table = pd.concat([catch.assign(species="ALB"), plain_catch("2020-01", "2020-12", 1).assign(species="YFT")])
         part = table["month"].gt("2020-08").astype(int) + table["month"].gt("2020-11")
         sst_field("2020-01", "2020-12").to_netcdf(folder / "sst.nc")
+        (folder / "nino_months.csv").write_text(
+            "month,nino\n" + "".join(f"2020-{m:02},{m % 5}\n" for m in range(1, 13))
+        )
     elif name == "tracks":
         fleet = simulate_fleet().query("time < '2023-10-04' and gear in ['trawl', 'stow_net']")
         table = fleet[["vessel_id", "time", "lat", "lon", "speed", "gear"]].iloc[::2].round({"lat": 4, "lon": 4})
