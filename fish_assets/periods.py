@@ -57,3 +57,14 @@ def day_bounds(day: str, timezone: str) -> tuple[int, int]:
     """The first millisecond of a day and of the next, counted from 1970 in UTC."""
     start, end = (datetime.fromisoformat(one).replace(tzinfo=ZoneInfo(timezone)) for one in (day, shift(day, 1)))
     return round(start.timestamp() * 1000), round(end.timestamp() * 1000)
+
+
+def in_season(day: str, start: str | None, end: str | None) -> bool:
+    """Both ends count. They are days, or days of every year such as "05-01", or None for an open end.
+
+    >>> in_season("2021-01-31", "11-01", "01-31"), in_season("2021-01-31", "2021-02-01", None)
+    (True, False)
+    """
+    if start and end and not is_day(start):
+        return start <= day[5:] <= end if start <= end else not end < day[5:] < start
+    return (start or day) <= day <= (end or day)

@@ -17,6 +17,7 @@ from fish_assets.periods import today
 from fish_assets.quality.checks import Check
 from fish_assets.settings import Settings, TimeZone, project_file, suggest
 from fish_assets.tables.settings import TableSource
+from fish_assets.tracks.closures import Closure
 from fish_assets.tracks.settings import Ports, TrackSource
 from fish_assets.weight.settings import FishSource, Weight
 
@@ -27,7 +28,7 @@ S = TypeVar("S", bound=Settings)
 
 
 STALLED_DAYS: dict[str, float] = {"track_files": 2, "effort_files": 7, "fish_files": 62, "catch_files": 550}
-_OPTIONAL_FEEDS = ("ocean_files", "daily_ocean_files", "port_files", "vessel_files", "climate_files")
+_OPTIONAL_FEEDS = ("ocean_files", "daily_ocean_files", "port_files", "vessel_files", "climate_files", "closure_files")
 _CRON = r"^\S+( \S+){4}$"
 
 
@@ -79,6 +80,7 @@ class Project(Settings):
     tracks: TrackSource | None = None
     vessels: TableSource = TableSource()
     ports: Ports = Ports()
+    closures: tuple[Closure, ...] = ()
     gear: Gear | None = None
     effort: Effort | None = None
     fish: FishSource = FishSource()
@@ -100,6 +102,8 @@ class Project(Settings):
             raise ValueError("[gear] needs a [tracks] table")
         if self.effort and bool(self.effort.files) == bool(self.tracks):
             raise ValueError("[effort] needs either files of its own or a [tracks] table, and not both")
+        if self.closures and not self.daily_effort:
+            raise ValueError("[[closures]] need a [tracks] or [effort] table")
         for name, source in self.ocean:
             if source and not source.files:
                 raise ValueError(f"[ocean.{name}] needs files")
@@ -116,6 +120,10 @@ class Project(Settings):
     @property
     def has_monthly_ocean(self) -> bool:
         return bool((self.grounds or self.habitat) and self.ocean.given())
+
+    @property
+    def has_closed_areas(self) -> bool:
+        return any(closure.files for closure in self.closures)
 
     @property
     def habitat_species(self) -> str:

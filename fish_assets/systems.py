@@ -6,7 +6,7 @@ from typing import Literal
 
 from fish_assets.effort.assets import trials as effort_trials
 from fish_assets.effort.assets.forecast import effort_forecast
-from fish_assets.effort.assets.rasters import effort_maps, effort_rasters
+from fish_assets.effort.assets.rasters import effort_csquares, effort_maps, effort_rasters
 from fish_assets.effort.assets.results import effort_results, effort_unmasked
 from fish_assets.engine.asset import Asset, with_upstream
 from fish_assets.errors import UserError
@@ -16,6 +16,7 @@ from fish_assets.grounds.assets.results import grounds_results, grounds_unmasked
 from fish_assets.grounds.forecasters import BASELINES
 from fish_assets.grounds.nowcasts import NOWCASTS
 from fish_assets.habitat.assets import habitat_results, habitat_unmasked
+from fish_assets.monitoring.assets.cases import vessel_cases
 from fish_assets.overview.assets import report_asset
 from fish_assets.project import Project
 from fish_assets.settings import suggest
@@ -43,10 +44,14 @@ SYSTEMS = {
         [grounds_results, grounds_unmasked], {"grounds": grounds_results}, "monthly", (*NOWCASTS, *BASELINES)
     ),
     "habitat": System([habitat_results, habitat_unmasked], {"habitat": habitat_results}, "monthly"),
-    "voyages": System([voyages_results, effort_maps, effort_rasters], {"voyages": voyages_results}, "daily"),
-    "gear": System([gear_results], {"gear": gear_results}, "daily", gear.MODEL_NAMES),
+    "voyages": System(
+        [voyages_results, effort_maps, effort_rasters, effort_csquares, vessel_cases],
+        {"voyages": voyages_results},
+        "daily",
+    ),
+    "gear": System([gear_results, vessel_cases], {"gear": gear_results}, "daily", gear.MODEL_NAMES),
     "effort": System(
-        [effort_rasters, effort_maps, effort_forecast, effort_results, effort_unmasked],
+        [effort_rasters, effort_maps, effort_forecast, effort_results, effort_unmasked, effort_csquares],
         {"effort": effort_maps, "effort_forecast": effort_results},
         "daily",
         effort_trials.TRIALS,

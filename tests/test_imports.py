@@ -17,6 +17,7 @@ import fish_assets
 
 ROOT = Path(fish_assets.__file__).parent
 SOURCES, SYSTEMS = {"catch", "ocean", "tracks"}, {"grounds", "habitat", "voyages", "gear", "effort", "weight"}
+SYSTEMS |= {"monitoring"}
 LAYERS = [
     {"errors", "kernels", "periods", "progress", "settings", "sharing", "threads"},
     {"frames"},
@@ -29,6 +30,7 @@ LAYERS = [
     {"ocean"},
     {"grounds", "voyages", "weight"},
     {"habitat", "gear", "effort"},
+    {"monitoring"},
     {"project"},
     {"assets"},
     {"overview", "downloads", "demo"},

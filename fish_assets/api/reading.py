@@ -78,7 +78,7 @@ def _fish(path: Path, reading: Reading, source: FishSource) -> Iterator[pl.DataF
 
 def _vessels(path: Path, reading: Reading, source: TableSource) -> Iterator[pl.DataFrame]:
     if batches := list(read_vessels(path, reading, source)):
-        register = pl.concat(batches)
+        register = pl.concat(batches).drop("other")
         yield register.drop(name for name in ("name", "kw", "length_m") if not register[name].count())
 
 

@@ -236,6 +236,26 @@ def weigh(
         print(f"{stock['extrapolated']:,} lie outside the weighed range. Weigh a few, and pass them as --calibrate.")
 
 
+@app.command()
+def vessel(
+    project: ProjectArgument,
+    boat: Annotated[str, typer.Argument(metavar="ID", help="The vessel's id, or its name in the register.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Write the page here.")],
+    store: StoreOption = None,
+    first: Annotated[str | None, typer.Option("--from", metavar="D", help="The first month or day to show.")] = None,
+    last: Annotated[str | None, typer.Option("--to", metavar="D", help="The last.")] = None,
+) -> None:
+    """Write one boat's page: its register entry, track, speed, voyages and leads."""
+    from fish_assets.store.backends import replacing
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--out {out} is a web page, so its name must end in .html.")
+    page = fish_assets.vessel_page(project, boat, store=store, first=first, last=last)
+    with replacing(out) as draft:
+        draft.write_text(page, encoding="utf-8")
+    print(f"Written to {out}. It identifies a vessel, so do not share it.")
+
+
 def main() -> None:
     # The libraries make a million objects that live to the end. Searching those for garbage takes seconds.
     gc.set_threshold(100_000)

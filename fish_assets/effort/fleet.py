@@ -46,7 +46,7 @@ class Swings(Saved):
         for lead in LEADS:
             signs, changes, weights = [], [], []
             for anchor, _, target in history.pairs(leads=[lead]):
-                if calendar.is_closed(anchor) == calendar.is_closed(target):
+                if calendar.is_alike(anchor, target):
                     now, then = _totals(history, anchor), _totals(history, target)
                     signs.append(_signs(history, calendar.window(history.days, anchor, target, 14), target))
                     changes.append(np.log(then / now))

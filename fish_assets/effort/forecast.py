@@ -42,7 +42,7 @@ def issue_forecast(model: ServedEffort, history: History, issue: str, gears: Seq
         low, high = model.interval(history, hours, anchor, day)
         planes = {"fishing_hours": hours, "low_hours": low, "high_hours": high}
         cells = as_cells(planes | {"persistence_hours": history.hours(anchor) * history.sea}, gears, grid)
-        served = pl.col("gear").replace(gears, [CANDIDATES[place] for place in model.choice(anchor, day)])
+        served = pl.col("gear").replace(gears, [CANDIDATES[place] for place in model.choice(history, anchor, day)])
         leads.append(cells.with_columns(issue=pl.lit(issue), lead=lead, date=pl.lit(day), model=served))
     return FORECAST.conform(pl.concat(leads))
 

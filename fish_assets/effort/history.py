@@ -1,14 +1,14 @@
 """The days that a forecaster may learn from, read one at a time, and the fleet's calendar."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from fish_assets.periods import shift, steps_between
+from fish_assets.periods import in_season, shift, steps_between
 
 LEADS = range(1, 8)
 WINDOW_DAYS = 28
@@ -16,16 +16,27 @@ WINDOW_DAYS = 28
 HOLIDAY_DAYS = 3
 MAX_VALIDATION_DAYS = 30
 
+Season = tuple[str | None, str | None]
 Planes = Callable[[str], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Calendar:
-    closed: Sequence[tuple[str, str]] = ()
+    closed: Sequence[Season] = ()
     holidays: Sequence[str] = ()
+    closed_to: Mapping[int, Sequence[Season]] = field(default_factory=dict)
+    """Further seasons, for the gears at these places."""
 
     def is_closed(self, day: str) -> bool:
-        return any(start <= day <= end for start, end in self.closed)
+        return any(in_season(day, *season) for season in self.closed)
+
+    def by_gear(self) -> dict[int, "Calendar"]:
+        """The calendars of the gears that have seasons of their own."""
+        return {gear: Calendar([*self.closed, *seasons], self.holidays) for gear, seasons in self.closed_to.items()}
+
+    def is_alike(self, day: str, other: str) -> bool:
+        """Whether the two days are open to the same gears."""
+        return all(one.is_closed(day) == one.is_closed(other) for one in (self, *self.by_gear().values()))
 
     def festivity(self, day: str) -> float:
         """1 on a holiday, fading over the days around it, as boats come home early and leave late."""
@@ -52,7 +63,7 @@ class History:
     """A day's fishing hours, as gear x lat x lon."""
     sea: np.ndarray
     """The cells that are not wholly land."""
-    calendar: Calendar = Calendar()
+    calendar: Calendar = field(default_factory=Calendar)
     evening: Planes | None = None
     """Where the boats were in a day's last hours, as layer x gear x lat x lon."""
     ocean: Planes | None = None

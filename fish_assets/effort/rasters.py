@@ -8,6 +8,7 @@ import xarray as xr
 
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box, cell_index, wrap_longitude
+from fish_assets.geo.csquares import csquare
 from fish_assets.geo.grid import Grid
 from fish_assets.sharing import Masking
 from fish_assets.tracks.gears import with_guesses
@@ -49,6 +50,22 @@ def effort_from_vessels(hours: pl.DataFrame, guesses: pl.DataFrame | None = None
     boats = _boats_at_once(hours.join(cells.select(*CELL, "cell"), CELL))
     counted = cells.join(boats, "cell", "left").drop("cell")
     return counted.with_columns(pl.col("boats_present", "boats_fishing").fill_null(0)).sort(CELL)
+
+
+def monthly_csquares(days: pl.DataFrame, masking: Masking) -> pl.DataFrame:
+    """Fishing hours by month, gear and c-square, from each vessel's. Squares of too few boats are left out."""
+    square = ["month", *CELL]
+    days = days.with_columns(month=pl.col("date").str.head(7)).cast({"gear": pl.String})
+    by_vessel = days.group_by(*square, "vessel_id").agg(
+        pl.col("fishing_hours").sum(), pl.col("first_fix").min(), pl.col("last_fix").max()
+    )
+    squares = (
+        by_vessel.group_by(square).agg(pl.col("fishing_hours").sum().round(3), vessels=pl.len()).with_row_index("cell")
+    )
+    boats = _boats_at_once(by_vessel.join(squares.select(*square, "cell"), square))
+    shown = squares.join(boats, "cell", "left").filter(masking.allows("boats_fishing")).sort(square)
+    name = csquare(pl.col("lat"), pl.col("lon")).alias("csquare")
+    return shown.select("month", "gear", name, "lat", "lon", "fishing_hours", "vessels")
 
 
 def _fewest_vessels(ids: pl.Expr) -> pl.Expr:

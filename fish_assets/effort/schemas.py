@@ -4,7 +4,7 @@ import polars as pl
 
 from fish_assets.effort.evening import LAYERS
 from fish_assets.effort.ocean import FLAGS
-from fish_assets.quality.schema import LAT, LON, Column, Schema
+from fish_assets.quality.schema import LAT, LON, MONTH, Column, Schema
 from fish_assets.tracks.schemas import DATE, GEAR_NAME
 from fish_assets.voyages.schemas import COVERAGE
 
@@ -110,3 +110,15 @@ EFFORT_CELLS = Schema((DATE, GEAR_NAME, LAT, LON, *AMOUNTS), key=("gear", "lat",
 RASTERS = Schema((*AMOUNTS[:4], COVERAGE))
 GEARS = Schema((GEAR_NAME,), key=("gear",))
 FEED_DAYS = Schema((DATE, COVERAGE), key=("date",))
+CSQUARES = Schema(
+    (
+        MONTH,
+        GEAR_NAME,
+        Column("csquare", pl.String, "The 0.05 degree c-square."),
+        LAT,
+        LON,
+        Column("fishing_hours", pl.Float64, "Hours fishing.", low=0),
+        Column("vessels", pl.Int64, "Ids that fished there.", low=1),
+    ),
+    key=("month", "gear", "csquare"),
+)

@@ -79,14 +79,17 @@ class ServedEffort(Saved):
         models: list[Forecaster] = [Persistence(), self.average, self.trees or Persistence()]
         return np.array([model.forecast(history, anchor, target) for model in models]) * history.sea
 
-    def choice(self, anchor: str, target: str) -> np.ndarray:
-        """Each gear's place in `CANDIDATES`."""
+    def choice(self, history: History, anchor: str, target: str) -> np.ndarray:
+        """Each gear's place in `CANDIDATES`. Only the trees know where a closed season begins or ends."""
         if self.rmse is None:
             return np.zeros(len(self.average.mean), int)
-        return _best(self.rmse[:, _lead(anchor, target) - 1])
+        best, own = _best(self.rmse[:, _lead(anchor, target) - 1]), history.calendar.by_gear()
+        calendars = (own.get(gear, history.calendar) for gear in range(len(best)))
+        at_an_edge = [one.is_closed(anchor) != one.is_closed(target) for one in calendars]
+        return np.where(at_an_edge, CANDIDATES.index("trees"), best)
 
     def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
-        best = self.choice(anchor, target)
+        best = self.choice(history, anchor, target)
         return self._candidates(history, anchor, target)[best, np.arange(len(best))]
 
     def interval(self, history: History, hours: np.ndarray, anchor: str, target: str) -> np.ndarray:

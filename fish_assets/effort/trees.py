@@ -1,6 +1,6 @@
 """Boosted trees that correct a first guess of each cell's hours, after the fleet-wide swing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -59,10 +59,10 @@ class Trees(Saved):
     @classmethod
     def fit(cls, history: History, seed: int = 0) -> Self | None:
         """None where no fishing was followed by a complete day."""
-        swings, is_closed = Swings.fit(history), history.calendar.is_closed
+        swings = Swings.fit(history)
         targets: dict[str, dict[str, list[str]]] = {NEXT_DAY: {}, LATER: {}}
         for anchor, lead, target in history.pairs():
-            if is_closed(anchor) == is_closed(target):
+            if history.calendar.is_alike(anchor, target):
                 targets[NEXT_DAY if lead == 1 else LATER].setdefault(anchor, []).append(target)
         boosters = {}
         for reach, by_anchor in targets.items():
@@ -88,6 +88,13 @@ class Trees(Saved):
 
     def forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
         """Across the edge of a closed season, it starts from the last days that were like the target."""
+        hours = self._forecast(history, anchor, target)
+        for gear, calendar in history.calendar.by_gear().items():
+            if calendar.is_closed(anchor) != calendar.is_closed(target):
+                hours[gear] = self._forecast(replace(history, calendar=calendar), anchor, target)[gear]
+        return hours
+
+    def _forecast(self, history: History, anchor: str, target: str) -> np.ndarray:
         window, hours = history.calendar.window(history.days, anchor, target), np.zeros_like(history.hours(anchor))
         if not window and history.calendar.is_closed(target):
             return hours

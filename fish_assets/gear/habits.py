@@ -77,6 +77,17 @@ def columns_of(tables: list[tuple[str, ...]]) -> list[str]:
     return [", ".join(names) for table in tables for names in product(*map(_class_names, table))]
 
 
+def columns_within(**ranges: tuple[float, float]) -> list[str]:
+    """The classes of time at sea that lie within ranges of `speed` and of one of `solar`, `turn`, `run`, or of `km`."""
+    measures = {"speed": _SPEED, "solar": _SOLAR, "turn": _TURN, "run": _RUN, "km": _RANGE}
+    chosen = []
+    for name, (low, high) in ranges.items():
+        edges = pairwise((0, *_CUTS[measures[name]], np.inf))
+        classes = zip(_class_names(measures[name]), edges, strict=True)
+        chosen.append([text for text, (start, end) in classes if low <= start and end <= high])
+    return [", ".join(names) for names in product(*chosen)]
+
+
 def _measures(fixes: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     track, speed = track_of(fixes), np.nan_to_num(speeds_of(fixes))
     course, here = np.nan_to_num(fixes["course_deg"].to_numpy()), np.arange(fixes.height, dtype=np.int32)

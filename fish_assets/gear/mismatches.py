@@ -4,34 +4,15 @@ import numpy as np
 import polars as pl
 from scipy.special import softmax
 
-from fish_assets.gear.classifier import GearModel, fit, fit_temperature, labels_of, verdicts, vessel_blocks
+from fish_assets.gear.classifier import fit, fit_temperature, labels_of, verdicts, vessel_blocks
 from fish_assets.gear.samples import Samples
+from fish_assets.gear.traits import TRAITS, reasons, traits_of
 from fish_assets.progress import track
 
 FOLDS = 4
 MIN_SEA_HOURS = 8
 LISTED_BELOW = 0.2
 """A vessel is listed when its declared gear is less probable than this."""
-REASONS = 3
-
-
-def _reasons(model: GearModel, suspects: Samples, typical: np.ndarray, predicted: np.ndarray) -> list[str]:
-    """The features that did most to favour the predicted gear over the declared one."""
-    import xgboost
-
-    inputs, declared = model.inputs(suspects), labels_of(suspects.heads, model.gears)
-    pushes = model.trees.predict(xgboost.DMatrix(inputs), pred_contribs=True)[:, :, :-1]
-    names, texts = suspects.movement.columns, []
-    for row, push in enumerate(pushes):
-        strongest = np.argsort(push[declared[row]] - push[predicted[row]])[:REASONS]
-        usual = typical[declared[row]]
-        spelt = {place: ".1%" if names[place].startswith("share") else ".3g" for place in strongest}
-        texts.append(
-            "; ".join(
-                f"{names[at]}: {inputs[row, at]:{form}} (usually {usual[at]:{form}})" for at, form in spelt.items()
-            )
-        )
-    return texts
 
 
 def judge(samples: Samples, gears: list[str], seed: int = 0) -> pl.DataFrame:
@@ -42,28 +23,29 @@ def judge(samples: Samples, gears: list[str], seed: int = 0) -> pl.DataFrame:
     judged = (samples.heads["voyage_id"].is_null() & (samples.heads["sea_hours"] >= MIN_SEA_HOURS)).to_numpy() & (
         labels >= 0
     )
-    margins, models = np.zeros((len(labels), len(gears))), {}
+    margins = np.zeros((len(labels), len(gears)))
     for held in track(np.unique(fold[judged]), "judging vessels, folds"):
-        models[held] = fit("movement", samples[fold != held], gears, seed)
-        margins[judged & (fold == held)] = models[held].margins(samples[judged & (fold == held)])
+        model = fit("movement", samples[fold != held], gears, seed)
+        margins[judged & (fold == held)] = model.margins(samples[judged & (fold == held)])
     probabilities = softmax(margins / fit_temperature(margins[judged], labels[judged]), axis=1)
     declared = probabilities[np.arange(len(labels)), labels]
 
-    inputs = samples.movement.to_numpy()
-    typical = np.array(
-        [
-            np.ma.masked_invalid(inputs[judged & (labels == gear)]).mean(axis=0).filled(np.nan)
-            for gear in range(len(gears))
-        ]
-    )
-    reasons = np.full(len(labels), None)
-    for held, model in models.items():
-        if (listed := judged & (fold == held) & (declared < LISTED_BELOW)).any():
-            reasons[listed] = _reasons(model, samples[listed], typical, probabilities[listed].argmax(axis=1))
-    table = verdicts(samples.heads, probabilities, gears).with_columns(
-        declared_probability=declared.round(5), reasons=pl.Series(reasons.tolist(), dtype=pl.String)
-    )
-    return table.filter(judged).sort("declared_probability", "vessel_id").with_row_index("rank", 1)
+    table = verdicts(samples.heads, probabilities, gears).with_columns(declared_probability=declared.round(5))
+    table = table.hstack(traits_of(samples)).filter(judged)
+    usual = {row["declared"]: row for row in typical_boats(table).iter_rows(named=True)}
+    texts = [
+        reasons(row, usual[row["declared"]], usual.get(row["predicted"], row))
+        if row["declared_probability"] < LISTED_BELOW
+        else None
+        for row in table.iter_rows(named=True)
+    ]
+    table = table.with_columns(reasons=pl.Series(texts, dtype=pl.String))
+    return table.sort("declared_probability", "vessel_id").with_row_index("rank", 1)
+
+
+def typical_boats(judged: pl.DataFrame) -> pl.DataFrame:
+    """The median traits of each declared gear."""
+    return judged.group_by("declared").agg(pl.col(list(TRAITS)).median()).sort("declared")
 
 
 def in_line_with(vessels: pl.DataFrame, judged: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""The gear section of the report, which names no vessel, and the page of mismatches, which does."""
+"""The gear section of the report, which names no vessel."""
 
 import base64
 import io
@@ -14,24 +14,14 @@ from fish_assets.frames import read_table
 from fish_assets.report.figures import COLOURS, embed
 from fish_assets.report.scores import by_model
 
-MAX_ROWS_ON_PAGE = 500
-PICTURED_VESSELS, PICTURES_PER_VESSEL, EXAMPLES_PER_GEAR = 50, 4, 6
+EXAMPLES_PER_GEAR = 6
 
 
-def voyages_to_show(
-    voyages: pl.DataFrame, index: pl.DataFrame, listed: pl.DataFrame, gears: list[str]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Of the voyages that were drawn: the longest of each suspect, and some of each gear."""
+def examples_to_show(voyages: pl.DataFrame, index: pl.DataFrame, gears: list[str]) -> pl.DataFrame:
+    """Some of each gear's voyages that were drawn."""
     drawn = voyages.join(index.filter(pl.col("weeded_out").is_null()), "voyage_id", "semi")
-    longest_first = drawn.sort("sea_hours", "voyage_id", descending=True)
-    suspects = longest_first.join(
-        listed.head(PICTURED_VESSELS), ["vessel_id", "declared"], "semi", maintain_order="left"
-    )
     examples = drawn.filter(pl.col("declared").is_in(gears)).sort("voyage_id")
-    return (
-        suspects.group_by("vessel_id", maintain_order=True).head(PICTURES_PER_VESSEL),
-        examples.group_by("declared", maintain_order=True).head(EXAMPLES_PER_GEAR),
-    )
+    return examples.group_by("declared", maintain_order=True).head(EXAMPLES_PER_GEAR)
 
 
 def as_png(image: np.ndarray) -> str:
@@ -74,11 +64,3 @@ def section(folder: Path, facts: dict[str, Any]) -> dict[str, Any]:
         },
         "curves": _curves(facts["curves"]) if facts["curves"] else None,
     }
-
-
-def mismatch_page(listed: pl.DataFrame, judged: int, voyages: pl.DataFrame, pictures: dict[str, str]) -> dict[str, Any]:
-    vessels = listed.head(MAX_ROWS_ON_PAGE).to_dicts()
-    for vessel in vessels:
-        shown = voyages.filter(vessel_id=vessel["vessel_id"], declared=vessel["declared"])["voyage_id"]
-        vessel["pictures"] = {voyage: pictures[voyage] for voyage in shown}
-    return {"vessels": vessels, "listed": listed.height, "judged": judged, "pictured": PICTURED_VESSELS}

@@ -14,7 +14,7 @@ MIN_SEA_HOURS = 3
 """With less time at sea than this, a track says too little."""
 WORKING_KN = 5
 _SHAPE_GRIDS = (4, 8, 16, 32, 64)
-_SHARES = "share of sea time: "
+SHARES = "share of sea time: "
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Samples:
     def working_speeds(self, scale: np.ndarray | float = 1) -> np.ndarray:
         """Sample x speed class: the shares of its time at sea below steaming, were it `scale` times as fast."""
         shares = np.nan_to_num(
-            self.movement.select(_SHARES + name for name in habits.columns_of(habits.SPEEDS)).to_numpy()
+            self.movement.select(SHARES + name for name in habits.columns_of(habits.SPEEDS)).to_numpy()
         )
         edges = np.array([0, *habits.speed_cuts()])
         below = np.column_stack([np.zeros(len(shares)), shares.cumsum(axis=1)[:, :-1]])
@@ -60,7 +60,7 @@ class Samples:
     def usual_interval(self) -> np.ndarray:
         """The class of time between fixes in which each spent most of its time at sea."""
         return np.nan_to_num(
-            self.context.select(_SHARES + name for name in habits.columns_of(habits.INTERVALS)).to_numpy()
+            self.context.select(SHARES + name for name in habits.columns_of(habits.INTERVALS)).to_numpy()
         ).argmax(axis=1)
 
 
@@ -104,7 +104,7 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
         heads,
         pl.concat(
             [
-                shares(False, habits.MOVEMENT, _SHARES),
+                shares(False, habits.MOVEMENT, SHARES),
                 shape,
                 _alignment(shares(False, habits.AXES, "")),
                 heads.select(pl.col("sea_hours").clip(upper_bound=96).alias("hours at sea")),
@@ -113,7 +113,7 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
         ),
         pl.concat(
             [
-                shares(False, habits.TRANSPONDER + habits.COASTWISE, _SHARES),
+                shares(False, habits.TRANSPONDER + habits.COASTWISE, SHARES),
                 shares(True, habits.IN_PORT, "share of port time: "),
                 calls.drop("sample"),
             ],

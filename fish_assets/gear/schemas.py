@@ -45,7 +45,9 @@ JUDGED = Schema(
         Column("rank", pl.Int64, "1 is the most suspect.", low=1),
         *(column for column in _VERDICT if column.name != "voyage_id"),
         Column("declared_probability", pl.Float64, "The probability of the declared gear.", 0, 1),
-        Column("reasons", pl.String, "For a listed vessel, the features that decided it.", nullable=True),
+        Column(
+            "reasons", pl.String, "For a listed vessel, the habits in which it is most unlike its gear.", nullable=True
+        ),
     ),
     key=("rank",),
 )

@@ -10,6 +10,7 @@ from fish_assets.effort.assets.inputs import daily_ocean_files
 from fish_assets.engine.manifest import rejected_by_reason
 from fish_assets.engine.scope import Scope
 from fish_assets.frames import read_table
+from fish_assets.monitoring.assets.closures import closure_files
 from fish_assets.ocean.assets import climate_files, ocean_files
 from fish_assets.ocean.fields import FIELDS
 from fish_assets.store.records import UNPARTITIONED
@@ -25,6 +26,7 @@ INGESTS = (
     effort_files,
     port_files,
     vessel_files,
+    closure_files,
     daily_ocean_files,
     fish_files,
 )
@@ -41,7 +43,7 @@ def _describe(source: str, bundles: pl.DataFrame, pieces: pl.DataFrame) -> dict[
     parts = pieces.join(bundles, "bundle", "semi")["part"]
     periods, reasons = parts.str.extract(r"(\d{4}-\d\d(?:-\d\d)?)$"), rejected_by_reason(bundles)
     return bundles.select("files", "accepted", "rejected", "skipped").sum().row(0, named=True) | {
-        "title": _TITLES.get(source, source),
+        "title": _TITLES.get(source, source.replace("closures.", "areas of closure ")),
         "unit": "values" if source.startswith("ocean") else "rows",
         "first": periods.min(),
         "last": periods.max(),

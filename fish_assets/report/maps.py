@@ -16,8 +16,8 @@ LAND, SHORE, SEA = "#d9d4c7", "#7d776a", "#f7f9fb"
 WIDTH_PIXELS = 980
 
 
-def _degree_ticks(low: float, high: float, hemispheres: str, most: float) -> dict[str, Any]:
-    step = next((step for step in (0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 30) if (high - low) / step <= most), 60)
+def degree_ticks(low: float, high: float, hemispheres: str, most: float) -> dict[str, Any]:
+    step = next((step for step in (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 30) if (high - low) / step <= most), 60)
     ticks = np.arange(np.ceil(low / step), high // step + 1) * step
     names = [
         f"{abs(tick):g}°{'' if tick in (0, -180) else hemispheres[int(tick > 0)]}" for tick in wrap_longitude(ticks)
@@ -127,10 +127,8 @@ def map_figure(
             "linecolor": "#aab",
         }
         stretch = {"scaleanchor": f"x{number}", "scaleratio": aspect * box.width / (box.north - box.south)}
-        layout[f"xaxis{number}"] = common | _degree_ticks(box.west, box.east, "WE", (10, 6, 4, 3)[columns - 1])
-        layout[f"yaxis{number}"] = (
-            common | _degree_ticks(box.south, box.north, "SN", 10 if columns < 2 else 7) | stretch
-        )
+        layout[f"xaxis{number}"] = common | degree_ticks(box.west, box.east, "WE", (10, 6, 4, 3)[columns - 1])
+        layout[f"yaxis{number}"] = common | degree_ticks(box.south, box.north, "SN", 10 if columns < 2 else 7) | stretch
         corner = {
             "xref": f"x{number} domain",
             "yref": f"y{number} domain",

@@ -37,4 +37,6 @@ def render_page(
     """A page of sections, each given as its template's name and values."""
     made = {key: _templates().get_template(f"{key}.html").make_module(values) for key, values in sections.items()}
     page = _templates().get_template(f"{layout}.html")
-    return page.render(more, name=name, simulated=simulated, sections=made, plotly=Markup(get_plotlyjs()))
+    has_figures = any('class="figure"' in str(section) for section in made.values())
+    plotly = Markup(get_plotlyjs()) if has_figures else None
+    return page.render(more, name=name, simulated=simulated, sections=made, plotly=plotly)

@@ -71,6 +71,13 @@ def _period(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def _other_columns(table: Table, cells: pl.DataFrame) -> pl.Series:
+    """Each row's further cells, such as the owner and home port, as JSON by header."""
+    places = [place for place, key in enumerate(table.keys) if key and place not in table.used_places]
+    texts = {table.headers[place].strip(): table.text(cells[str(place)]) for place in places}
+    return pl.DataFrame(texts).to_struct().struct.json_encode() if texts else pl.Series(["{}"] * cells.height)
+
+
 def read_vessels(path: Path, reading: Reading, source: TableSource) -> Iterator[pl.DataFrame]:
     """A row for each gear of a licence, which holds from its first day to its last. A blank leaves that end open."""
     faults = {
@@ -81,7 +88,7 @@ def read_vessels(path: Path, reading: Reading, source: TableSource) -> Iterator[
     }
     for table in open_tables(path, _VESSEL_FIELDS, ("vessel_id", "gear"), source, reading, REGISTER_LAYOUTS):
         table.describe()
-        for cells in table.batches():
+        for cells in table.batches(all_columns=True):
             _refuse_doubtful_columns(table, cells)
             gears = [gears_named(typed or "") for typed in table.text(cells["gear"])]
             rows = cells.select(PLACE).hstack(_period(table, cells))
@@ -94,8 +101,9 @@ def read_vessels(path: Path, reading: Reading, source: TableSource) -> Iterator[
                     for size in ("kw", "length_m")
                 },
             )
+            rows = rows.with_columns(other=_other_columns(table, cells))
             if table.key_of("vessel_id") == "mmsi":
                 reading.skipped += Counter({"boats without an MMSI": rows["vessel_id"].null_count()})
                 rows = rows.drop_nulls("vessel_id")
             licences = table.screen(cells, rows, faults).explode("gear").cast({"gear": pl.Categorical})
-            yield licences.select("vessel_id", "gear", "valid_from", "valid_to", "name", "kw", "length_m")
+            yield licences.select("vessel_id", "gear", "valid_from", "valid_to", "name", "kw", "length_m", "other")

@@ -1,9 +1,10 @@
 """A simulated fleet of four gears off Zhejiang, as BeiDou exports it: a file per vessel, newest fix first.
 
 Planted: each gear's way of moving, shared grounds, a day without a feed, duplicates and jumps, and vessels
-that declare the wrong gear or none.
+that declare the wrong gear or none; and an event of each kind.
 """
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -24,6 +25,8 @@ GROUNDS = {
 STEAMING_KN = 8.5
 MISDECLARED = {"SIM002": "gillnet", "SIM015": "trawl", "SIM029": "stow_net"}
 UNDECLARED = ("SIM007", "SIM044")
+SILENT, FROZEN, EXPIRED, VISITED, VISITOR = "SIM004", "SIM018", "SIM031", "SIM040", "SIM049"
+CLOSED = [[122.8, 27.95], [123.1, 27.9], [123.15, 28.2], [122.85, 28.25], [122.8, 27.95]]
 
 TABLES = """\
 [tracks]
@@ -32,6 +35,16 @@ year = 2023
 
 [ports]
 files = ["simulated/ports.csv"]
+
+[vessels]
+files = ["simulated/register.csv"]
+
+[[closures]]
+name = "Spawning ground"
+files = ["simulated/closure.geojson"]
+gears = ["trawl"]
+start = "10-15"
+end = "10-20"
 
 [gear]
 image_size = 64
@@ -112,11 +125,39 @@ def simulate_fleet(seed: int = 0) -> pd.DataFrame:
     return pd.concat(vessels, ignore_index=True)
 
 
+def _hours_at_work(fleet: pd.DataFrame, vessel: str, hours: float) -> pd.Index:
+    """The rows of so many hours, from when a vessel starts to fish on its first voyage after the twelfth day."""
+    rows = fleet[(fleet["vessel_id"] == vessel) & (fleet["time"] >= START + pd.Timedelta(days=12))]
+    start = (rows["fishing"] & rows["in_port"].cummax()).idxmax()
+    return rows.loc[start:].index[: round(hours * FIXES_PER_HOUR)]
+
+
+def _with_events(fleet: pd.DataFrame) -> pd.DataFrame:
+    frozen = _hours_at_work(fleet, FROZEN, 4)
+    fleet.loc[frozen, ["lat", "lon", "speed"]] = [*fleet.loc[frozen[0], ["lat", "lon"]], 6.0]
+    alongside = fleet.loc[_hours_at_work(fleet, VISITED, 6)]
+    steps_away = (abs(np.arange(len(alongside)) - len(alongside) / 2) - 2 * FIXES_PER_HOUR).clip(0)
+    visitor = alongside.assign(vessel_id=VISITOR, lat=alongside["lat"] + 0.001 + steps_away * STEAMING_KN / 360)
+    visitor["speed"] = visitor["speed"].mask(steps_away > 0, STEAMING_KN)
+    return pd.concat([fleet.drop(_hours_at_work(fleet, SILENT, 14)), visitor])
+
+
+def _write_register(fleet: pd.DataFrame, folder: Path) -> None:
+    ids = fleet["vessel_id"].drop_duplicates().sort_values().reset_index(drop=True)
+    register = pd.DataFrame({"vessel_id": ids, "name": "Demo boat " + ids.str[-2:], "gear": ""})
+    register = register.assign(kw=150 + 20 * (ids.index % 12), home_port=np.resize(list(PORTS), len(ids)))
+    register["valid_to"] = np.where(ids == EXPIRED, "2023-10-18", "2025-12-31")
+    register.to_csv(folder / "register.csv", index=False)
+    (folder / "closure.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": [CLOSED]}))
+
+
 def write_fleet(folder: Path, seed: int) -> str:
     """Write the files, and return the project tables that read them."""
     fleet = simulate_fleet(seed)
     fleet = fleet[fleet["time"].dt.normalize() != NO_FEED_DAY]
     fleet = fleet.assign(lat=fleet["lat"] + 2.0 * (fleet.index % 4001 == 7))
+    fleet = _with_events(fleet).reset_index(drop=True)
+    _write_register(fleet, folder)
     fleet = pd.concat([fleet, fleet[fleet.index % 1009 == 3]]).sort_values("time", ascending=False, kind="stable")
     export = pd.DataFrame(
         {

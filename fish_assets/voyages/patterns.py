@@ -46,12 +46,16 @@ def _spells(track: Track, holds: np.ndarray, hours: float, km: float) -> np.ndar
     return found
 
 
+def stands_still(track: Track) -> np.ndarray:
+    """Whether each fix lies where the one before it or the one after it does."""
+    is_still = distances_km(track.lat[:-1], track.lon[:-1], track.lat[1:], track.lon[1:]) <= FROZEN_KM
+    return (np.append(is_still, False) | np.append(False, is_still))[: len(track.time)]
+
+
 def is_frozen(track: Track, speed: np.ndarray) -> np.ndarray:
     """The position stands still while the reported speed, in knots, does not."""
     # A dredger that circles comes back to where it was, so each leg must be still, and not only the whole spell.
-    is_still = distances_km(track.lat[:-1], track.lon[:-1], track.lat[1:], track.lon[1:]) <= FROZEN_KM
-    stands = (np.append(is_still, False) | np.append(False, is_still))[: len(speed)]
-    return _spells(track, stands & (speed >= FROZEN_KN), FROZEN_HOURS, FROZEN_KM)
+    return _spells(track, stands_still(track) & (speed >= FROZEN_KN), FROZEN_HOURS, FROZEN_KM)
 
 
 def is_resting(track: Track, speed: np.ndarray) -> np.ndarray:

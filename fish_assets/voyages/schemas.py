@@ -3,7 +3,7 @@
 import polars as pl
 
 from fish_assets.quality.schema import LAT, LON, Column, Schema
-from fish_assets.tracks.schemas import DATE, GEAR, GEAR_NAME, LABEL, TIME, UTC_TIME, VESSEL
+from fish_assets.tracks.schemas import DATE, GEAR, GEAR_NAME, LABEL, MOTION, TIME, UTC_TIME, VESSEL
 
 MIN_COVERAGE = 0.9
 """The least coverage of a day that is not partial."""
@@ -16,6 +16,7 @@ ACTIVITY = Schema(
         TIME,
         LAT,
         LON,
+        MOTION[0],
         GEAR,
         _IN_PORT,
         Column("fishing", pl.Boolean, "Fishing, and so never in port."),

@@ -4,6 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import polars as pl
+
 from fish_assets.effort import schemas
 from fish_assets.effort.assets.inputs import HistorySettings, complete_days, history_needs, history_of
 from fish_assets.effort.assets.rasters import GridSettings, effort_rasters, fleet_gears, has_rasters
@@ -11,14 +13,16 @@ from fish_assets.effort.assets.trials import AUTO_INPUTS
 from fish_assets.effort.history import LEADS, WINDOW_DAYS
 from fish_assets.effort.rasters import hours_picture
 from fish_assets.effort.served import ServedEffort
-from fish_assets.engine.asset import TREE_KINDS, Output, every
+from fish_assets.engine.asset import TREE_KINDS, Asset, Output, every
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.settings import In
 from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
+from fish_assets.frames import read_table
 from fish_assets.learning.cards import model_card
 from fish_assets.learning.promotion import Losses, ServedSettings, served_output
 from fish_assets.learning.splits import last_refit
+from fish_assets.monitoring.assets.closures import closed_seasons
 from fish_assets.periods import is_day, shift, span, steps_between, today
 from fish_assets.quality.schema import Rule
 from fish_assets.tracks.assets import DaySettings, daily_asset
@@ -88,9 +92,14 @@ def effort_model(step: Step[ServingSettings]) -> Output:
 
 
 def _looked_back_on(scope: Scope, issue: str) -> list[str]:
-    calendar, known = scope.settings(HistorySettings).calendar, days_before(scope, issue)
+    def published(upstream: Asset) -> pl.DataFrame:
+        files = scope.store.files(scope.records(upstream).values())
+        return read_table(files) if files else upstream.schema.dtypes.to_frame()
+
+    calendar = scope.settings(HistorySettings).calendar(published(closed_seasons), list(published(fleet_gears)["gear"]))
+    calendars, known = [calendar, *calendar.by_gear().values()], days_before(scope, issue)
     days = [*known[-1:], *span(issue, shift(issue, max(LEADS) - 1))]
-    return sorted({day for target in days for day in calendar.window(known, issue, target)})
+    return sorted({day for one in calendars for target in days for day in one.window(known, issue, target)})
 
 
 @daily_asset(

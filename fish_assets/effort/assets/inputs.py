@@ -22,6 +22,7 @@ from fish_assets.gear.assets.models import vessel_gear
 from fish_assets.geo.grid import Corners, Grid
 from fish_assets.geo.regrid import sample_centres
 from fish_assets.learning.cards import ModelSettings
+from fish_assets.monitoring.assets.closures import closed_seasons
 from fish_assets.ocean.cells import point_means
 from fish_assets.ocean.reader import SUFFIXES, is_typical, read_ocean
 from fish_assets.ocean.settings import DAILY_FIELDS, MONTHLY_FIELDS, OceanSources
@@ -47,9 +48,12 @@ class EveningSettings(DaySettings):
 
 
 class HistorySettings(OceanSettings, CalendarSettings, ModelSettings):
-    @property
-    def calendar(self) -> Calendar:
-        return Calendar([(period.start, period.end) for period in self.closed], self.holidays)
+    def calendar(self, seasons: pl.DataFrame, gears: Sequence[str]) -> Calendar:
+        """With the `closed_seasons`."""
+        for_all = seasons.filter(pl.col("gear").is_null())["start", "end"].rows()
+        own = {place: seasons.filter(gear=gear)["start", "end"].rows() for place, gear in enumerate(gears)}
+        closed = [*((period.start, period.end) for period in self.closed), *for_all]
+        return Calendar(closed, self.holidays, {place: rows for place, rows in own.items() if rows})
 
 
 def _read_in_box(path: Path, reading: Reading, is_shared: bool, **options: Any) -> Iterator[pl.DataFrame]:
@@ -141,7 +145,7 @@ def complete_days(scope: Scope, _: str = "") -> list[str]:
 
 def history_needs(pick: Picker, inputs: Sequence[Asset] = ()) -> list[Need]:
     """The rasters of the complete days that `pick` names, and these further daily inputs."""
-    return [every(fleet_gears), *(every(daily, pick) for daily in (effort_rasters, *inputs))]
+    return [every(fleet_gears), every(closed_seasons), *(every(daily, pick) for daily in (effort_rasters, *inputs))]
 
 
 def history_of(step: Step, inputs: Sequence[Asset] = ()) -> tuple[History, Sequence[str], Grid]:
@@ -153,6 +157,12 @@ def history_of(step: Step, inputs: Sequence[Asset] = ()) -> tuple[History, Seque
             raise UserError(f"{daily.name} is not materialized for {min(lacking)}. Run that first.")
     evenings, oceans = files.get(evening_boats, {}), files.get(ocean_daily, {})
     history = streamed_history(
-        rasters, evenings, oceans, step.settings.daily_fields, gears, grid, step.settings.calendar
+        rasters,
+        evenings,
+        oceans,
+        step.settings.daily_fields,
+        gears,
+        grid,
+        step.settings.calendar(step.table(closed_seasons), gears),
     )
     return history, gears, grid

@@ -1,6 +1,7 @@
 """Daily effort by gear and cell, from tracks or from gridded files, and its exports for sharing."""
 
 from functools import partial
+from itertools import groupby
 from typing import Annotated
 
 import polars as pl
@@ -12,6 +13,7 @@ from fish_assets.engine.asset import CUBE_KINDS, Output, asset, every, parts, sa
 from fish_assets.engine.settings import AssetSettings, In, has
 from fish_assets.engine.step import Step
 from fish_assets.errors import NotEnoughData
+from fish_assets.frames import read_table
 from fish_assets.gear.assets.models import vessel_gear
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid, extent_of
@@ -19,8 +21,8 @@ from fish_assets.report.exports import Labels
 from fish_assets.sharing import Masking
 from fish_assets.tables.settings import Overlap
 from fish_assets.tracks.assets import DaySettings, daily_asset, effort_files
-from fish_assets.tracks.gears import UNKNOWN
-from fish_assets.voyages.assets.activity import COVERAGE, CellsPerDegree, feed_days, vessel_cell_hours
+from fish_assets.tracks.gears import UNKNOWN, with_guesses
+from fish_assets.voyages.assets.activity import COVERAGE, CSQUARES, CellsPerDegree, feed_days, vessel_cell_hours
 from fish_assets.voyages.assets.results import MinVessels
 
 GEARS, BOATS, TOTALS = "gears.parquet", "boats.parquet", "totals.parquet"
@@ -109,6 +111,32 @@ def effort_rasters(step: Step[GridSettings]) -> Output:
     picture = partial(rasters.hours_picture, cells, step.key, grid, "Fishing hours") if coverage else None
     raster = rasters.as_raster(cells, step.key, coverage, gears, grid)
     return Output(raster, measures={"coverage": coverage}, picture=picture)
+
+
+class SquareSettings(Labels):
+    min_vessels: MinVessels
+
+
+@asset(
+    "effort",
+    schemas.CSQUARES,
+    exports="effort",
+    when=has("tracks"),
+    may_be_empty=True,
+    needs=[every(vessel_cell_hours), parts(vessel_gear, lambda scope, _: scope.parts(vessel_gear), optional=True)],
+    masked_by="min_vessels",
+)
+def effort_csquares(step: Step[SquareSettings]) -> Output:
+    """Fishing hours by month, gear and 0.05 degree c-square, anywhere on Earth, as they can be shared."""
+    if not (files := step.files(vessel_cell_hours, CSQUARES)):
+        raise NotEnoughData("No day of vessel_cell_hours is materialized.")
+    masking, guesses, months = Masking(step.settings.min_vessels), step.parts(vessel_gear), []
+    for _, days in groupby(files, lambda day: day[:7]):
+        hours = read_table([files[day] for day in days])
+        hours = with_guesses(hours, None if guesses is None else guesses.unique("vessel_id"))
+        months.append(rasters.monthly_csquares(hours, masking))
+    table = pl.concat(months)
+    return Output(table, step.settings.csv_files(csquares=masking.labelled(table)))
 
 
 @asset(

@@ -33,7 +33,7 @@ from fish_assets.tracks.assets import DaySettings, daily_asset
 from fish_assets.tracks.gears import UNKNOWN
 from fish_assets.voyages.assets.trips import voyages
 
-PROBABILITIES = "probabilities.parquet"
+PROBABILITIES, TYPICAL = "probabilities.parquet", "typical.parquet"
 MODEL_NAMES = (*IMAGE_MODELS, "no_position", "majority")
 _TRIAL: dict[str, Any] = {"trains": True, "evaluates": True, "kinds": TREE_KINDS}
 
@@ -165,8 +165,10 @@ def vessel_gear(step: Step[DaySettings]) -> Output:
 def gear_mismatches(step: Step[ModelSettings]) -> Output:
     """Every moving vessel, ranked by how improbable its declared gear is to models that never saw its label."""
     from fish_assets.gear.classifier import learnable_gears
-    from fish_assets.gear.mismatches import judge
+    from fish_assets.gear.mismatches import judge, typical_boats
 
     samples = samples_of(step)
     judged = judge(samples, learnable_gears(samples.heads), step.settings.seed)
-    return Output(judged, {PROBABILITIES: judged}, {"listed": judged["reasons"].count()})
+    return Output(
+        judged, {PROBABILITIES: judged, TYPICAL: typical_boats(judged)}, {"listed": judged["reasons"].count()}
+    )

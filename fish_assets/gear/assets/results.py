@@ -37,11 +37,10 @@ def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
     needs=[*map(every, (gear_holdout, *image_models, gear_predictions, vessel_gear, gear_mismatches, track_images))],
 )
 def gear_results(step: Step[Labels]) -> Output:
-    """Scores, each vessel's and voyage's gear, and the mismatch list with its page."""
+    """Scores, each vessel's and voyage's gear, and the mismatch list."""
     from fish_assets.gear import report
     from fish_assets.gear.mismatches import in_line_with
     from fish_assets.gear.scoring import confusion_table, score_predictions
-    from fish_assets.report.page import render_page
 
     trials = [trial for trial in (gear_holdout, *image_models) if step.picked(trial)]
     cards = [read_card(step.folder(trial)) for trial in trials]
@@ -50,8 +49,8 @@ def gear_results(step: Step[Labels]) -> Output:
     judged = step.table(gear_mismatches)
     ids = trips.group_by("vessel_id", "declared").agg(voyages=pl.col("voyage_id").sort().str.join(" "))
     listed = judged.drop_nulls("reasons").join(ids, ["vessel_id", "declared"], "left", maintain_order="left")
-    suspects, examples = report.voyages_to_show(trips, index, listed, gears)
-    images = _pictures(step, {*suspects["voyage_id"], *examples["voyage_id"]})
+    examples = report.examples_to_show(trips, index, gears)
+    images = _pictures(step, set(examples["voyage_id"]))
     pictures = {voyage: report.as_png(image) for voyage, image in images.items()}
 
     is_vessel = pl.col("voyage_id").is_null()
@@ -67,11 +66,7 @@ def gear_results(step: Step[Labels]) -> Output:
         voyages=trips,
         mismatches=listed.with_columns(note=pl.lit("a lead, not proof")),
     )
-    page = {"mismatches": report.mismatch_page(listed, judged.height, suspects, pictures)}
-    files |= {
-        "mismatches.html": render_page(step.settings.name, step.settings.simulated, page),
-        "confusion.parquet": confusion,
-    }
+    files["confusion.parquet"] = confusion
     summary = {
         "gears": gears,
         "curves": {card["model"]: card["curves"] for card in cards if "curves" in card},

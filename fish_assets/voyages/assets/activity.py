@@ -13,8 +13,10 @@ from fish_assets.engine.step import Step
 from fish_assets.errors import NotEnoughData
 from fish_assets.frames import read_table
 from fish_assets.gear.assets.models import vessel_gear
+from fish_assets.geo.csquares import SQUARES_PER_DEGREE
 from fish_assets.learning.cards import CARD, ModelSettings, model_card
-from fish_assets.periods import shift, span
+from fish_assets.monitoring.assets.closures import closed_seasons
+from fish_assets.periods import in_season, shift, span
 from fish_assets.quality.schema import Rule
 from fish_assets.store.store import TABLE
 from fish_assets.tracks.assets import PORT_LIST, CleaningSettings, around, bounds_of, clean_tracks, daily_asset
@@ -23,7 +25,7 @@ from fish_assets.voyages import schemas
 from fish_assets.voyages.assets.harbours import PortSettings, with_port_state
 from fish_assets.voyages.coverage import with_fleet_losses
 
-COVERAGE = "coverage.parquet"
+COVERAGE, RUNS, VESSEL_DAYS, CSQUARES = (f"{name}.parquet" for name in ("coverage", "runs", "vessels", "csquares"))
 CellsPerDegree = Annotated[int, In("daily_effort")]
 
 
@@ -159,7 +161,7 @@ def fix_activity(step: Step[ActivitySettings]) -> Output:
 def vessel_cell_hours(step: Step[HourSettings]) -> Output:
     """Each vessel's hours present and fishing in each cell, and how complete the day's feed was."""
     from fish_assets.tracks.fixes import during
-    from fish_assets.voyages import hours
+    from fish_assets.voyages import hours, runs
 
     settings, bounds = step.settings, bounds_of(step)
     fixes = around(step, fix_activity, hours.MARGIN_HOURS, hours.MARGIN_ROWS)
@@ -167,9 +169,17 @@ def vessel_cell_hours(step: Step[HourSettings]) -> Output:
     coverage = hours.feed_coverage(fixes, bounds)
     vessels = fixes.filter(during(bounds))["vessel_id"].n_unique()
     most = table.group_by("vessel_id").agg(pl.col("presence_hours").sum())["presence_hours"].to_numpy().max(initial=0)
+    reported = runs.reporting_runs(fixes, bounds)
+    squares = hours.cell_hours(fixes, bounds, SQUARES_PER_DEGREE, settings.max_speed_kn)
+    files = {
+        COVERAGE: pl.DataFrame({"date": step.key, "coverage": coverage, "vessels": vessels}),
+        RUNS: reported,
+        VESSEL_DAYS: runs.vessel_days(table, reported),
+        CSQUARES: squares.filter(pl.col("fishing_hours") > 0).drop("presence_hours"),
+    }
     return Output(
         table.with_columns(date=pl.lit(step.key)),
-        {COVERAGE: pl.DataFrame({"date": step.key, "coverage": coverage, "vessels": vessels})},
+        {name: rows.with_columns(date=pl.lit(step.key)) for name, rows in files.items()},
         {"coverage": coverage, "most_hours_of_a_vessel": most, "fishing_hours": table["fishing_hours"].sum()},
     )
 
@@ -178,7 +188,7 @@ def vessel_cell_hours(step: Step[HourSettings]) -> Output:
     "activity",
     schemas.FLEET_DAYS,
     when=has("tracks"),
-    needs=[every(vessel_cell_hours)],
+    needs=[every(vessel_cell_hours), every(closed_seasons)],
     rules=[Rule("days_without_the_fleet", "the feed lost most of its vessels", high=0, blocking=False)],
 )
 def feed_days(step: Step[CalendarSettings]) -> Output:
@@ -187,7 +197,9 @@ def feed_days(step: Step[CalendarSettings]) -> Output:
         raise NotEnoughData("No day of vessel_cell_hours is materialized.")
     ran = step.table(vessel_cell_hours, COVERAGE)
     closed = (day for period in step.settings.closed for day in span(period.start, period.end))
-    days = with_fleet_losses(ran, {*step.settings.holidays, *closed})
+    seasons = step.table(closed_seasons)["start", "end"].rows()
+    banned = (day for day in ran["date"] if any(in_season(day, *season) for season in seasons))
+    days = with_fleet_losses(ran, {*step.settings.holidays, *closed, *banned})
     lost, notes = days.filter(pl.col("coverage") < ran["coverage"]), []
     if lost.height:
         date, vessels, usual = lost["date", "vessels", "usual_vessels"].row(-1)
