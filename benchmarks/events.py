@@ -124,9 +124,8 @@ def main(tracks: str, zone: str, place: str, seed: str = "0") -> None:
         ]
         print(f"{kind}: {sum(found)} of {len(found)} planted were found")
     ours = events.filter(kind="closure", subject="zone")["hours"].sum()
-    print(
-        f"hours in the zone: {ours:,.1f}, and by Shapely {hours_by_shapely(fixes, shapely.from_geojson(Path(zone).read_text()).geoms[0]):,.1f}"
-    )
+    theirs = hours_by_shapely(fixes, shapely.union_all(shapely.from_geojson(Path(zone).read_text())))
+    print(f"hours in the zone: {ours:,.1f}, and by Shapely {theirs:,.1f}")
 
 
 if __name__ == "__main__":

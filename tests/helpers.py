@@ -15,13 +15,14 @@ from fish_assets.catch.settings import CatchSource
 from fish_assets.defs.runner import run
 from fish_assets.effort.history import History
 from fish_assets.engine.scope import Request
-from fish_assets.periods import shift, span
+from fish_assets.periods import shift, span, today
 from fish_assets.project import load_project
 from fish_assets.store import store_for
 from fish_assets.tables.reading import Reading
 from fish_assets.tracks.reader import FIX_TYPES
 
 SHARED = Path(__file__).parents[2] / "shared"
+THIS_MONTH = today()[:7]
 
 
 def write(path, text, encoding="utf-8"):

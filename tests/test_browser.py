@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from fish_assets.grounds.simulate import FIRST_YEAR
 from fish_assets.overview.sections import SECTION_VALUES
 from fish_assets.report.page import render_page
 from tests.helpers import write
@@ -33,10 +34,13 @@ def report(browser, demo):
 def test_the_overview_answers_for_every_system_and_accounts_for_every_input(report):
     assert report.locator(".cards article").count() == len(SECTION_VALUES)
     assert all(re.search(r"\d", text) for text in report.locator(".cards .answer").all_inner_texts())
-    assert "years ago" in report.locator(".cards time").first.inner_text()
+    assert "years ago" in report.locator(".cards time").last.inner_text()
     inputs = {row.split("\t")[0]: row.split("\t")[1:] for row in report.locator("#overview tr").all_inner_texts()}
     assert inputs["Fish measurements"][:4] == ["2", "2,714", "0", "2023-08"]
-    assert inputs["Sea surface temperature"][3] == "2018-01" and inputs["Sea surface salinity"][3] == "a typical year"
+    assert (
+        inputs["Sea surface temperature"][3] == f"{FIRST_YEAR}-01"
+        and inputs["Sea surface salinity"][3] == "a typical year"
+    )
     assert not re.search(r"SIM\d|\b(None|nan|NaN|undefined)\b", report.inner_text("main"))
 
 
@@ -53,7 +57,7 @@ def test_a_maps_slider_changes_the_month_whose_values_show_on_hover(report, demo
         expect(figure.locator(".hovertext")).to_contain_text(re.compile(f"22.5°S 177.5°W.*{high}"))
 
 
-@pytest.mark.parametrize("name", ["voyages/voyages.html", "gear/mismatches.html"])
+@pytest.mark.parametrize("name", ["voyages/voyages.html", "voyages/cases.html", "voyages/vessel_SIM002.html"])
 def test_the_pages_that_name_vessels_show_them(browser, demo, name):
     page = opened(browser, demo[1].results / name)
     assert "SIM0" in page.inner_text("main")

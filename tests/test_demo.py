@@ -52,7 +52,7 @@ def test_the_netcdf_forecast_equals_the_table(demo):
 def test_a_model_has_a_card_and_cubes_open_as_one(demo):
     _, store = demo
     card = json.loads((store.path(store.records("ground_nowcast_facn")[UNPARTITIONED]) / "card.json").read_text())
-    assert card["device"].endswith("float32") and max(card["inputs"]["onehot_cubes"]) == "2022-12"
+    assert card["device"].endswith("float32") and max(card["inputs"]["onehot_cubes"]) == demo[0].grounds.test_to
     cubes = store.cube("onehot_cubes")["onehot"]
     assert cubes.chunks and int(cubes.sum()) == 5 * store.table("ground_samples").collect().height
 
@@ -104,7 +104,7 @@ def test_what_is_meant_for_sharing_names_no_vessel(demo):
         assert "SIM0" not in path.read_text(encoding="utf-8")
 
 
-def test_the_planted_mismatches_lead_the_list_with_reasons_and_pictures(demo):
+def test_the_planted_mismatches_lead_the_list_with_reasons(demo):
     folder = demo[1].results / "gear"
     listed = pd.read_csv(folder / "mismatches.csv")
     assert listed.head(3).set_index("vessel_id")["declared"].to_dict() == MISDECLARED
@@ -113,8 +113,8 @@ def test_the_planted_mismatches_lead_the_list_with_reasons_and_pictures(demo):
         listed, on=["vessel_id", "declared", "predicted", "probability"]
     )
     assert len(vessels) == len(listed) and vessels["listed"].all()
-    page = (folder / "mismatches.html").read_text(encoding="utf-8")
-    assert "a lead, not proof" in page and 'alt="The track of a voyage"' in page
+    page = (folder.parent / "voyages/vessel_SIM002.html").read_text(encoding="utf-8")
+    assert "leads, not proof" in page and "gillnet (declared)" in page and "as in towing" in page
     f1 = pd.read_csv(folder / "scores.csv").query("group == 'all' and metric == 'macro_f1'").set_index("model")["value"]
     assert set(f1.index) == {"auto", "no_position", "majority", "cnn"} and f1["no_position"] > 0.7 > f1["majority"]
 
@@ -167,7 +167,7 @@ def test_the_planted_habitat_rule_ranks_first_and_is_confirmed(demo):
     assert first["rule"] in (demo[1].results / "report.html").read_text(encoding="utf-8")
     labels = [text.text for text in ElementTree.parse(folder / "hasse_high.svg").findall(".//{*}text")]
     assert bands.loc["sst:medium", "text"] in labels
-    assert any(label.startswith(f"{first['hits']} of ") for label in labels)
+    assert any(label.startswith(f"Rule 1: {first['hits']} of ") for label in labels)
     context = read_cxt(folder / "context.cxt")
     assert len(build_lattice(context.incidence).sizes) == len(pd.read_csv(folder / "concepts.csv"))
 

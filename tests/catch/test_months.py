@@ -12,7 +12,7 @@ def months(first="2018-01", last="2020-12", **changed):
     usual = dict.fromkeys(span(first, last), (30, 30))
     usual |= {key[1:].replace("_", "-"): own for key, own in changed.items()}
     rows = [(month, 2000.0 * sets, sets, day, False) for month, (sets, day) in sorted(usual.items())]
-    return pl.DataFrame(rows, ["month", "hooks", "records", "last_day", "published"], orient="row")
+    return pl.DataFrame(rows, ["month", "effort", "records", "last_day", "published"], orient="row")
 
 
 def test_a_few_sets_far_from_the_rest_are_strays():

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from fish_assets.catch.rates import catch_rates
+from fish_assets.catch.units import Units
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
 from tests.helpers import catch_of, write
@@ -27,8 +28,8 @@ def zipped(path, members):
 def test_wcpfc_corners_hundreds_and_withheld_cells(tmp_path, text):
     members = {"a_Coverage.csv": '"yy","hks_reported"\n"2015","3"\n', "catch.csv": text}
     catch, reading = catch_of(zipped(tmp_path / "wcpfc.zip", members))
-    rates = catch_rates(catch, "ALB", PACIFIC)
-    assert rates[["lat", "lon", "hooks"]].to_numpy().tolist() == [[-7.5, -177.5, 100_000], [-2.5, 162.5, 666_355]]
+    rates = catch_rates(catch, ["ALB"], PACIFIC, Units())
+    assert rates[["lat", "lon", "effort"]].to_numpy().tolist() == [[-7.5, -177.5, 100_000], [-2.5, 162.5, 666_355]]
     assert rates["cpue"].to_list() == pytest.approx([0, 1.115], abs=5e-4)
     assert (reading.skipped.total(), reading.rejected.total()) == (1, 0)
 
@@ -53,8 +54,10 @@ def iattc(tmp_path):
 
 def test_iattc_sums_flags_counts_hooks_once_and_keeps_uncounted_hooks_out_of_cpue(tmp_path):
     catch, _ = catch_of(iattc(tmp_path))
-    assert catch.rows() == [("2015-03", -12.5, -142.5, "ALB", 4000, 20, 1.4, 1000, None, True)]
-    assert catch_rates(catch, "ALB", PACIFIC)["cpue"].item() == 20
+    assert catch.rows() == [
+        ("2015-03", -12.5, -142.5, "ALB", 4000, 20, 1.4, 1000, None, True, 4000, "hooks", 1000, 4000)
+    ]
+    assert catch_rates(catch, ["ALB"], PACIFIC, Units())["cpue"].item() == 20
 
 
 def test_the_two_commissions_are_never_added(tmp_path):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 
 import dagster as dg
 import numpy as np
@@ -37,9 +38,9 @@ def automate(small, **settings):
     small.file.write_text(f"{small.file.read_text().split('[automation]')[0]}[automation]\n{table}")
 
 
-def run_on_schedule(small, *systems):
+def run_on_schedule(small, *systems, issue=None):
     project = load_project(small.file)
-    return run(project, small.store, systems, scheduled(project))
+    return run(project, small.store, systems, replace(scheduled(project), issue=issue))
 
 
 def test_the_sensor_waits_for_complete_files_ignores_identical_ones_leaves_terminated_work_and_reads_no_huge_file(
@@ -76,13 +77,13 @@ def test_the_sensor_waits_for_complete_files_ignores_identical_ones_leaves_termi
 
 def test_an_unattended_run_forecasts_at_once_scores_later_and_goes_on_past_another_systems_fault(small):
     automate(small)
-    small.run()
+    small.run(issue="2021-01")
     write(small.folder / "fish.csv", "length,weight\n200,80\n")
     small.edit("[grounds]", '[fish]\nfiles = "fish.csv"\n[weight]\n[grounds]')
     small.save_catch(plain_catch("2021-01", "2021-02", seed=1), "new.csv")
     scored = small.store.records("ground_backtest")
     with pytest.raises(UserError, match=r"fish\.csv: .*unit is wrong"):
-        run_on_schedule(small)
+        run_on_schedule(small, issue="2021-03")
     assert small.result("forecast.csv")["issue"][0] == "2021-03" and small.store.records("ground_backtest") == scored
     card = json.loads((small.store.path(small.store.records("ground_model")["2021-03"]) / "card.json").read_bytes())
     assert card["challenge"]["cases"] == 12

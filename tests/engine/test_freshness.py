@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from fish_assets.errors import UserError
+from fish_assets.periods import span
 from fish_assets.store.records import UNPARTITIONED
-from tests.helpers import SmallProject, plain_catch, sst_field
+from tests.helpers import THIS_MONTH, SmallProject, plain_catch, sst_field
 
 pytestmark = pytest.mark.slow
 
@@ -48,7 +49,7 @@ def test_a_revised_month_reruns_that_month_and_the_models_and_ends_as_a_fresh_ru
 def test_a_new_month_issues_a_new_forecast_and_leaves_the_holdout_model_alone(small):
     first = versions(small.store, "ground_forecast")
     small.save_catch(plain_catch("2021-01", "2021-01"), "new.csv")
-    made = small.run()
+    made = small.run(issue="2021-02")
     assert (made["raw_catch"], made["ground_forecast"]) == (["2021-01"], ["2021-02"])
     assert "ground_nowcast_naive_bayes" not in made
     assert versions(small.store, "ground_forecast").items() > first.items()
@@ -58,15 +59,15 @@ def test_a_new_month_issues_a_new_forecast_and_leaves_the_holdout_model_alone(sm
     small.run()
     assert max(small.store.records("raw_catch")) == "2020-12"
     assert small.store.table("ground_samples").select("month").max().collect().item() == "2020-12"
-    assert set(small.result("forecast.csv")["issue"]) == {"2021-01"}
+    assert set(small.result("forecast.csv")["issue"]) == {THIS_MONTH}
 
 
 def test_an_issued_forecast_stays_on_record_with_its_data_and_the_rest_is_swept(small):
     store = small.store
-    issued, month = store.records("ground_forecast")["2021-01"], store.records("raw_catch")["2020-12"]
+    issued, month = store.records("ground_forecast")[THIS_MONTH], store.records("raw_catch")["2020-12"]
     small.save_catch(revised(plain_catch(), "2020-12"))
     small.run()
-    assert store.issued("ground_forecast") == [issued, store.records("ground_forecast")["2021-01"]]
+    assert store.issued("ground_forecast") == [issued, store.records("ground_forecast")[THIS_MONTH]]
     assert store.path(month).exists()
     assert len(store.pieces("catch_files")) == 36
     assert len(list(store.path(store.records("ground_backtest")[UNPARTITIONED]).parent.iterdir())) == 1
@@ -80,7 +81,7 @@ def test_an_issued_forecast_stays_on_record_with_its_data_and_the_rest_is_swept(
             lambda catch: catch.assign(hooks=catch["hooks"].mask(catch.index % 5 == 0, -1)),
             "87 of 432 set aside.*negative",
         ),
-        (lambda catch: catch.drop(columns="hooks"), "no hooks column"),
+        (lambda catch: catch.drop(columns="hooks"), "no effort column"),
     ],
 )
 def test_a_bad_file_stops_the_run_and_leaves_the_last_good_data(small, spoil, message):
@@ -114,7 +115,7 @@ def test_changed_settings_and_deleted_results_are_noticed(small):
 def test_a_past_issue_sees_nothing_from_its_own_month_on(small):
     small.run(issue="2020-07")
     before = small.result("forecast.csv")
-    assert before["month"].unique().tolist() == ["2020-07", "2020-08", "2020-09"]
+    assert before["month"].unique().tolist() == span("2020-07", "2020-12")
     small.save_catch(revised(revised(plain_catch(), "2020-07"), "2020-11"))
     ocean = sst_field()
     ocean["sst"].loc["2020-07":] += 3
@@ -126,8 +127,9 @@ def test_a_past_issue_sees_nothing_from_its_own_month_on(small):
 
 def test_the_served_model_is_refitted_on_its_cadence(small):
     small.edit("[grounds]", "[grounds]\nretrain_every = 12")
+    small.run(issue="2021-01")
     small.save_catch(plain_catch("2021-01", "2021-01"), "new.csv")
-    made = small.run()
+    made = small.run(issue="2021-02")
     assert made["ground_forecast"] == ["2021-02"] and "ground_model" not in made
 
 
@@ -138,7 +140,7 @@ def test_a_window_limits_the_partitions_and_no_ocean_is_needed(tmp_path):
     made = project.run(first="2018-03", last="2018-04-15")
     assert made["ground_samples"] == ["2018-03", "2018-04"] and "ground_backtest" not in made
     assert len(project.run()["ground_samples"]) == 34
-    assert len(project.result("forecast.csv")) == 3 * 12
+    assert len(project.result("forecast.csv")) == 6 * 12
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 import xarray as xr
 
 from fish_assets.defs import runner
@@ -51,6 +52,7 @@ PROJECTS = {
         vessels = { files = "vessels.csv" }
         ports = { files = "ports.csv" }
         gear = { models = [], image_size = 32 }
+        closures = [{ name = "ban", files = "zones.geojson", start = "10-02", end = "10-09" }]
     """,
     "gridded": """
         [effort]
@@ -70,6 +72,7 @@ OTHER_VALUES = [
     *("2020-06", "2020-08", "2020-11", "2023-10-03", "Asia/Tokyo", "YFT", "km/h", "0 1 * * *", "EPSG:4326", "latin-1"),
     *(["naive_bayes"], ["var"], ["xgboost"], ["no_position"], ["lat"], ["length"], ["2023-10-02"], 2023, 0.1, 2),
     *({"weight": "kg"}, {"lat": "lat"}, {"fish_files": 9}, [{"start": "2023-10-02", "end": "2023-10-03"}]),
+    [{"name": "everywhere", "gears": "trawl"}],
     *({"cod": {"weight": "kg"}}, [{"asset": "report", "expectation": "expect_column_to_exist", "column": "section"}]),
 ]
 """For the settings that are neither a choice nor a number with a value. The first that is valid is taken."""
@@ -90,6 +93,7 @@ def write_files(name, folder):
         table = fleet[["vessel_id", "time", "lat", "lon", "speed", "gear"]].iloc[::2].round({"lat": 4, "lon": 4})
         part = table["time"].dt.day - 1
         (folder / "vessels.csv").write_text("vessel_id,gear\nSIM001,stow_net\n")
+        (folder / "zones.geojson").write_text(shapely.to_geojson(shapely.box(122, 27, 124, 29)))
         (folder / "ports.csv").write_text("name,lat,lon\nShitang,28.255,121.615\n")
     elif name == "gridded":
         hours = np.array(list(effort_maps(4).values()))
@@ -117,7 +121,7 @@ def settings_of(model, table=None, path=()):
     """The path, model and name of each setting in `table`, or of all. Only `fetch` reads those under `download`."""
     for name, field in model.model_fields.items():
         inner = inner_model(field)
-        if inner is None or name == "closed":
+        if inner is None or name in ("closed", "closures"):
             yield (*path, name), model, name
         elif name != "download" and (table is None or name in table):
             yield from settings_of(inner, table and table[name], (*path, name))
@@ -208,7 +212,9 @@ def test_an_updated_store_equals_a_fresh_one(name, tmp_path):
     first = compare("nothing")
     # Those at the top level reach every system alike, so the quickest project has them, but for the time zone.
     walk = [
-        found for found in settings_of(Project, table) if len(found[0]) > 1 or name == "farm" or found[2] == "timezone"
+        found
+        for found in settings_of(Project, table)
+        if len(found[0]) > 1 or found[2] == "timezone" or name == ("tracks" if found[2] == "closures" else "farm")
     ]
     draw.shuffle(walk)
     outcomes = []

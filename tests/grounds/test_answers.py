@@ -37,7 +37,9 @@ def test_catch_that_is_too_old_says_nothing_of_the_season():
 
 def logbook(seed=0):
     """The stock falls by a fifth a year, while the fleet moves to the rich cell and gains a better boat."""
-    rows = pd.MultiIndex.from_product([range(4), range(1, 13), range(6), "AB"], names=["age", "m", "lat", "vessel"])
+    rows = pd.MultiIndex.from_product(
+        [range(4), range(1, 13), range(6), ["A", "B"]], names=["age", "m", "lat", "vessel"]
+    )
     rows = rows.to_frame(index=False).query("vessel == 'A' or age > 1")
     rows["effort"] = np.where(rows["lat"] == 5, 1 + 9 * rows["age"], 3)
     rate = 0.8 ** rows["age"] * (1 + rows["lat"]) * np.where(rows["vessel"] == "B", 2, 1)

@@ -54,6 +54,8 @@ def test_scores_agree_with_scikit_learn():
             month=random.choice(["2020-01", "2020-02"], 200),
             cpue=3.0,
             expected_cpue=1.0,
+            cpue_low=0.0,
+            cpue_high=2.0,
             lat=random.choice([-12.5, -2.5], 200),
             observed=random.choice(CLASSES, 200),
         )

@@ -18,8 +18,8 @@ from tests.helpers import catch_of, write
 
 CLEAN = "date,lat,lon,hooks,catch_n,catch_t\n2021-03-14,-2.5,162.5,1500,30,0.5\n2021-04-02,-7.5,-177.5,2000,10,1.25\n"
 EXPECTED = [
-    ("2021-03", -2.5, 162.5, "ALB", 1500, 30, 0.5, 1500, None, False),
-    ("2021-04", -7.5, -177.5, "ALB", 2000, 10, 1.25, 2000, None, False),
+    ("2021-03", -2.5, 162.5, "ALB", 1500, 30, 0.5, 1500, None, False, 1500, "hooks", 1500, 1500),
+    ("2021-04", -7.5, -177.5, "ALB", 2000, 10, 1.25, 2000, None, False, 2000, "hooks", 2000, 2000),
 ]
 CHINESE = CLEAN.replace("date,lat,lon,hooks,catch_n,catch_t", "日期,纬度,经度,钩数,尾数,产量（吨）")
 
@@ -85,7 +85,8 @@ def test_containers_read_as_the_clean_file(tmp_path, suffix):
     [
         (CLEAN.replace("2021-03-14", "03/04/2021").replace("2021-04-02", "05/04/2021"), "03/04/2021.*date_order"),
         (CLEAN.replace("2021-03-14", "14/03/2021").replace("2021-04-02", "04/20/2021"), "both day first and month"),
-        (CLEAN.replace("hooks", "Effort"), r"catch.csv has no hooks column.*Effort.*columns\.hooks"),
+        (CLEAN.replace("hooks", "Effort"), "column 'Effort' does not say its unit.*effort_unit"),
+        (CLEAN.replace("hooks", "Haken"), r"catch.csv has no effort column.*Haken.*columns\.hooks"),
         ("month;lat;lon;hooks;catch_n\n2021-03;5;160;1.500;3\n", "1.500.*decimal"),
         (CLEAN.replace("catch_t", "lat"), "several columns named lat"),
         (CLEAN.replace("0.5\n", '"0.5\n'), "row 2: a quotation mark is never closed"),
