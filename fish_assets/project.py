@@ -28,7 +28,16 @@ S = TypeVar("S", bound=Settings)
 
 
 STALLED_DAYS: dict[str, float] = {"track_files": 2, "effort_files": 7, "fish_files": 62, "catch_files": 550}
-_OPTIONAL_FEEDS = ("ocean_files", "daily_ocean_files", "port_files", "vessel_files", "climate_files", "closure_files")
+_OPTIONAL_FEEDS = (
+    "ocean_files",
+    "daily_ocean_files",
+    "port_files",
+    "vessel_files",
+    "climate_files",
+    "closure_files",
+    "count_files",
+    "wind_forecast_files",
+)
 _CRON = r"^\S+( \S+){4}$"
 
 
@@ -83,7 +92,9 @@ class Project(Settings):
     closures: tuple[Closure, ...] = ()
     gear: Gear | None = None
     effort: Effort | None = None
+    wind_forecast: TableSource = TableSource()
     fish: FishSource = FishSource()
+    counts: TableSource = TableSource()
     weight: Weight | None = None
     checks: tuple[Check, ...] = ()
 

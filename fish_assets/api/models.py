@@ -26,6 +26,8 @@ def model_record(store: Store, system: str) -> Record:
 def load_weight_model(store: Store, record: Record) -> tuple[ServedWeight, pl.DataFrame, list[str]]:
     """With its training fish and the names of its inputs."""
     folder = store.path(record)
+    if not record.measures["rows"]:
+        raise UserError(f"{store} holds no weight model: the project's fish have weights, but too few have sizes.")
     fish = read_table(folder / TRAINING)
     if record.recipe.engine > 1:
         return ServedWeight.load(folder), fish, read_card(folder)["input_names"]

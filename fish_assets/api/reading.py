@@ -13,6 +13,7 @@ from fish_assets.catch.reader import read_catch
 from fish_assets.catch.settings import CatchSource
 from fish_assets.effort.reader import by_cell, merge_effort, read_effort
 from fish_assets.effort.settings import Effort
+from fish_assets.effort.wind import read_wind_forecasts
 from fish_assets.errors import UserError
 from fish_assets.habitat.settings import LatticeSettings
 from fish_assets.ocean.climate import read_climate
@@ -27,6 +28,7 @@ from fish_assets.tables.settings import Source, TableSource
 from fish_assets.tracks.reader import read_tracks
 from fish_assets.tracks.registers import read_ports, read_vessels
 from fish_assets.tracks.settings import Ports, TrackSource
+from fish_assets.weight.counts import read_counts
 from fish_assets.weight.reader import fish_tables, read_fish
 from fish_assets.weight.settings import FishSource
 
@@ -107,6 +109,8 @@ KINDS: dict[str, tuple[str, type[Source], Callable[..., Iterator[pl.DataFrame]]]
     "vessels": ("vessels", TableSource, _vessels),
     "effort": ("effort", Effort, _effort),
     "fish": ("fish", FishSource, _fish),
+    "wind_forecast": ("wind_forecast", TableSource, read_wind_forecasts),
+    "counts": ("counts", TableSource, read_counts),
     "context": ("habitat", _ContextSource, _context),
 }
 """For each kind: its table in a project, that table's settings, and the reader."""

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from fish_assets.effort.baselines import HistoricalAverage
-from fish_assets.effort.history import WINDOW_DAYS, History
+from fish_assets.effort.calendar import WINDOW_DAYS
+from fish_assets.effort.history import History
 from fish_assets.errors import NotEnoughData
 from fish_assets.periods import shift, span, steps_between
 

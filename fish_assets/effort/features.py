@@ -37,6 +37,11 @@ def _moved(planes: np.ndarray, north: int, east: int) -> np.ndarray:
     return np.pad(planes, ((0, 0), (2, 2), (2, 2)))[:, 2 - north :, 2 - east :][:, :rows, :columns]
 
 
+def _moved_toward(hours: np.ndarray, appeal: np.ndarray, cells: float) -> np.ndarray:
+    """Each cell's hours, shared among the cells within reach by how much boats have liked them."""
+    return appeal * _blur(hours / _blur(appeal, cells), cells)
+
+
 def describe_cells(history: History, window: Sequence[str]) -> Cells:
     """From the days of `window`, newest first."""
     past = np.array([history.hours(day) for day in window])
@@ -52,8 +57,9 @@ def describe_cells(history: History, window: Sequence[str]) -> Cells:
     lately, weekly, monthly = map(usual, (1, 3, 10))
     grounds = _blur(monthly, 1.5)
     hotspot = _ratio(monthly, grounds, 0.1)
+    moved = [_moved_toward(last, monthly + 0.3 * grounds + 0.05, cells) for cells in (0.8, 2)]
     base = 0.2 * last + 0.5 * close + 0.3 * weekly + 0.05 * around
-    hours = [last, close, near, around, before, earlier, lately, weekly, monthly, grounds, near * hotspot]
+    hours = [*moved, last, close, near, around, before, earlier, lately, weekly, monthly, grounds, near * hotspot]
     hours += [_blur(planes, 1.5) for planes in (earlier, lately, weekly)]
     hours += [np.median(past[:7], axis=0), scipy.ndimage.maximum_filter(last, (1, 3, 3)), _blur(np.sqrt(last), 1) ** 2]
     hours += [np.tensordot(0.5 ** np.arange(len(past[:6])), np.sqrt(past[:6]), 1) ** 2]

@@ -34,9 +34,11 @@ def as_cells(planes: dict[str, np.ndarray], gears: Sequence[str], grid: Grid) ->
     ).fill_nan(None)
 
 
-def issue_forecast(model: ServedEffort, history: History, issue: str, gears: Sequence[str], grid: Grid) -> pl.DataFrame:
-    """Fishing hours by lead, gear and cell, with their 90% interval, from the complete days before `issue`."""
-    anchor, leads = history.before(issue).days[-1], []
+def issue_forecast(
+    model: ServedEffort, history: History, issue: str, gears: Sequence[str], grid: Grid
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Fishing hours by lead, gear and cell, and their totals, with 90% intervals, from the days before `issue`."""
+    anchor, leads, totals = history.before(issue).days[-1], [], []
     for lead in LEADS:
         hours = model.forecast(history, anchor, day := shift(issue, lead - 1))
         low, high = model.interval(history, hours, anchor, day)
@@ -44,7 +46,12 @@ def issue_forecast(model: ServedEffort, history: History, issue: str, gears: Seq
         cells = as_cells(planes | {"persistence_hours": history.hours(anchor) * history.sea}, gears, grid)
         served = pl.col("gear").replace(gears, [CANDIDATES[place] for place in model.choice(history, anchor, day)])
         leads.append(cells.with_columns(issue=pl.lit(issue), lead=lead, date=pl.lit(day), model=served))
-    return FORECAST.conform(pl.concat(leads))
+        sums = np.vstack([hours.sum(axis=(1, 2)), model.total_interval(hours, anchor, day)]).round(1)
+        by_gear = pl.DataFrame(
+            {"issue": issue, "lead": lead, "date": day, "gear": gears, **dict(zip(planes, sums, strict=True))}
+        )
+        totals.append(by_gear.fill_nan(None).with_columns(model=served))
+    return FORECAST.conform(pl.concat(leads)), pl.concat(totals)
 
 
 def verify(forecast: pl.DataFrame, observed: pl.DataFrame, cells: int) -> pl.DataFrame:

@@ -3,55 +3,17 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from fish_assets.periods import in_season, shift, steps_between
+from fish_assets.effort.calendar import Calendar
+from fish_assets.periods import shift
 
 LEADS = range(1, 8)
-WINDOW_DAYS = 28
-"""The most days that any forecast looks back on."""
-HOLIDAY_DAYS = 3
-MAX_VALIDATION_DAYS = 30
+MAX_VALIDATION_DAYS, WIND_FORECAST_DAYS = 30, 3
 
-Season = tuple[str | None, str | None]
 Planes = Callable[[str], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Calendar:
-    closed: Sequence[Season] = ()
-    holidays: Sequence[str] = ()
-    closed_to: Mapping[int, Sequence[Season]] = field(default_factory=dict)
-    """Further seasons, for the gears at these places."""
-
-    def is_closed(self, day: str) -> bool:
-        return any(in_season(day, *season) for season in self.closed)
-
-    def by_gear(self) -> dict[int, "Calendar"]:
-        """The calendars of the gears that have seasons of their own."""
-        return {gear: Calendar([*self.closed, *seasons], self.holidays) for gear, seasons in self.closed_to.items()}
-
-    def is_alike(self, day: str, other: str) -> bool:
-        """Whether the two days are open to the same gears."""
-        return all(one.is_closed(day) == one.is_closed(other) for one in (self, *self.by_gear().values()))
-
-    def festivity(self, day: str) -> float:
-        """1 on a holiday, fading over the days around it, as boats come home early and leave late."""
-        nearest = min((abs(steps_between(day, holiday)) for holiday in self.holidays), default=np.inf)
-        return float(np.exp(-nearest / HOLIDAY_DAYS))
-
-    def describe(self, day: str) -> np.ndarray:
-        """The weekday as seven flags, and the festivity."""
-        return np.append(np.arange(7) == steps_between("2001-01-01", day) % 7, self.festivity(day))
-
-    def window(self, days: Sequence[str], anchor: str, target: str, count: int = WINDOW_DAYS) -> list[str]:
-        """The newest of the complete `days` up to `anchor` that are open or closed as `target` is, newest first."""
-        closed = self.is_closed(target)
-        known = reversed(days[: bisect_right(days, anchor)])
-        return list(islice((day for day in known if self.is_closed(day) == closed), count))
 
 
 @dataclass(frozen=True)
@@ -70,6 +32,8 @@ class History:
     """The fields known by a day's end, as lat x lon x field on the cells' corners."""
     wind: Callable[[str], float] | None = None
     """The mean wind speed over the box that is known by a day's end."""
+    expected_wind: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """By the day of issue and the day forecast."""
     memo: dict[Any, Any] = field(default_factory=dict)
     """Work that fits at several origins share."""
 
@@ -80,6 +44,11 @@ class History:
         """The newest `count` complete days up to `anchor`, oldest first. Too short a history repeats its first."""
         last = bisect_right(self.days, anchor)
         return [self.days[max(place, 0)] for place in range(last - count, last)]
+
+    def wind_ahead(self, anchor: str, target: str) -> float:
+        """The newest forecast of a day's wind that was issued by the end of `anchor`. NaN if there is none."""
+        issued = ((shift(anchor, -age), target) for age in range(WIND_FORECAST_DAYS))
+        return next((self.expected_wind[key] for key in issued if key in self.expected_wind), np.nan)
 
     def pairs(self, first: str = "", leads: Sequence[int] = LEADS) -> Iterator[tuple[str, int, str]]:
         """Each anchor, lead and target for which both days are complete, and the target is not before `first`."""

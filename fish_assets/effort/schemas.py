@@ -44,6 +44,12 @@ _SUMS = (
     Column("busiest", pl.Int64, "The fished cells among the observed top 5%.", low=0),
     Column("covered", pl.Int64, "Of the bounded cells, those whose interval held the truth.", low=0),
     Column("bounded", pl.Int64, "Cells whose interval reaches above zero.", low=0),
+    Column("width", pl.Float64, "The sum of their intervals' widths.", low=0),
+    Column("penalised", pl.Float64, "That, and 20 times the hours by which the truth lay outside.", low=0),
+    Column("observed", pl.Float64, "The gear's true total.", low=0),
+    Column("error", pl.Float64, "Its forecast total, less that."),
+    Column("total_covered", pl.Int64, "1 if the interval of the total held it.", 0, 1),
+    Column("total_bounded", pl.Int64, "1 if the total had an interval.", 0, 1),
 )
 ERRORS = Schema(
     (_MODEL, Column("protocol", pl.String, "How it was tested."), _LEAD, DATE, *_SUMS),

@@ -19,6 +19,8 @@ from fish_assets.learning.splits import holdout_start, start_of_newest
 from fish_assets.periods import shift, steps_between
 
 TOP_SHARE, TEST_PERCENT = 0.05, 20
+_PENALTY = 20
+"""Winkler's, for each hour outside a 90% interval."""
 BACKTEST_ORIGINS, MAX_BACKTEST_DAYS = 3, 180
 
 
@@ -28,6 +30,7 @@ class Trial(NamedTuple):
     target: str
     hours: np.ndarray
     interval: np.ndarray | None
+    total_interval: np.ndarray | None
 
 
 def first_test_day(days: Sequence[str], test_from: str | None) -> str | None:
@@ -69,8 +72,13 @@ def trials(
     for (origin, anchor, lead), protocols in sorted(cases.items()):
         model, target = fitted(origin), shift(anchor, lead)
         hours = model.forecast(history, anchor, target)
-        interval = model.interval(history, hours, anchor, target) if isinstance(model, ServedEffort) else None
-        yield from (Trial(protocol, lead, target, hours.astype(np.float32), interval) for protocol in protocols)
+        of_cells = of_totals = None
+        if isinstance(model, ServedEffort):
+            of_cells, of_totals = (
+                model.interval(history, hours, anchor, target),
+                model.total_interval(hours, anchor, target),
+            )
+        yield from (Trial(one, lead, target, hours.astype(np.float32), of_cells, of_totals) for one in protocols)
 
 
 def top_overlap(observed: np.ndarray, forecast: np.ndarray) -> tuple[int, int]:
@@ -88,13 +96,19 @@ def top_overlap(observed: np.ndarray, forecast: np.ndarray) -> tuple[int, int]:
 
 
 def error_sums(
-    observed: np.ndarray, forecast: np.ndarray, gears: Sequence[str], interval: np.ndarray | None = None
+    observed: np.ndarray,
+    forecast: np.ndarray,
+    gears: Sequence[str],
+    interval: np.ndarray | None = None,
+    total_interval: np.ndarray | None = None,
 ) -> Iterator[dict[str, Any]]:
     """For each gear, the sums that all scores are ratios of."""
     for place, gear in enumerate(gears):
         truth, error = observed[place], (forecast[place] - observed[place]).astype(float)
         hits, busiest = top_overlap(truth, forecast[place])
         low, high = np.full((2, *truth.shape), np.nan) if interval is None else interval[:, place]
+        least, most = (np.nan, np.nan) if total_interval is None else total_interval[:, place]
+        missed = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
         yield {
             "gear": gear,
             "cells": truth.size,
@@ -104,6 +118,12 @@ def error_sums(
             "busiest": busiest,
             "covered": int(((high > 0) & (low <= truth) & (truth <= high)).sum()),
             "bounded": int((high > 0).sum()),
+            "width": np.nansum(high - low),
+            "penalised": np.nansum(high - low + _PENALTY * missed),
+            "observed": float(truth.sum()),
+            "error": error.sum(),
+            "total_covered": int(most > 0 and least <= truth.sum() <= most),
+            "total_bounded": int(most > 0),
         }
 
 
@@ -115,7 +135,10 @@ def record_trials(made: Iterable[Trial], history: History, frame: xr.Dataset, fi
         for trial in made:
             put(trial.protocol, trial.target, hours := trial.hours.round(2), trial.lead)
             case = {"protocol": trial.protocol, "lead": trial.lead, "date": trial.target}
-            rows += [case | sums for sums in error_sums(history.hours(trial.target), hours, gears, trial.interval)]
+            rows += [
+                case | sums
+                for sums in error_sums(history.hours(trial.target), hours, gears, trial.interval, trial.total_interval)
+            ]
         for day in sorted({str(row["date"]) for row in rows}):
             put("observed", day, history.hours(day))
     return pl.DataFrame(rows, ERRORS.dtypes)
@@ -126,6 +149,10 @@ _RATIOS = {
     "mae": ("absolute", "cells", 1),
     "top_overlap": ("hits", "busiest", 1),
     "interval_coverage": ("covered", "bounded", 1),
+    "interval_width": ("width", "bounded", 1),
+    "interval_score": ("penalised", "bounded", 1),
+    "bias": ("error", "observed", 1),
+    "total_coverage": ("total_covered", "total_bounded", 1),
     "rmse_over_persistence": ("squared", "persistence_squared", 0.5),
 }
 

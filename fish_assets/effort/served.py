@@ -9,6 +9,7 @@ import polars as pl
 
 from fish_assets.effort.baselines import HistoricalAverage, Persistence
 from fish_assets.effort.history import LEADS, Forecaster, History
+from fish_assets.effort.intervals import Spread, ends_of, fit_spread, steadiness
 from fish_assets.effort.schemas import VALIDATION
 from fish_assets.effort.trees import Trees
 from fish_assets.learning.selection import best_candidate
@@ -20,18 +21,6 @@ BASELINES = ("persistence", "historical_average")
 CANDIDATES = (*BASELINES, "trees")
 """In the order that settles a tie."""
 MIN_DAYS = 10
-INTERVAL = (0.05, 0.95)
-_KNOTS = np.array([0, 0.01, 0.1, 0.3, 1, 2, 4, 8, 16, 32, 64, 128, 512, 4096])
-_MIN_CELLS_PER_KNOT = 40
-
-
-def _spread(forecast: np.ndarray, observed: np.ndarray) -> list[list[float]]:
-    """For each class of forecast with enough cells: its middle, and the quantiles of what was then observed."""
-    classes, rows = np.searchsorted(_KNOTS, forecast), []
-    for knot in np.flatnonzero(np.bincount(classes) >= _MIN_CELLS_PER_KNOT):
-        ratios = observed[classes == knot] / (forecast[classes == knot] + 0.1)
-        rows.append([float(np.median(forecast[classes == knot])), *map(float, np.quantile(ratios, INTERVAL))])
-    return rows
 
 
 def _best(rmse: np.ndarray) -> np.ndarray:
@@ -50,7 +39,7 @@ class ServedEffort(Saved):
     trees: Trees | None = None
     rmse: np.ndarray | None = None
     """On validation, as candidate x lead x gear. Without it, persistence is served."""
-    spreads: list[list[list[float]]] = field(default_factory=list)
+    spreads: list[Spread] = field(default_factory=list)
 
     @classmethod
     def fit(cls, history: History, seed: int = 0) -> Self:
@@ -72,7 +61,9 @@ class ServedEffort(Saved):
         for lead, of_lead in enumerate(cases):
             best = _best(rmse[:, lead])
             chosen = np.array([made[case][best, np.arange(len(best))] for case in of_lead])
-            spreads.append(_spread(chosen.ravel(), np.ravel([history.hours(pairs[case][2]) for case in of_lead])))
+            steady = [steadiness(history, pairs[case][0], hours) for case, hours in zip(of_lead, chosen, strict=True)]
+            observed = [history.hours(pairs[case][2]) for case in of_lead]
+            spreads.append(fit_spread(*map(np.ravel, (chosen, steady, observed))))
         return cls(average, Trees.fit(history, seed), rmse, spreads)
 
     def _candidates(self, history: History, anchor: str, target: str) -> np.ndarray:
@@ -96,9 +87,13 @@ class ServedEffort(Saved):
         """The low and high ends around a forecast, or NaN without validation."""
         if not self.spreads or not (spread := self.spreads[_lead(anchor, target) - 1]):
             return np.full((2, *hours.shape), np.nan)
-        knots, *ends = np.array(spread).T
-        low, high = ((hours + 0.1) * np.interp(np.log(hours + 0.1), np.log(knots + 0.1), end) for end in ends)
-        return np.array([np.minimum(low, hours), np.maximum(high, hours)]) * history.sea
+        return ends_of(spread, hours, steadiness(history, anchor, hours)) * history.sea
+
+    def total_interval(self, hours: np.ndarray, anchor: str, target: str) -> np.ndarray:
+        """The low and high ends of each gear's total, or NaN without validation."""
+        spreads = self.trees.swings.spreads if self.trees else [[np.nan, np.nan]]
+        low, high = spreads[min(_lead(anchor, target), len(spreads)) - 1]
+        return np.outer([np.minimum(low, 1), np.maximum(high, 1)], hours.sum(axis=(1, 2)))
 
     def against_a_new_fit(self, history: History, trained_to: str, seed: int) -> tuple[list[float], list[float]] | None:
         """The mean squared errors of this model and of a new fit, on days that neither saw."""

@@ -1,8 +1,8 @@
 """The settings of [effort]."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from fish_assets.geo.box import Box
 from fish_assets.settings import Day, Names, Settings
@@ -20,6 +20,22 @@ class Period(Settings):
         return self
 
 
+def _day_or_country(value: object) -> str:
+    if not str(value)[:1].isalpha():
+        return TypeAdapter(Day).validate_python(value)
+    from fish_assets.effort.calendar import public_holidays
+
+    try:
+        public_holidays(code := str(value).upper())
+    except NotImplementedError:
+        raise ValueError(f"'{value}' is neither a day nor the code of a country, such as CN") from None
+    return code
+
+
+def _days_or_countries(given: object) -> list[str]:
+    return [_day_or_country(value) for value in (given if isinstance(given, list | tuple) else [given])]
+
+
 class Effort(TableSource):
     box: Box | None = None
     """The area of the rasters. Without it, hours stay a sparse table."""
@@ -34,7 +50,8 @@ class Effort(TableSource):
     """The first day of the holdout. Default: about the last fifth of the complete days."""
     closed: tuple[Period, ...] = ()
     """Closed seasons, with their first and last days."""
-    holidays: tuple[Day, ...] = ()
+    holidays: Annotated[tuple[str, ...], BeforeValidator(_days_or_countries)] = ()
+    """Days, and countries such as "CN" for their public holidays."""
     retrain_every: int = Field(7, ge=1, le=366)
     """Days between refits of the served model."""
     models: Names = ("multitask_convlstm",)

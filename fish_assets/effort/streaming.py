@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from fish_assets.effort import evening
-from fish_assets.effort.history import Calendar, History
+from fish_assets.effort.calendar import Calendar
+from fish_assets.effort.history import History
 from fish_assets.effort.ocean import PAPER_FIELDS
 from fish_assets.effort.rasters import planes_of
 from fish_assets.errors import UserError

@@ -1,4 +1,4 @@
-"""Boosted trees that correct a first guess of each cell's hours, after the fleet-wide swing."""
+"""Boosted trees that share out each gear's forecast total among the cells, by correcting a first guess."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -51,6 +51,10 @@ def _toward(
     return cells.base * factor, np.column_stack([cells.features, np.array(more, np.float32).T])
 
 
+def _scaled_to(totals: np.ndarray, hours: np.ndarray) -> np.ndarray:
+    return hours * (totals / hours.sum(axis=(1, 2)).clip(1e-9))[:, None, None]
+
+
 @dataclass(frozen=True)
 class Trees(Saved):
     swings: Swings
@@ -69,17 +73,23 @@ class Trees(Saved):
             rows = []
             stride = len(by_anchor) // MAX_ANCHORS + 1
             for anchor in list(by_anchor)[::-stride]:
-                cells, weight = _sampled(history, anchor, seed)
+                cells, weight_of_sample = _sampled(history, anchor, seed)
                 window = history.calendar.window(history.days, anchor, anchor)
                 # Each gear and day counts alike, or slack days would teach nothing.
-                weight = weight * _fleet_weights(history.hours(anchor))[cells.places // history.sea.size]
+                weight = weight_of_sample * _fleet_weights(history.hours(anchor))[cells.places // history.sea.size]
                 for turn, target in enumerate(
                     by_anchor[anchor]
                 ):  # the later leads share an anchor's cells between them
                     part = slice(turn, None, len(by_anchor[anchor]))
                     some = Cells(cells.places[part], cells.base[part], cells.features[part])
                     guess, features = _toward(history, swings, some, window, target)
-                    rows.append((features, history.hours(target).take(some.places) / guess, weight[part] * guess))
+                    # They learn where the hours go, and not how many there are, which differs from season to season.
+                    gear, observed = some.places // history.sea.size, history.hours(target)
+                    scale = observed.sum(axis=(1, 2)) / np.bincount(
+                        gear, weight_of_sample[part] * guess, len(observed)
+                    ).clip(1e-9)
+                    guess = guess * scale[gear].clip(1e-3)
+                    rows.append((features, observed.take(some.places) / guess, weight[part] * guess))
             if any(ratios.any() for _, ratios, _ in rows):
                 features, ratios, weights = map(np.concatenate, zip(*rows, strict=True))
                 rate, rounds = _RATE_AND_ROUNDS[reach]
@@ -110,4 +120,6 @@ class Trees(Saved):
         faint = (
             FAINT_SHARE * (last.sum(axis=(1, 2), keepdims=True) + 1) / ((last > 0).sum(axis=(1, 2), keepdims=True) + 1)
         )
-        return (hours**3 / (hours**2 + faint**2)).astype(np.float32)
+        totals = self.swings.totals(history, window, target, min(steps_between(window[0], target), max(LEADS)))
+        hours = _scaled_to(totals, hours)
+        return _scaled_to(totals, hours**3 / (hours**2 + faint**2)).astype(np.float32)

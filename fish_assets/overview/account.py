@@ -101,7 +101,7 @@ def _fish(scope: Scope) -> Entry:
     left = {
         "are copies of a sample in another file": taken - copies,
         "are not run yet": once,
-        "have an impossible size": once - _total(scope, weight_results, "implausible_fish"),
+        "have an impossible size or weight": once - _total(scope, weight_results, "implausible_fish"),
         "lack a measurement that the model needs": _total(scope, weight_results, "fish_in_pens"),
     }
     return _chain("fish measurements", "fish", taken, left)

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from fish_assets.catch.assets import catch_files
-from fish_assets.effort.assets.inputs import daily_ocean_files
+from fish_assets.effort.assets.inputs import daily_ocean_files, wind_forecast_files
 from fish_assets.engine.manifest import rejected_by_reason
 from fish_assets.engine.scope import Scope
 from fish_assets.frames import read_table
@@ -16,7 +16,7 @@ from fish_assets.ocean.fields import FIELDS
 from fish_assets.store.records import UNPARTITIONED
 from fish_assets.store.store import PIECES, TABLE
 from fish_assets.tracks.assets import effort_files, port_files, track_files, vessel_files
-from fish_assets.weight.assets.fish import fish_files
+from fish_assets.weight.assets.fish import count_files, fish_files
 
 INGESTS = (
     catch_files,
@@ -28,10 +28,14 @@ INGESTS = (
     vessel_files,
     closure_files,
     daily_ocean_files,
+    wind_forecast_files,
     fish_files,
+    count_files,
 )
 _TITLES = {
     "climate": "climate index",
+    "wind_forecast": "wind forecasts",
+    "counts": "head counts",
     "vessels": "vessel register",
     "effort": "gridded effort",
     "fish": "fish measurements",

@@ -9,7 +9,7 @@ from fish_assets.weight.shapes import Inputs
 
 SIGNIFICANCE, MAX_SHARE, MAX_OUTLIERS = 0.05, 0.1, 1000
 MAX_DEVIATIONS, MIN_BATCH = 6, 5
-LARGER, SMALLER, OTHER_SHAPE = 1.6, 3, 1.5
+LARGER, SMALLER, OTHER_SHAPE, HEAVIER, LIGHTER = 1.6, 3, 1.5, 4, 7
 """However alike a batch is, a fish within these factors of its median is believed."""
 BEYOND_THE_WEIGHED = 3
 
@@ -62,6 +62,23 @@ def with_reasons(fish: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
     )
 
 
+def _is_far(logs: pl.Expr, below: float, above: float) -> pl.Expr:
+    off = logs - logs.median()
+    reach = MAX_DEVIATIONS * off.abs().median() / stats.norm.ppf(0.75)
+    return ((off > reach.clip(np.log(above))) | (-off > reach.clip(np.log(below)))) & (logs.count() >= MIN_BATCH)
+
+
+def weight_reasons(fish: pl.DataFrame, dimensions: list[str] | None) -> pl.Series:
+    """Why a weight is not believed, where no model can check it against the fish's size. Null for most."""
+    weight, sample = pl.col("weight_g"), ["pen", "species", "date"]
+    is_unchecked = pl.any_horizontal(pl.col(dimensions).is_null()) if dimensions else pl.lit(True)
+    words = pl.format(
+        "weighs {} g, where the others weigh about {} g", weight, weight.median().over(sample).round_sig_figs(3)
+    )
+    is_odd = _is_far(weight.log(), LIGHTER, HEAVIER).over(sample)
+    return fish.select(outlier_reason=pl.when(is_unchecked & is_odd).then(words)).to_series()
+
+
 def size_reasons(fish: pl.DataFrame, law: CubeLaw) -> pl.Series:
     """Why a fish's measurements are not believed, judged by the others of its pen and species. Null for most.
 
@@ -69,20 +86,16 @@ def size_reasons(fish: pl.DataFrame, law: CubeLaw) -> pl.Series:
     """
     batch, dimensions = ["pen", "species"], law.inputs.dimensions
 
-    def is_far(values: pl.Expr, below: float, above: float) -> pl.Expr:
-        off = values - values.median()
-        reach = MAX_DEVIATIONS * off.abs().median() / stats.norm.ppf(0.75)
-        is_off = (off > reach.clip(np.log(above))) | (-off > reach.clip(np.log(below)))
-        return (is_off & (values.count() >= MIN_BATCH)).over(batch)
-
     reasons = []
     for column, greatest in zip(dimensions, law.limits[1], strict=False):
         size, name = pl.col(column).log(), column.removesuffix("_cm")
         is_alone = size.count().over(batch) < MIN_BATCH
-        is_odd = is_far(size, SMALLER, LARGER) | (is_alone & (size > greatest + np.log(BEYOND_THE_WEIGHED)))
+        is_odd = _is_far(size, SMALLER, LARGER).over(batch) | (
+            is_alone & (size > greatest + np.log(BEYOND_THE_WEIGHED))
+        )
         usual = pl.when(is_alone).then(np.exp(greatest)).otherwise(pl.col(column).median().over(batch))
         words = f"its {name} is {{}} cm, where others have about {{}} cm"
         reasons.append(pl.when(is_odd).then(pl.format(words, column, usual.round_sig_figs(3))))
-        is_misshapen = is_far(size - pl.col(dimensions[0]).log(), OTHER_SHAPE, OTHER_SHAPE)
+        is_misshapen = _is_far(size - pl.col(dimensions[0]).log(), OTHER_SHAPE, OTHER_SHAPE).over(batch)
         reasons.append(pl.when(is_misshapen).then(pl.lit(f"its {name} does not fit its other measurements")))
     return fish.select(outlier_reason=pl.coalesce(reasons)).to_series()

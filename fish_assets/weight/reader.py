@@ -17,7 +17,7 @@ from fish_assets.tables.reading import NOT_DATA, ROW, Reading
 from fish_assets.tables.table import Table, open_tables
 from fish_assets.weight.pens import pen_in_names
 from fish_assets.weight.settings import CENTIMETRES, DIMENSIONS, GRAMS, MEASURES, FishSource
-from fish_assets.weight.units import bind_weight_by_growth, in_units_by_species, refuse_wrong_units
+from fish_assets.weight.units import bind_weight_by_growth, in_units_by_species, refuse_unread_sizes, refuse_wrong_units
 
 SAMPLE = ["date", "pen", "species"]
 FISH_TYPES = pl.Schema(
@@ -34,7 +34,7 @@ _OF_WHAT = r"( (weight|length|of .*)| ?\(.*\))?[.:]?$"
 _SUMMARY_SHEET = re.compile(r"/(summary|overview|totals|averages|means|汇总|统计)$", re.IGNORECASE)
 _DAY_FIRST_OR_SECOND = re.compile(r"(?<!\d)(\d\d?)[-_.](\d\d?)[-_.]((?:19|20)\d\d)")
 _DAY_IN_A_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)")
-_FIELDS = tuple(
+FIELDS = tuple(
     Field(name, aliases, units, optional=True)
     for name, aliases, units in (
         ("length", _LENGTHS, CENTIMETRES),
@@ -67,23 +67,32 @@ _LAYOUTS = (
         {"length": _datras_length},
         {"missing": ("-9",), "scale": {"length": 1, "weight": 1}},
     ),
-    dated_in_parts(next(field for field in _FIELDS if field.name == "date")),
+    dated_in_parts(next(field for field in FIELDS if field.name == "date")),
 )
 
 
+def _is_of_fish(table: Table, measures: Collection[str]) -> bool:
+    if _SUMMARY_SHEET.search(table.name):
+        table.reading.note(f"{table.name} is passed over, by its name")
+        return False
+    bind_weight_by_growth(table)
+    return any(name in table for name in measures)
+
+
 def fish_tables(path: Path, reading: Reading, source: FishSource) -> Iterator[Table]:
-    """The tables that have a dimension. A header's own unit goes before the project's."""
+    """The tables that have a dimension, or if there are none, a weight. A header's own unit goes before the project's.
+
+    Beside sheets of measured fish, one with only a weight is more likely of feed or of a harvest.
+    """
     last, found = None, False
-    for last in open_tables(path, _FIELDS, (), source, reading, _LAYOUTS):
-        if _SUMMARY_SHEET.search(last.name):
-            reading.note(f"{last.name} is passed over, by its name")
-        elif any(name in last for name in DIMENSIONS):
-            bind_weight_by_growth(last)
-            for name in set(source.units) & set(last.places) - last.stated_units:
-                last.factors[name] = (CENTIMETRES | GRAMS)[source.units[name]]
-            last.describe()
-            found = True
-            yield last
+    for measures in (DIMENSIONS, ["weight"]):
+        for last in () if found else open_tables(path, FIELDS, (), source, reading, _LAYOUTS):
+            if _is_of_fish(last, measures):
+                for name in set(source.units) & set(last.places) - last.stated_units:
+                    last.factors[name] = (CENTIMETRES | GRAMS)[source.units[name]]
+                last.describe()
+                found = True
+                yield last
     if last and not found and content_suffix(path.name) in SIDECAR_SUFFIXES:
         reading.skipped[NOT_DATA] += 1
     elif last and not found:
@@ -199,7 +208,7 @@ def read_fish(
 ) -> Iterator[pl.DataFrame]:
     """A fish without a weight is kept, to be weighed by a model."""
     faults = faults_of(*MEASURES) | {
-        "no measurement": pl.all_horizontal(pl.selectors.ends_with("_cm").is_null()),
+        "no measurement": pl.all_horizontal(pl.col(*MEASURES.values()).is_null()),
         "unreadable or future date": pl.col("unreadable_date"),
         "unreadable head count": ~pl.col("head_count").is_between(0, 1e12),
     }
@@ -207,6 +216,7 @@ def read_fish(
         if not (batches := list(table.batches(all_columns=True))):
             continue
         cells = pl.concat(batches, how="vertical_relaxed")
+        refuse_unread_sizes(table, cells)
         fish = parse_fish(table, cells).with_columns(**_named_sample(table, path, known_pens))
         # A form's unused rows hold only their number, and a block's first row may hold only its date.
         is_measured = cells.select(

@@ -57,6 +57,7 @@ STOCK = Schema(
                 "mean_weight_g": "Their mean weight.",
                 "mean_low_g": "The low end of its 90% interval, which holds sampling and model error.",
                 "mean_high_g": "The high end.",
+                "cv": "Their standard deviation over their mean, with the model's error.",
                 "condition_factor": "The mean of Fulton's 100 x grams / cm^3.",
                 "head_count": "The fish in the pen.",
                 "biomass_kg": "Mean weight times head count.",
@@ -64,8 +65,45 @@ STOCK = Schema(
                 "biomass_high_kg": "The high end.",
             }.items()
         ),
-        Column("growth_g_per_day", pl.Float64, "Since the pen's last month with fish.", nullable=True),
+        Column("growth_g_per_day", pl.Float64, "Since the pen's row before.", nullable=True),
         Column("specific_growth_per_day", pl.Float64, "The same in log weight: 0.01 is 1% a day.", nullable=True),
     ),
     key=("month", "pen", "species"),
+)
+_OF_STOCK = {column.name: column for column in STOCK.columns}
+SAMPLES = Schema(STOCK.columns, key=("date", "pen", "species"))
+GROWTH = Schema(
+    tuple(
+        column
+        for name, column in _OF_STOCK.items()
+        if name.startswith(("pen", "species", "date", "mean", "head", "bio"))
+    )
+)
+GRADES = Schema(
+    (
+        *(_OF_STOCK[name] for name in ("pen", "species", "date")),
+        Column("grade", pl.String, "The grade in words."),
+        Column("from_g", pl.Float64, "Its least weight.", nullable=True),
+        Column("to_g", pl.Float64, "The least of the next.", nullable=True),
+        Column("share", pl.Float64, "The share of the pen's fish in it.", 0, 1),
+        Column("fish", pl.Float64, "That many fish.", low=0, nullable=True),
+        Column("biomass_kg", pl.Float64, "Their weight.", low=0, nullable=True),
+    )
+)
+HARVEST = Schema(
+    (
+        _PEN,
+        _SPECIES,
+        Column("date", pl.String, "The day of its newest sample."),
+        Column("mean_weight_g", pl.Float64, "The mean of that sample.", low=0),
+        Column("harvest_weight_g", pl.Float64, "As the project sets it.", low=0, nullable=True),
+        Column("harvest_date", pl.String, "When the mean reaches that; blank if not in three years.", nullable=True),
+        Column("harvest_date_low", pl.String, "The early end of its 90% interval.", nullable=True),
+        Column("harvest_date_high", pl.String, "The late end.", nullable=True),
+        Column("head_count", pl.Float64, "The fish in the pen on the harvest date.", low=0, nullable=True),
+        Column("harvest_biomass_kg", pl.Float64, "Their weight then.", low=0, nullable=True),
+        Column("curve", pl.String, "The growth curve; blank if there is no growth to go by.", nullable=True),
+        Column("weighings", pl.Int64, "Those of this stocking of the pen.", low=1),
+    ),
+    key=("pen", "species"),
 )

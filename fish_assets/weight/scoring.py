@@ -10,6 +10,9 @@ from fish_assets.learning.splits import folds, holdout_start
 from fish_assets.progress import track
 from fish_assets.weight.shapes import MIN_WEIGHED
 
+WITHOUT_OUTLIERS, PEN_GROWTH = "without_outliers", "growth"
+"""The groups of scores besides `all`."""
+
 
 def predict_unseen(
     fish: pl.DataFrame, trial: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame], test_from: str | None, seed: int
@@ -46,12 +49,12 @@ def _formulas(sums: Terms) -> Terms:
     return scores | ({"interval_coverage": sums["covered"] / cases} if "covered" in sums else {})
 
 
-def score_predictions(tested: pl.DataFrame) -> pl.DataFrame:
+def score_predictions(tested: pl.DataFrame, group: str = "all") -> pl.DataFrame:
     """Errors are in grams, or fractions of the weight. The intervals resample fish."""
     rows = []
     for (model, protocol), fish in tested.group_by("model", "protocol", maintain_order=True):
         terms = _terms(fish["weight_g"].to_numpy(), fish["predicted_weight_g"].to_numpy())
         if fish["weight_low_g"].count():
             terms["covered"] = fish["weight_g"].is_between(fish["weight_low_g"], fish["weight_high_g"]).to_numpy()
-        rows += score_rows(Group(model, protocol), terms, _formulas, np.arange(fish.height))
+        rows += score_rows(Group(model, protocol, name=group), terms, _formulas, np.arange(fish.height))
     return as_scores(rows)

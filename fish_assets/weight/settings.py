@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from fish_assets.settings import Month, Names, Settings, suggest
 from fish_assets.tables.settings import TableSource
@@ -56,6 +56,11 @@ class Weight(Settings):
     rounds: int = Field(10, ge=1, le=1000)
     head_count: NonNegativeInt | dict[str, NonNegativeInt] | None = None
     """The fish in each pen, for files without a head_count column."""
+
+    grades_g: Annotated[tuple[PositiveFloat, ...], AfterValidator(lambda ends: tuple(sorted(set(ends))))] = ()
+    """The weights that part the market grades."""
+    harvest_weight_g: PositiveFloat | None = None
+    """The mean weight at which a pen is harvested."""
 
     @property
     def pens(self) -> list[str]:

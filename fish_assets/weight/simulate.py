@@ -16,8 +16,13 @@ TABLES = """\
 [fish]
 files = ["simulated/amberjack_weighed.csv", "simulated/amberjack_camera.csv"]
 
+[counts]
+files = ["simulated/counts.csv"]
+
 [weight]
 head_count = { A = 12000, B = 11500, C = 9800 }
+grades_g = [400, 500, 600]
+harvest_weight_g = 1000
 birds = 12
 rounds = 4
 """
@@ -44,4 +49,5 @@ def write_farm(folder: Path, seed: int) -> str:
     weighed.loc[[row - 2 for row in MISTYPED_ROWS], "体重(g)"] *= [1.6, 0.6, 1.4, 0.5]
     weighed.to_csv(folder / "amberjack_weighed.csv", index=False, encoding="gb18030")
     camera.drop(columns="体重(g)").to_csv(folder / "amberjack_camera.csv", index=False)
+    (folder / "counts.csv").write_text("date,pen,deaths,harvested\n2023-10-12,A,140,\n2023-11-30,C,35,1500\n")
     return TABLES

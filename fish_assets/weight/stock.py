@@ -1,7 +1,7 @@
 """Each pen's mean weight, condition, growth and biomass."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,42 +10,59 @@ from scipy import stats
 from fish_assets.errors import UserError
 from fish_assets.periods import shift
 from fish_assets.settings import suggest
-from fish_assets.weight.outliers import size_reasons
+from fish_assets.weight.counts import HeadCounts
+from fish_assets.weight.outliers import size_reasons, weight_reasons
+from fish_assets.weight.pens import pen_key
 from fish_assets.weight.schemas import MONTHS_BACK, STOCK
 from fish_assets.weight.served import COVERAGE, ServedWeight, Z
 
 STOCK_KEY = ["pen", "species"]
 
 
-def mean_weight(model: ServedWeight, fish: pl.DataFrame) -> dict[str, Any]:
-    """Of one batch. A weighed fish counts as weighed, and recalibrates the model for the others.
+def for_batch(model: ServedWeight | None, fish: pl.DataFrame) -> ServedWeight | None:
+    """Recalibrated by the batch's weighed fish."""
+    weighed = fish.drop_nulls(["weight_g", *model.law.inputs.dimensions]) if model else fish.clear()
+    return model.recalibrated(weighed) if model and weighed.height else model
 
-    The interval adds the model's error to that of sampling, in proportion to the weight that was predicted.
-    """
-    complete = pl.all_horizontal(pl.col(model.law.inputs.dimensions).is_not_null())
-    fish = fish.filter(complete | pl.col("weight_g").is_not_null())
-    if fish.is_empty():
+
+def with_weights(model: ServedWeight | None, fish: pl.DataFrame) -> pl.DataFrame:
+    """A weighed fish counts as weighed. Another gets the model's weight and `error`, if it has the model's inputs."""
+    is_weighed = pl.col("weight_g").is_not_null()
+    fish = fish.with_columns(weighed=is_weighed, error=0.0, extrapolated=False)
+    fish = fish.with_columns(weight_low_g=pl.lit(None, float), weight_high_g=pl.lit(None, float))
+    if not model:
+        return fish
+    unweighed = fish.remove(is_weighed)
+    guessed = model.weigh(unweighed).rename({"predicted_weight_g": "weight_g"})
+    return pl.concat([fish.filter(is_weighed), unweighed.with_columns(*guessed, error=model.law.noise_sd)])
+
+
+def summarise(model: ServedWeight | None, fish: pl.DataFrame) -> dict[str, Any]:
+    """Of one batch `with_weights`. The interval adds the model's error, by the share of weight that was predicted."""
+    if (fish := fish.drop_nulls("weight_g")).is_empty():
         return {"fish": 0, "weighed": 0, "extrapolated": 0}
-    weighed, unweighed = fish.filter(complete).drop_nulls("weight_g"), fish.filter(pl.col("weight_g").is_null())
-    model = model.recalibrated(weighed) if weighed.height else model
-    guessed = model.weigh(unweighed)
-    fish = pl.concat([fish.drop_nulls("weight_g"), unweighed.with_columns(weight_g=guessed["predicted_weight_g"])])
-    weights = fish["weight_g"].to_numpy()
-    mean, share = weights.mean(), guessed["predicted_weight_g"].to_numpy().sum() / weights.sum()
-    half = np.nan
+    weights, unweighed = fish["weight_g"].to_numpy(), fish.remove("weighed")
+    mean, cv, half = weights.mean(), np.nan, np.nan
     if fish.height > 1:
-        sampling = np.sqrt((weights.var(ddof=1) / mean**2 + share * model.law.noise_sd**2) / fish.height)
-        modelling = share * model.mean_sd(unweighed) if unweighed.height else 0
-        half = np.hypot(stats.t.ppf(0.5 + COVERAGE / 2, fish.height - 1) * sampling, Z * modelling)
+        cv = np.sqrt(weights.var(ddof=1) + np.mean((weights * fish["error"].to_numpy()) ** 2)) / mean
+        share = unweighed["weight_g"].to_numpy().sum() / weights.sum()
+        modelling = share * model.mean_sd(unweighed) if model and unweighed.height else 0
+        half = np.hypot(stats.t.ppf(0.5 + COVERAGE / 2, fish.height - 1) * cv / np.sqrt(fish.height), Z * modelling)
     return {
         "fish": fish.height,
         "weighed": fish.height - unweighed.height,
-        "extrapolated": guessed["extrapolated"].sum(),
+        "extrapolated": fish["extrapolated"].sum(),
         "mean_weight_g": mean,
         "mean_low_g": mean * np.exp(-half),
         "mean_high_g": mean * np.exp(half),
+        "cv": cv,
         "condition_factor": fish.select((100 * pl.col("weight_g") / pl.col("length_cm") ** 3).mean()).item(),
     }
+
+
+def mean_weight(model: ServedWeight, fish: pl.DataFrame) -> dict[str, Any]:
+    own = for_batch(model, fish)
+    return summarise(own, with_weights(own, fish))
 
 
 def screened(model: ServedWeight, fish: pl.DataFrame, doubtful_weight: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -62,53 +79,58 @@ def screened(model: ServedWeight, fish: pl.DataFrame, doubtful_weight: pl.Series
     return believed.filter(is_weighed | ~is_odd), fish.with_columns(reason).filter(is_odd & ~is_weighed)
 
 
-def standing_stock(stock: pl.DataFrame) -> pl.DataFrame:
+def standing_stock(samples: pl.DataFrame) -> pl.DataFrame:
     """Each pen's newest sample, if within a year of the farm's. Fish of no pen or date count only if all are so."""
-    for name in ("pen", "month"):
-        stock = stock.drop_nulls(name) if stock[name].count() else stock
-    month, unnamed = pl.col("month").fill_null(""), pl.col("species").is_null()
-    is_pens_newest = month == month.max().over("pen")
+    samples = samples.drop_nulls("mean_weight_g")
+    for name in ("pen", "date"):
+        samples = samples.drop_nulls(name) if samples[name].count() else samples
+    day, unnamed = pl.col("date").fill_null(""), pl.col("species").is_null()
+    is_pens_newest = day == day.max().over("pen")
     # A sample that names no species is of the whole pen.
-    is_other_species = ~unnamed & ~(unnamed & is_pens_newest).any().over("pen") & (month == month.max().over(STOCK_KEY))
-    since = shift(str(stock["month"].max()), -MONTHS_BACK) if stock["month"].count() else ""
-    return stock.filter(is_pens_newest | is_other_species, month >= since).sort(STOCK_KEY)
+    is_other_species = ~unnamed & ~(unnamed & is_pens_newest).any().over("pen") & (day == day.max().over(STOCK_KEY))
+    since = shift(str(samples["month"].max()), -MONTHS_BACK) if samples["month"].count() else ""
+    return samples.filter(is_pens_newest | is_other_species, day >= since).sort(STOCK_KEY)
 
 
-def pen_weights(
-    model: ServedWeight, fish: pl.DataFrame, head_count: int | Mapping[str, int] | None = None
-) -> pl.DataFrame:
-    """A row for each pen and species of one month's fish, or of undated ones."""
-    rows = []
-    for (pen, species), sample in fish.group_by(STOCK_KEY):
-        days = sample["date"].str.to_date("%Y-%m-%d").to_physical().drop_nulls().to_numpy()
-        middle = str(np.datetime64(round(days.mean()), "D")) if len(days) else None
-        given = head_count.get(pen) if isinstance(head_count, Mapping) else head_count
-        counted = sample.drop_nulls("head_count").sort("date")["head_count"].last()
-        rows.append(
-            {
-                "month": middle and middle[:7],
-                "date": middle,
-                "pen": pen,
-                "species": species,
-                "head_count": counted,
-                "given": given,
-            }
-            | mean_weight(model, sample)
-        )
-    table = pl.DataFrame(rows, {**STOCK.dtypes, "given": pl.Float64}).fill_nan(None)
+def with_biomass(rows: pl.DataFrame) -> pl.DataFrame:
+    ends = {"biomass_kg": "mean_weight_g", "biomass_low_kg": "mean_low_g", "biomass_high_kg": "mean_high_g"}
+    return rows.with_columns(**{name: pl.col(grams) * pl.col("head_count") / 1000 for name, grams in ends.items()})
+
+
+class Stock(NamedTuple):
+    """Of one month's fish, or of undated ones."""
+
+    pens: pl.DataFrame
+    samples: pl.DataFrame
+    """The same by day."""
+    weights: pl.DataFrame
+    set_aside: pl.DataFrame
+
+
+def _pen_row(model: ServedWeight | None, fish: pl.DataFrame, counts: HeadCounts, is_alone: bool) -> dict[str, Any]:
+    days, pen = fish["date"].str.to_date("%Y-%m-%d").to_physical().drop_nulls().to_numpy(), fish["pen"][0]
+    middle = str(np.datetime64(round(days.mean()), "D")) if len(days) else None
+    heads = fish.drop_nulls("head_count").sort("date")["head_count"].last()
     # A count for the whole pen says nothing of each species in it.
-    table = table.with_columns(pl.col("head_count").fill_null(pl.when(pl.len().over("pen") == 1).then("given")))
-    biomass = {
-        f"biomass{end}_kg": pl.col(f"mean{end or '_weight'}_g") * pl.col("head_count") / 1000
-        for end in ("", "_low", "_high")
-    }
-    return table.with_columns(**biomass).drop("given").with_columns(pl.selectors.float().round(3)).sort(STOCK_KEY)
+    heads = counts.on(pen, middle) if heads is None and is_alone else heads
+    labels = {"month": middle and middle[:7], "date": middle, "pen": pen, "species": fish["species"][0]}
+    return labels | {"head_count": heads} | summarise(model, fish)
 
 
-def stock_of(
-    model: ServedWeight, fish: pl.DataFrame, outliers: pl.DataFrame, head_count: int | Mapping[str, int] | None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each pen's row, and the unweighed fish that were set aside. `outliers` are among the weighed fish."""
+def pen_weights(model: ServedWeight | None, fish: pl.DataFrame, counts: HeadCounts) -> tuple[pl.DataFrame, ...]:
+    """A row for each pen and species, one for each of their days, and one for each fish."""
+    months, days, weights = [], [], [with_weights(None, fish.clear())]
+    for (pen, _), batch in fish.group_by(STOCK_KEY, maintain_order=True):
+        own, is_alone = for_batch(model, batch), fish.filter(pl.col("pen").eq_missing(pen)).height == batch.height
+        weights.append(with_weights(own, batch))
+        months.append(_pen_row(own, weights[-1], counts, is_alone))
+        days += [_pen_row(own, sample, counts, is_alone) for _, sample in weights[-1].group_by("date")]
+    tables = (with_biomass(pl.DataFrame(rows, STOCK.dtypes).fill_nan(None)) for rows in (months, days))
+    rounded = (table.with_columns(pl.selectors.float().round(3)).sort(*STOCK_KEY, "date") for table in tables)
+    return *rounded, pl.concat(weights).sort("file", "row")
+
+
+def _refuse_other_units(model: ServedWeight, fish: pl.DataFrame) -> None:
     for (file,), unweighed in fish.filter(pl.col("weight_g").is_null()).group_by("file"):
         if doubts := model.unit_doubts(unweighed):
             name, factor = next(iter(doubts.items()))
@@ -116,32 +138,36 @@ def stock_of(
                 f"{file}: the {name}s differ {factor:.0f}-fold from those of the weighed fish. "
                 "State their unit in the header, or, if they have really grown so, add some weighed fish of their size."
             )
-    doubtful = outliers.select(*fish.columns, "outlier_reason").unique()
-    marked = fish.join(doubtful, fish.columns, "left", nulls_equal=True, maintain_order="left")
-    believed, set_aside = screened(model, fish, marked["outlier_reason"].is_not_null())
-    return pen_weights(model, believed, head_count), set_aside
 
 
-def refuse_unknown_pens(counted: Sequence[str], stock: pl.DataFrame) -> None:
+def stock_of(model: ServedWeight | None, fish: pl.DataFrame, outliers: pl.DataFrame, counts: HeadCounts) -> Stock:
+    """`outliers` are among the weighed fish. Without a model, all fish are weighed ones."""
+    reason = weight_reasons(fish, model.law.inputs.dimensions if model else None)
+    believed, set_aside = fish.filter(reason.is_null()), fish.with_columns(reason).drop_nulls("outlier_reason")
+    if model:
+        _refuse_other_units(model, believed)
+        doubtful = outliers.select(*fish.columns, "outlier_reason").unique()
+        marked = believed.join(doubtful, fish.columns, "left", nulls_equal=True, maintain_order="left")
+        believed, unweighed = screened(model, believed, marked["outlier_reason"].is_not_null())
+        set_aside = pl.concat([set_aside, unweighed])
+    pens, samples, weights = pen_weights(model, believed, counts)
+    return Stock(pens, samples, weights, set_aside)
+
+
+def refuse_unknown_pens(counted: Iterable[str], stock: pl.DataFrame, setting: str) -> None:
     pens = sorted(set(stock["pen"].drop_nulls()))
-    if unknown := sorted(set(counted) - set(pens)):
+    if unknown := sorted(pen for pen in set(counted) if pen_key(pen) not in map(pen_key, pens)):
         no_pens = "No fish has a pen: add a pen column, or name each sheet or file after its pen."
         hint = suggest(unknown[0], pens) if pens else no_pens
-        raise UserError(f"weight.head_count names the pen '{unknown[0]}', which no fish has. {hint}")
+        raise UserError(f"{setting} names the pen '{unknown[0]}', which no fish has. {hint}")
 
 
-def with_growth(now: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
-    """Growth since each pen's newest row in `earlier`, between the mean dates of the two samples."""
-    before = earlier.drop_nulls("mean_weight_g").sort("date").unique(STOCK_KEY, keep="last")
-    both = now.join(
-        before.select(*STOCK_KEY, then="date", was="mean_weight_g"),
-        STOCK_KEY,
-        "left",
-        nulls_equal=True,
-        maintain_order="left",
+def with_growth(rows: pl.DataFrame) -> pl.DataFrame:
+    """Growth since each pen's row before, between the mean dates of the two."""
+    weight = pl.when(pl.col("date").is_not_null()).then("mean_weight_g")
+    day = pl.when(weight.is_not_null()).then(pl.col("date").str.to_date("%Y-%m-%d").to_physical())
+    was, then = (column.shift().forward_fill().over(STOCK_KEY) for column in (weight, day))
+    return rows.sort(*STOCK_KEY, "date").with_columns(
+        growth_g_per_day=((weight - was) / (day - then)).round(3),
+        specific_growth_per_day=((weight / was).log() / (day - then)).round(5),
     )
-    days = (pl.col("date").str.to_date("%Y-%m-%d") - pl.col("then").str.to_date("%Y-%m-%d")).dt.total_days()
-    return both.with_columns(
-        growth_g_per_day=((pl.col("mean_weight_g") - pl.col("was")) / days).round(3),
-        specific_growth_per_day=((pl.col("mean_weight_g") / pl.col("was")).log() / days).round(5),
-    ).drop("then", "was")

@@ -16,7 +16,11 @@ _GROWTH_EXPONENTS = (2.2, 3.8)
 
 def bind_weight_by_growth(table: Table) -> None:
     """A column such as "w" is the weight if it grows as the cube of the length. A width does not."""
-    if "weight" in table or "length" not in table or not (keys := [key for key in _MAY_BE_WEIGHT if key in table.keys]):
+    if "weight" in table or not (keys := [key for key in _MAY_BE_WEIGHT if key in table.keys]):
+        return
+    if "length" not in table:
+        if not any(name in table for name in DIMENSIONS):  # nobody measures only the width
+            table.bind("weight", keys[0])
         return
     table.bind("weight", keys[0])
     cells = next(table.batches(), None)
@@ -25,6 +29,24 @@ def bind_weight_by_growth(table: Table) -> None:
     exponent = np.polyfit(logs["length"], logs["weight"], 1)[0] if logs.height and logs["length"].n_unique() > 2 else 0
     if not _GROWTH_EXPONENTS[0] < exponent < _GROWTH_EXPONENTS[1]:
         table.drop("weight")
+
+
+def refuse_unread_sizes(table: Table, cells: pl.DataFrame) -> None:
+    """A table that seems to have only weights may have lengths under a header that is not known."""
+    if any(name in table for name in DIMENSIONS):
+        return
+    for place in (place for place, key in enumerate(table.keys) if key and place not in table.used_places):
+        sizes = cells[str(place)].cast(pl.String).str.replace(",", ".").cast(float, strict=False)
+        logs = pl.DataFrame({"size": sizes, "weight": table.numbers(cells, "weight")}).select(pl.all().log())
+        logs = logs.filter(pl.all_horizontal(pl.all().is_finite()))
+        if (
+            logs["size"].n_unique() > 2
+            and _GROWTH_EXPONENTS[0] < np.polyfit(logs["size"], logs["weight"], 1)[0] < _GROWTH_EXPONENTS[1]
+        ):
+            header = table.headers[place].strip()
+            if logs.select(pl.corr("size", "weight")).item() > 0.8:
+                problem = f"{table.name} has no length column, but its weights grow as the cube of '{header}'"
+                raise table.reading.ask_for(f'columns.length = "{header}", or ignore = ["{header}"],', problem)
 
 
 def in_units_by_species(table: Table, fish: pl.DataFrame) -> pl.DataFrame:

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fish_assets.effort import scoring
+from fish_assets.effort.calendar import Calendar
 from fish_assets.effort.classical import Arima, Var
 from fish_assets.effort.evening import evening_cells
 from fish_assets.effort.forecast import sea_cells
-from fish_assets.effort.history import Calendar, History
+from fish_assets.effort.history import History
 from fish_assets.effort.ocean import FLAGS, Timeline, as_cube
 from fish_assets.effort.served import ServedEffort
 from fish_assets.geo.box import Box

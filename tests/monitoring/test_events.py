@@ -12,7 +12,7 @@ import shapely
 from playwright.sync_api import expect
 
 import fish_assets
-from fish_assets.effort.history import Calendar
+from fish_assets.effort.calendar import Calendar
 from fish_assets.errors import UserError
 from fish_assets.geo.csquares import csquare
 from fish_assets.monitoring.cases import case_list, rank_cases
@@ -127,7 +127,9 @@ def test_each_format_in_any_projection(tmp_path, name, crs):
     project = pyproj.Transformer.from_crs("EPSG:4326", crs or "EPSG:32650", always_xy=True).transform
     drawn = shapely.transform(true, project, interleaved=False)
     driver = "KML" if name.endswith("kml") else None
-    pyogrio.raw.write(tmp_path / name, np.array([drawn.wkb], object), [], [], driver=driver, geometry_type="Polygon", crs=crs)
+    pyogrio.raw.write(
+        tmp_path / name, np.array([drawn.wkb], object), [], [], driver=driver, geometry_type="Polygon", crs=crs
+    )
     if not crs:
         with pytest.raises(UserError, match=r"no longitude and latitude.*crs"):
             area_in(tmp_path / name)

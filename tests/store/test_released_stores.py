@@ -20,6 +20,7 @@ from tests.helpers import SmallProject
 
 pytestmark = pytest.mark.slow
 RELEASES = {"format 1": "7c14c74"}
+FARM = '[fish]\nfiles = "simulated/amberjack_*.csv"\n[weight]\nhead_count = 1000\n'
 DAILY = """
 [tracks]
 files = "tracks/*.csv"
@@ -52,7 +53,8 @@ def test_it_serves_its_models_and_updates_with_its_issued_forecasts_intact(commi
         (tmp_path / name).mkdir()
     fleet = simulate_fleet()[["vessel_id", "time", "lat", "lon", "speed", "gear"]].iloc[::2]
     fleet.query("time < '2023-10-05'").to_csv(tmp_path / "tracks/first.csv", index=False)
-    small.file.write_text(small.TEXT + DAILY + write_farm(tmp_path / "simulated", 0), encoding="utf-8")
+    small.file.write_text(small.TEXT + DAILY + FARM, encoding="utf-8")
+    write_farm(tmp_path / "simulated", 0)
     (tmp_path / "fish.csv").write_text("length (mm),width (mm)\n200,60\n250,70\n")
     run_release(commit, "run", small.file, "--models", "auto", folder=tmp_path)
     run_release(commit, "weigh", small.file, tmp_path / "fish.csv", "--out", tmp_path / "weighed.csv", folder=tmp_path)

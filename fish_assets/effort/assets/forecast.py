@@ -10,7 +10,8 @@ from fish_assets.effort import schemas
 from fish_assets.effort.assets.inputs import HistorySettings, complete_days, history_needs, history_of
 from fish_assets.effort.assets.rasters import GridSettings, effort_rasters, fleet_gears, has_rasters
 from fish_assets.effort.assets.trials import AUTO_INPUTS
-from fish_assets.effort.history import LEADS, WINDOW_DAYS
+from fish_assets.effort.calendar import WINDOW_DAYS
+from fish_assets.effort.history import LEADS
 from fish_assets.effort.rasters import hours_picture
 from fish_assets.effort.served import ServedEffort
 from fish_assets.engine.asset import TREE_KINDS, Asset, Output, every
@@ -29,6 +30,7 @@ from fish_assets.tracks.assets import DaySettings, daily_asset
 
 TRAINING_DAYS = 730
 JUDGED_DAYS = 7
+FORECAST_TOTALS = "totals.parquet"
 _DAILY: dict[str, Any] = {"when": has_rasters, "threaded": False}
 
 
@@ -120,11 +122,11 @@ def effort_forecast(step: Step[HistorySettings]) -> Output:
     from fish_assets.effort.forecast import issue_forecast
 
     history, gears, grid = history_of(step, AUTO_INPUTS)
-    forecast = issue_forecast(ServedEffort.load(step.folder(effort_model)), history, step.key, gears, grid)
+    forecast, totals = issue_forecast(ServedEffort.load(step.folder(effort_model)), history, step.key, gears, grid)
     note = f"for {step.key} to {shift(step.key, max(LEADS) - 1)}, from effort up to {history.days[-1]}"
     measures = {"days_since_data": steps_between(history.days[-1], step.key)}
     picture = partial(hours_picture, forecast, step.key, grid, "Forecast fishing hours")
-    return Output(forecast, measures=measures, notes=[note], picture=picture)
+    return Output(forecast, {FORECAST_TOTALS: totals}, measures, [note], picture=picture)
 
 
 def _issues_for(scope: Scope, day: str) -> list[str]:

@@ -1,6 +1,7 @@
 """What the effort models learn from, besides the rasters: the daily ocean, and the boats' last hours."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,8 +10,10 @@ import polars as pl
 
 from fish_assets.effort import evening, ocean, schemas
 from fish_assets.effort.assets.rasters import GridSettings, effort_rasters, fleet_gears, gears_and_grid
-from fish_assets.effort.history import Calendar, History
+from fish_assets.effort.calendar import Calendar
+from fish_assets.effort.history import WIND_FORECAST_DAYS, History
 from fish_assets.effort.streaming import streamed_history
+from fish_assets.effort.wind import read_wind_forecasts
 from fish_assets.engine.asset import CUBE_KINDS, Asset, Need, Output, Picker, every, parts, same
 from fish_assets.engine.ingest import ingest_asset
 from fish_assets.engine.manifest import Feed
@@ -26,9 +29,12 @@ from fish_assets.monitoring.assets.closures import closed_seasons
 from fish_assets.ocean.cells import point_means
 from fish_assets.ocean.reader import SUFFIXES, is_typical, read_ocean
 from fish_assets.ocean.settings import DAILY_FIELDS, MONTHLY_FIELDS, OceanSources
+from fish_assets.periods import shift
 from fish_assets.quality.schema import Rule
 from fish_assets.store.store import CUBE, TABLE
+from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.tables.reading import Reading
+from fish_assets.tables.settings import TableSource
 from fish_assets.tracks.assets import DaySettings, bounds_of, daily_asset, days
 from fish_assets.voyages.assets.activity import CalendarSettings, CellsPerDegree, fix_activity
 from fish_assets.voyages.schemas import MIN_COVERAGE
@@ -82,6 +88,26 @@ daily_ocean_files = ingest_asset(
     "The ocean files, each cut to the effort box and split by day once.",
     _ocean_feeds,
     has("effort.box", "ocean.daily_fields"),
+)
+
+
+class _WindSource(DaySettings):
+    wind_forecast: TableSource
+
+
+def _wind_feeds(scope: Scope) -> list[Feed]:
+    settings = scope.settings(_WindSource)
+    options = {"timezone": settings.timezone}
+    return [
+        Feed("wind_forecast", settings.wind_forecast, TABLE_SUFFIXES, read_wind_forecasts, pl.col("issued"), options)
+    ]
+
+
+wind_forecast_files = ingest_asset(
+    "wind_forecast_files",
+    "The wind forecasts, split by day of issue.",
+    _wind_feeds,
+    has("effort.box", "wind_forecast.files"),
 )
 
 
@@ -145,7 +171,12 @@ def complete_days(scope: Scope, _: str = "") -> list[str]:
 
 def history_needs(pick: Picker, inputs: Sequence[Asset] = ()) -> list[Need]:
     """The rasters of the complete days that `pick` names, and these further daily inputs."""
-    return [every(fleet_gears), every(closed_seasons), *(every(daily, pick) for daily in (effort_rasters, *inputs))]
+
+    def issues_known(scope: Scope, key: str) -> list[str]:
+        return sorted({shift(day, -age) for day in pick(scope, key) for age in range(WIND_FORECAST_DAYS)})
+
+    needs = [every(fleet_gears), every(closed_seasons), *(every(daily, pick) for daily in (effort_rasters, *inputs))]
+    return needs + [parts(wind_forecast_files, issues_known)] * (ocean_daily in inputs)
 
 
 def history_of(step: Step, inputs: Sequence[Asset] = ()) -> tuple[History, Sequence[str], Grid]:
@@ -165,4 +196,7 @@ def history_of(step: Step, inputs: Sequence[Asset] = ()) -> tuple[History, Seque
         grid,
         step.settings.calendar(step.table(closed_seasons), gears),
     )
+    if ocean_daily in inputs and (winds := step.source_rows(wind_forecast_files)):
+        means = pl.concat(winds).group_by("issued", "date").agg(pl.col("wind").mean().round(3))
+        history = replace(history, expected_wind={(issued, day): wind for issued, day, wind in means.iter_rows()})
     return history, gears, grid

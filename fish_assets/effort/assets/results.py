@@ -8,7 +8,13 @@ from typing import Any
 import polars as pl
 import xarray as xr
 
-from fish_assets.effort.assets.forecast import days_before, effort_forecast, effort_verification, issue_days
+from fish_assets.effort.assets.forecast import (
+    FORECAST_TOTALS,
+    days_before,
+    effort_forecast,
+    effort_verification,
+    issue_days,
+)
 from fish_assets.effort.assets.inputs import complete_days
 from fish_assets.effort.assets.rasters import (
     TOTALS,
@@ -46,7 +52,9 @@ def _errors(step: Step) -> pl.DataFrame:
     return pl.concat(step.table(trial) for trial in TRIALS.values() if step.picked(trial))
 
 
-def _forecast_files(step: Step, forecast: pl.DataFrame, masking: str) -> dict[str, Any]:
+def _forecast_files(
+    step: Step, forecast: pl.DataFrame, masking: str, hidden_gears: Sequence[str] = ()
+) -> dict[str, Any]:
     if not step.picked(effort_forecast):
         return {}
     [issue], settings = step.picked(effort_forecast), step.settings
@@ -56,6 +64,8 @@ def _forecast_files(step: Step, forecast: pl.DataFrame, masking: str) -> dict[st
         "timezone": settings.timezone,
     }
     files = settings.csv_files(forecast=forecast.drop("persistence_hours").with_columns(masking=pl.lit(masking)))
+    totals = step.table(effort_forecast, FORECAST_TOTALS).remove(pl.col("gear").is_in(hidden_gears))
+    files |= settings.csv_files(totals=totals) | {"totals.parquet": totals}
     return files | {"forecast.nc": partial(write_forecast_netcdf, forecast, issue, *gears_and_grid(step), attributes)}
 
 
@@ -97,7 +107,7 @@ def effort_results(step: Step[SharingSettings]) -> Output:
     newest_seen = max((day for day in step.picked(effort_cells) if day < issue), default="")
     if masking.applies:
         forecast = forecast.join(shown.filter(date=newest_seen), CELL, "semi", maintain_order="left")
-    files |= _forecast_files(step, forecast, masking.label) | {"forecast.parquet": forecast}
+    files |= _forecast_files(step, forecast, masking.label, few_boats) | {"forecast.parquet": forecast}
     holdout = errors.filter(model="auto", protocol="holdout", lead=1)
     if days := sorted(set(holdout["date"]) & set(step.picked(effort_cells))):
         past = _past_forecasts(step, days)

@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
+from fish_assets.effort.calendar import Calendar
 from fish_assets.effort.settings import Period
 from fish_assets.engine.asset import TREE_KINDS, Output, asset, every, parts, same
 from fish_assets.engine.scope import Scope
@@ -199,7 +200,7 @@ def feed_days(step: Step[CalendarSettings]) -> Output:
     closed = (day for period in step.settings.closed for day in span(period.start, period.end))
     seasons = step.table(closed_seasons)["start", "end"].rows()
     banned = (day for day in ran["date"] if any(in_season(day, *season) for season in seasons))
-    days = with_fleet_losses(ran, {*step.settings.holidays, *closed, *banned})
+    days = with_fleet_losses(ran, {*Calendar(holidays=step.settings.holidays).days_off, *closed, *banned})
     lost, notes = days.filter(pl.col("coverage") < ran["coverage"]), []
     if lost.height:
         date, vessels, usual = lost["date", "vessels", "usual_vessels"].row(-1)

@@ -13,12 +13,15 @@ from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
 from fish_assets.frames import read_table
 from fish_assets.quality.schema import Rule
+from fish_assets.store.records import UNPARTITIONED
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
+from fish_assets.tables.settings import TableSource
 from fish_assets.weight import schemas
 from fish_assets.weight.copies import merge_fish
+from fish_assets.weight.counts import read_counts
 from fish_assets.weight.reader import read_fish
 from fish_assets.weight.settings import DIMENSIONS, MEASURES, FishSource
-from fish_assets.weight.shapes import Inputs, fit_to_learn_from, usual_dimensions
+from fish_assets.weight.shapes import MIN_WEIGHED, Inputs, fit_to_learn_from, usual_dimensions
 
 UNDATED = "undated"
 
@@ -48,6 +51,20 @@ fish_files = ingest_asset(
 )
 
 
+class _CountSource(AssetSettings):
+    counts: TableSource
+
+
+count_files = ingest_asset(
+    "count_files",
+    "The head counts, deaths and harvests.",
+    lambda scope: [
+        Feed("counts", scope.settings(_CountSource).counts, TABLE_SUFFIXES, read_counts, pl.lit(UNPARTITIONED))
+    ],
+    has("weight", "counts.files"),
+)
+
+
 def fish_months(scope: Scope) -> list[str]:
     return [part for part in scope.parts(fish_files) if part != UNDATED]
 
@@ -59,6 +76,7 @@ def _merged(step: Step[PenSettings]) -> Output:
         f"with_{name}": fish[MEASURES.get(name, name)].count()
         for name in (*MEASURES, "date", "pen", "species", "head_count")
     }
+    counts["with_a_size"] = fish.filter(pl.any_horizontal(pl.selectors.ends_with("_cm").is_not_null())).height
     return Output(fish, measures={**counts, "copied_fish": sum(map(len, files)) - fish.height})
 
 
@@ -84,6 +102,7 @@ def undated_fish(step: Step[PenSettings]) -> Output:
     "fish",
     schemas.CLEAN_FISH,
     needs=[every(raw_fish), every(undated_fish)],
+    may_be_empty=True,
     rules=[Rule("outlier_share", "over a twentieth of the weighed fish are outliers", high=0.05, blocking=False)],
 )
 def clean_fish(step: Step[InputSettings]) -> Output:
@@ -95,8 +114,11 @@ def clean_fish(step: Step[InputSettings]) -> Output:
 
     columns = step.settings.columns
     names = list(step.settings.inputs) or usual_dimensions(
-        {name: count(f"with_{name}") for name in DIMENSIONS}, count("rows")
+        {name: count(f"with_{name}") for name in DIMENSIONS}, count("with_a_size")
     )
+    if count("with_weight") == count("rows") > 0 and count("with_a_size") < MIN_WEIGHED and not step.settings.inputs:
+        note = "all fish are weighed, and too few are measured for a model"
+        return Output(schemas.CLEAN_FISH.dtypes.to_frame(), notes=[note], summary={"inputs": []})
     for name in (*columns, *names, "weight"):
         if step.has_all(raw_fish) and not count(f"with_{name}"):
             named = f" in a column named '{columns[name]}'" if name in columns else ""

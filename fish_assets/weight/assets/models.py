@@ -32,12 +32,14 @@ def input_names(step: Step) -> list[str]:
     return step.summary(clean_fish)["inputs"]
 
 
-@asset("weight", schemas.VALIDATION, needs=[every(clean_fish)], trains=True)
+@asset("weight", schemas.VALIDATION, needs=[every(clean_fish)], trains=True, may_be_empty=True)
 def weight_model(step: Step[ServedSettings]) -> Output:
     """The served model: chosen by cross-validation, then fitted on all weighed fish but the outliers."""
     from fish_assets.weight.served import TRAINING, ServedWeight, choose
 
     fish, names, seed = step.table(clean_fish), input_names(step), step.settings.seed
+    if not names:
+        return Output(schemas.VALIDATION.dtypes.to_frame())
     training = fish.filter(pl.col("outlier_reason").is_null()).drop("outlier_reason")
 
     def train() -> tuple[Output, dict]:
@@ -62,6 +64,9 @@ def _tested(step: Step, model: str, predict: Callable[[pl.DataFrame, pl.DataFram
 def _auto_trial(step: Step[TrialSettings]) -> Output:
     from fish_assets.weight.served import choose
 
+    if not input_names(step):
+        return Output(schemas.TESTED.dtypes.to_frame())
+
     def predict(training: pl.DataFrame, test: pl.DataFrame) -> pl.DataFrame:
         return choose(training, Inputs.of(training, input_names(step)), step.settings.seed)[0].weigh(test)
 
@@ -70,6 +75,9 @@ def _auto_trial(step: Step[TrialSettings]) -> Output:
 
 def _paper_trial(step: Step, model: str, **search: int) -> Output:
     from fish_assets.weight.outliers import find_outliers
+
+    if not input_names(step):
+        return Output(schemas.TESTED.dtypes.to_frame())
 
     def fit(training: pl.DataFrame) -> Fitted:
         is_outlier, _ = find_outliers(training, inputs := Inputs.of(training, input_names(step)))
@@ -102,6 +110,7 @@ def _trial_asset(model: str) -> Asset:
         when=has("weight") if model in ("auto", *BASELINES) else asked_for(model, "weight"),
         needs=[every(clean_fish)],
         trains=True,
+        may_be_empty=True,
     )
     return declare(searched if model.endswith("ssa_xgboost") else plain)
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import polars as pl
 
-from fish_assets.engine.asset import Output, asset, every
+from fish_assets.engine.asset import Output, all_parts, asset, every
 from fish_assets.engine.settings import AssetSettings, In, has
 from fish_assets.engine.step import Step
 from fish_assets.frames import read_table
@@ -13,37 +13,51 @@ from fish_assets.periods import shift, span
 from fish_assets.quality.schema import SCORES, Rule
 from fish_assets.report.exports import Labels
 from fish_assets.weight import schemas
-from fish_assets.weight.assets.fish import PenSettings, clean_fish, fish_months, raw_fish, undated_fish
+from fish_assets.weight.assets.fish import PenSettings, clean_fish, count_files, fish_months, raw_fish, undated_fish
 from fish_assets.weight.assets.models import TRIALS, input_names, weight_model
 from fish_assets.weight.comparison import MODELS
-from fish_assets.weight.scoring import score_predictions
+from fish_assets.weight.counts import HeadCounts
+from fish_assets.weight.scoring import PEN_GROWTH, WITHOUT_OUTLIERS, score_predictions
 
 if TYPE_CHECKING:
     from fish_assets.weight.served import ServedWeight
+    from fish_assets.weight.stock import Stock
 
-SET_ASIDE = "set_aside.parquet"
+SET_ASIDE, SAMPLES, WEIGHTS = "set_aside.parquet", "samples.parquet", "weights.parquet"
 CURVE_POINTS = 60
+_COUNTS = all_parts(count_files)
 
 
 class StockSettings(AssetSettings):
     head_count: Annotated[int | dict[str, int] | None, In("weight")]
 
 
-class ResultSettings(StockSettings, PenSettings, Labels):
+class PlanSettings(StockSettings):
+    grades_g: Annotated[tuple[float, ...], In("weight")]
+    harvest_weight_g: Annotated[float | None, In("weight")]
+
+
+class ResultSettings(PlanSettings, PenSettings, Labels):
     pass
 
 
-def _served(step: Step) -> "ServedWeight":
+def _served(step: Step) -> "ServedWeight | None":
     from fish_assets.weight.served import ServedWeight
 
-    return step.once("model", lambda: ServedWeight.load(step.folder(weight_model)))
+    return step.once("model", lambda: ServedWeight.load(step.folder(weight_model)) if input_names(step) else None)
 
 
-def _stock(step: Step, fish: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _counts(step: Step) -> HeadCounts:
+    changes = step.once("counts", lambda: step.source_rows(count_files))
+    # A row that two files hold is one entry of a log that was exported twice.
+    numbered = [rows.with_columns(copy=pl.int_range(pl.len()).over(pl.all())) for rows in changes]
+    return HeadCounts(step.settings.head_count, pl.concat(numbered).unique(maintain_order=True) if changes else None)
+
+
+def _stock(step: Step, fish: pl.DataFrame) -> "Stock":
     from fish_assets.weight.stock import stock_of
 
-    outliers = step.table(clean_fish).drop_nulls("outlier_reason")
-    return stock_of(_served(step), fish, outliers, step.settings.head_count)
+    return stock_of(_served(step), fish, step.table(clean_fish).drop_nulls("outlier_reason"), _counts(step))
 
 
 @asset(
@@ -55,6 +69,7 @@ def _stock(step: Step, fish: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         every(raw_fish, lambda _, month: span(shift(month, -schemas.MONTHS_BACK), month)),
         every(weight_model),
         every(clean_fish),
+        _COUNTS,
     ],
     may_be_empty=True,
     rules=[
@@ -66,7 +81,7 @@ def _stock(step: Step, fish: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         ),
         Rule("unusable_fish", "some fish have no weight and lack an input, and are left out", high=0, blocking=False),
         Rule(
-            "implausible_fish", "some unweighed fish have an impossible size; see outliers.csv", high=0, blocking=False
+            "implausible_fish", "some fish have an impossible size or weight; see outliers.csv", high=0, blocking=False
         ),
     ],
 )
@@ -74,21 +89,68 @@ def stock_weights(step: Step[StockSettings]) -> Output:
     """Each pen's mean weight with its interval, its condition, its growth and its biomass."""
     from fish_assets.weight.stock import with_growth
 
-    def stock_in(month: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-        return step.once(("stock", month), lambda: _stock(step, read_table(step.files(raw_fish)[month])))
+    def stock_in(month: str) -> "Stock":
+        file = step.files(raw_fish).get(month)
+        return step.once(
+            ("stock", month), lambda: _stock(step, read_table(file) if file else schemas.FISH.dtypes.to_frame())
+        )
 
-    if step.key not in step.picked(raw_fish):
-        return Output(schemas.STOCK.dtypes.to_frame(), {SET_ASIDE: schemas.CLEAN_FISH.dtypes.to_frame()})
-    *earlier, (now, set_aside) = map(stock_in, step.picked(raw_fish))
-    used, measured = now["fish"].to_numpy().sum(), step.measures(raw_fish, "rows")[step.key]
+    now, earlier = stock_in(step.key), [stock_in(month) for month in step.picked(raw_fish) if month < step.key]
+    used, measured = now.pens["fish"].to_numpy().sum(), step.measures(raw_fish, "rows").get(step.key, 0)
     measures = {
-        "extrapolated_share": now["extrapolated"].to_numpy().sum() / max(used, 1),
-        "unusable_fish": measured - used - set_aside.height,
-        "implausible_fish": set_aside.height,
+        "extrapolated_share": now.pens["extrapolated"].to_numpy().sum() / max(used, 1),
+        "unusable_fish": measured - used - now.set_aside.height,
+        "implausible_fish": now.set_aside.height,
     }
-    return Output(
-        with_growth(now, pl.concat([now.clear(), *(stock for stock, _ in earlier)])), {SET_ASIDE: set_aside}, measures
+    pens = with_growth(pl.concat(stock.pens for stock in (*earlier, now))).filter(month=step.key)
+    return Output(pens, {SET_ASIDE: now.set_aside, SAMPLES: now.samples, WEIGHTS: now.weights}, measures)
+
+
+def _with_undated(step: Step, undated: pl.DataFrame, name: str) -> pl.DataFrame:
+    return pl.concat([undated, *map(read_table, step.files(stock_weights, name).values())])
+
+
+_STOCK_NEEDS = [*map(every, (clean_fish, weight_model, stock_weights, undated_fish)), _COUNTS]
+
+
+@asset("weight", schemas.HARVEST, when=has("weight"), needs=_STOCK_NEEDS, may_be_empty=True)
+def harvest_plan(step: Step[PlanSettings]) -> Output:
+    """When each pen reaches harvest weight, its weight and biomass on the way, and its grades today."""
+    from fish_assets.weight.grades import by_grade
+    from fish_assets.weight.harvest import look_ahead
+    from fish_assets.weight.stock import standing_stock, with_growth
+
+    undated = _stock(step, step.table(undated_fish))
+    samples, weights = (
+        with_growth(_with_undated(step, undated.samples, SAMPLES)),
+        _with_undated(step, undated.weights, WEIGHTS),
     )
+    if (is_placed := samples["pen"].is_not_null() | samples["date"].is_not_null()).any():
+        samples = samples.filter(is_placed)  # the rest only taught the model
+    standing = standing_stock(samples)
+    ahead = look_ahead(samples, standing, _counts(step), step.settings.harvest_weight_g)
+    tables = {
+        "samples": samples.select("pen", "date", "species", pl.exclude("pen", "date", "species")),
+        "standing": standing,
+        "weights": weights.drop("error", "head_count"),
+        "grades": by_grade(standing, weights, step.settings.grades_g),
+        "growth": ahead.growth,
+        "growth_tests": ahead.tests,
+    }
+    return Output(ahead.harvest, {f"{name}.parquet": table for name, table in tables.items()})
+
+
+def _model_tables(step: Step, served: "ServedWeight | None") -> dict[str, pl.DataFrame]:
+    tried = {model: trial for model, trial in TRIALS.items() if step.picked(trial)}
+    cards = {model: read_card(step.folder(tried[model])) for model in MODELS if served and model in tried}
+    fitted = [("auto", "exponent_beyond", served.law.exponent)] if served else []
+    fitted += [(model, *parameter) for model, card in cards.items() for parameter in card["parameters"].items()]
+    rounds = [(model, *point) for model, card in cards.items() for point in enumerate(card["convergence"])]
+    return {
+        "test_predictions": pl.concat(map(step.table, tried.values())),
+        "parameters": pl.DataFrame(fitted, {"model": pl.String, "parameter": pl.String, "value": float}, orient="row"),
+        "convergence": pl.DataFrame(rounds, {"model": pl.String, "round": pl.Int64, "cv_mse": float}, orient="row"),
+    }
 
 
 @asset(
@@ -96,41 +158,34 @@ def stock_weights(step: Step[StockSettings]) -> Output:
     SCORES,
     exports="weight",
     when=has("weight"),
-    needs=[*map(every, (*TRIALS.values(), clean_fish, weight_model, stock_weights, undated_fish))],
+    may_be_empty=True,
+    needs=[*map(every, (*TRIALS.values(), harvest_plan)), *_STOCK_NEEDS],
 )
 def weight_results(step: Step[ResultSettings]) -> Output:
-    """Scores, fitted parameters, outliers and each pen's weights, as the files that a user takes away."""
+    """Each pen's weights, grades and harvest date, the outliers and the scores, as the files that a user takes away."""
     from fish_assets.weight.stock import refuse_unknown_pens
 
-    tried = {model: trial for model, trial in TRIALS.items() if step.picked(trial)}
-    tested, served, fish = pl.concat(map(step.table, tried.values())), _served(step), step.table(clean_fish)
-    cards = {model: read_card(step.folder(tried[model])) for model in MODELS if model in tried}
-    fitted = [(model, *parameter) for model, card in cards.items() for parameter in card["parameters"].items()]
-    fitted.insert(0, ("auto", "exponent_beyond", served.law.exponent))
-    rounds = [(model, *point) for model, card in cards.items() for point in enumerate(card["convergence"])]
-    undated, set_aside = _stock(step, step.table(undated_fish))
-    stock = pl.concat([undated, step.table(stock_weights)])
+    served, fish, undated = _served(step), step.table(clean_fish), _stock(step, step.table(undated_fish))
+    stock, flagged = pl.concat([undated.pens, step.table(stock_weights)]), fish.drop_nulls("outlier_reason")
     if step.has_all(stock_weights):
-        refuse_unknown_pens(step.settings.pens, stock)
-    outliers = [
-        fish.drop_nulls("outlier_reason"),
-        set_aside,
-        *map(read_table, step.files(stock_weights, SET_ASIDE).values()),
-    ]
-    tables = {
-        "scores": score_predictions(tested),
-        "test_predictions": tested,
-        "parameters": pl.DataFrame(
-            fitted, {"model": pl.String, "parameter": pl.String, "value": pl.Float64}, orient="row"
-        ),
-        "convergence": pl.DataFrame(
-            rounds, {"model": pl.String, "round": pl.Int64, "cv_mse": pl.Float64}, orient="row"
-        ),
-        "outliers": pl.concat(outliers).drop("head_count"),
-        "stock": stock,
+        refuse_unknown_pens(step.settings.pens, stock, "weight.head_count")
+        refuse_unknown_pens((pen for rows in step.source_rows(count_files) for pen in rows["pen"]), stock, "[counts]")
+    set_aside, tables = _with_undated(step, undated.set_aside, SET_ASIDE), _model_tables(step, served)
+    tables |= {
+        name: step.table(harvest_plan, f"{name}.parquet")
+        for name in ("samples", "weights", "grades", "growth", "growth_tests")
     }
+    tested = tables["test_predictions"]
+    scores = [
+        score_predictions(tested),
+        score_predictions(tested.join(flagged, ["file", "row"], "anti", maintain_order="left"), WITHOUT_OUTLIERS),
+        score_predictions(tables["growth_tests"].with_columns(protocol=pl.lit("backtest")), PEN_GROWTH),
+    ]
+    tables |= {"scores": pl.concat(scores), "stock": stock, "harvest": step.table(harvest_plan)}
+    tables["outliers"] = pl.concat([flagged, set_aside]).drop("head_count")
     files = step.settings.csv_files(**tables)
-    tables |= {"fish": fish, "curve": served.along_size(fish, CURVE_POINTS)}
-    files |= {f"{name}.parquet": table for name, table in tables.items()}
-    measures = {"fish_in_pens": stock["fish"].sum(), "implausible_fish": tables["outliers"]["weight_g"].null_count()}
+    tables |= {"fish": fish, "standing": step.table(harvest_plan, "standing.parquet")}
+    tables["curve"] = served.along_size(fish, CURVE_POINTS) if served else fish.clear()
+    files |= {f"{name}.parquet": table for name, table in tables.items() if name != "weights"}
+    measures = {"fish_in_pens": stock["fish"].sum(), "implausible_fish": set_aside.height}
     return Output(tables["scores"], files, measures, summary={"inputs": input_names(step)})
