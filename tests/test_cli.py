@@ -66,9 +66,9 @@ def test_inspect_explains_and_writes_the_accepted_rows(command, tmp_path):
         "inspect", "catch", path, "--set", "columns.hooks=Effort", "--set", "date_order=dmy", "--out", "out.csv"
     )
     assert status == 0
-    assert "hooks is column 'Effort'" in printed and "1 rejected: unreadable month (row 3)" in printed
+    assert "effort is column 'Effort'" in printed and "1 rejected: unreadable month (row 3)" in printed
     assert pd.read_csv(tmp_path / "out.csv").iloc[0, :6].tolist() == ["2021-04", -12.5, -167.5, "ALB", 1000, 7]
-    assert "columns.hooks" in command("inspect", "catch", path, "--out", "out.csv")[0]
+    assert "effort_unit" in command("inspect", "catch", path, "--out", "out.csv")[0]
     assert len(pd.read_csv(tmp_path / "out.csv")) == 1
     assert "the input file" in command("inspect", "catch", path, "--out", path)[0]
 

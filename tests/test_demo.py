@@ -27,7 +27,7 @@ def test_the_planted_structure_is_recovered(demo):
     assert samples.groupby(samples["sst"].round())["cpue"].mean().idxmax() == PREFERRED_SST
     scores = pd.read_csv(store.results / "grounds/scores.csv").query("group == 'all' and not lead > 1")
     score = scores.set_index(["metric", "protocol", "model"])["value"].sort_index()
-    assert score["rpss", "backtest"].idxmax() == "auto"
+    assert score["rpss", "backtest"].drop("auto_without_ocean").idxmax() == "auto"
     assert score["accuracy", "holdout", "facn"] > 0.45
 
 

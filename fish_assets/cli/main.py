@@ -173,7 +173,8 @@ def inspect(
         str,
         typer.Argument(
             metavar="KIND",
-            help="catch, sst, chl, ssh, sss, wind, climate, tracks, ports, vessels, effort, wind_forecast, fish, counts or context.",
+            help="catch, sst, chl, ssh, sss, wind, climate, tracks, ports, vessels, effort, wind_forecast, fish, "
+            "counts or context.",
         ),
     ],
     file: Annotated[Path, typer.Argument(metavar="FILE")],

@@ -18,7 +18,7 @@ def steadiness(history: History, anchor: str, hours: np.ndarray) -> np.ndarray:
 
 
 def fit_spread(forecast: np.ndarray, steady: np.ndarray, observed: np.ndarray) -> Spread:
-    """Where over a twentieth of the cells stay empty, the low end cannot fail, so the high end takes the whole tenth."""
+    """Where over a twentieth of the cells stay empty, the low end cannot fail, so the high end takes the tenth."""
     classes, rows = steady * (len(_KNOTS) + 1) + np.searchsorted(_KNOTS, forecast), []
     for one in np.flatnonzero(np.bincount(classes) >= _MIN_CELLS_PER_KNOT):
         own = classes == one

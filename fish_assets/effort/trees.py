@@ -1,5 +1,6 @@
-"""Boosted trees that share out each gear's forecast total among the cells, by correcting a first guess."""
+"""Boosted trees that correct a first guess of each cell's hours. Past the next day, they only share out a total."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -51,6 +52,25 @@ def _toward(
     return cells.base * factor, np.column_stack([cells.features, np.array(more, np.float32).T])
 
 
+def _examples(
+    history: History, swings: Swings, anchor: str, targets: list[str], seed: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The features, the truth over the first guess, and the weights. The targets share out the anchor's cells."""
+    cells, stands_for = _sampled(history, anchor, seed)
+    window = history.calendar.window(history.days, anchor, anchor)
+    for turn, target in enumerate(targets):
+        part, observed = slice(turn, None, len(targets)), history.hours(target)
+        some = Cells(cells.places[part], cells.base[part], cells.features[part])
+        (guess, features), gear = _toward(history, swings, some, window, target), some.places // history.sea.size
+        if target != shift(anchor, 1):
+            # Days ahead, the trees would learn to return to the training season's level. So they get the true total.
+            guessed = np.bincount(gear, stands_for[part] * guess, len(observed)) * len(targets)
+            guess = guess * (observed.sum(axis=(1, 2)) / guessed.clip(1e-9)).clip(1e-3)[gear]
+        # Each gear and day counts alike, or slack days would teach nothing.
+        weights = stands_for[part] * _fleet_weights(history.hours(anchor))[gear]
+        yield features, observed.take(some.places) / guess, weights * guess
+
+
 def _scaled_to(totals: np.ndarray, hours: np.ndarray) -> np.ndarray:
     return hours * (totals / hours.sum(axis=(1, 2)).clip(1e-9))[:, None, None]
 
@@ -70,26 +90,8 @@ class Trees(Saved):
                 targets[NEXT_DAY if lead == 1 else LATER].setdefault(anchor, []).append(target)
         boosters = {}
         for reach, by_anchor in targets.items():
-            rows = []
-            stride = len(by_anchor) // MAX_ANCHORS + 1
-            for anchor in list(by_anchor)[::-stride]:
-                cells, weight_of_sample = _sampled(history, anchor, seed)
-                window = history.calendar.window(history.days, anchor, anchor)
-                # Each gear and day counts alike, or slack days would teach nothing.
-                weight = weight_of_sample * _fleet_weights(history.hours(anchor))[cells.places // history.sea.size]
-                for turn, target in enumerate(
-                    by_anchor[anchor]
-                ):  # the later leads share an anchor's cells between them
-                    part = slice(turn, None, len(by_anchor[anchor]))
-                    some = Cells(cells.places[part], cells.base[part], cells.features[part])
-                    guess, features = _toward(history, swings, some, window, target)
-                    # They learn where the hours go, and not how many there are, which differs from season to season.
-                    gear, observed = some.places // history.sea.size, history.hours(target)
-                    scale = observed.sum(axis=(1, 2)) / np.bincount(
-                        gear, weight_of_sample[part] * guess, len(observed)
-                    ).clip(1e-9)
-                    guess = guess * scale[gear].clip(1e-3)
-                    rows.append((features, observed.take(some.places) / guess, weight[part] * guess))
+            anchors = list(by_anchor)[:: -(len(by_anchor) // MAX_ANCHORS + 1)]
+            rows = [row for anchor in anchors for row in _examples(history, swings, anchor, by_anchor[anchor], seed)]
             if any(ratios.any() for _, ratios, _ in rows):
                 features, ratios, weights = map(np.concatenate, zip(*rows, strict=True))
                 rate, rounds = _RATE_AND_ROUNDS[reach]
@@ -120,6 +122,7 @@ class Trees(Saved):
         faint = (
             FAINT_SHARE * (last.sum(axis=(1, 2), keepdims=True) + 1) / ((last > 0).sum(axis=(1, 2), keepdims=True) + 1)
         )
-        totals = self.swings.totals(history, window, target, min(steps_between(window[0], target), max(LEADS)))
+        lead = min(steps_between(window[0], target), max(LEADS))
+        totals = self.swings.totals(history, window, target, lead) if lead > 1 else hours.sum(axis=(1, 2))
         hours = _scaled_to(totals, hours)
         return _scaled_to(totals, hours**3 / (hours**2 + faint**2)).astype(np.float32)

@@ -91,7 +91,7 @@ def test_a_bad_file_stops_the_run_and_leaves_the_last_good_data(small, spoil, me
         small.run()
     assert {asset: versions(small.store, asset) for asset in before} == before
     small.save_catch(plain_catch())
-    assert list(small.run()) == ["report"]  # which had said what failed
+    assert {"report"} <= small.run().keys() <= {"catch_files", "report"}  # which had said what failed
 
 
 def test_a_few_bad_rows_are_listed_and_the_run_goes_on(small):

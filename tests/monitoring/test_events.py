@@ -225,11 +225,8 @@ def test_the_demo_shows_every_kind_and_its_tables_agree(demo):
     folder = demo[1].results / "voyages"
     events, months = (pd.read_csv(folder / name) for name in ("events.csv", "vessel_months.csv"))
     boats = events.groupby("kind")["vessel_id"].agg(set)
-    assert (boats["silence"], boats["frozen"], boats["unlicensed"]) == (
-        {simulate.SILENT},
-        {simulate.FROZEN},
-        {simulate.EXPIRED},
-    )
+    assert boats["silence"] == {simulate.SILENT, simulate.VISITOR}  # which is not heard again
+    assert (boats["frozen"], boats["unlicensed"]) == ({simulate.FROZEN}, {simulate.EXPIRED})
     assert boats["encounter"] >= {simulate.VISITED, simulate.VISITOR} and boats["closure"]
     assert events.query("kind == 'unlicensed'")["start"].min() >= "2023-10-18T16"
     total = demo[1].table("vessel_cell_hours").collect()["fishing_hours"].sum()

@@ -60,5 +60,5 @@ def test_the_lineage_of_every_system_is_complete(demo):
     assert not found["findings"] and sources == {
         str(path.resolve())
         for path in (demo[1].root.parent / "simulated").glob("**/*.*")
-        if ".zarr" not in str(path.parent) and "json" not in path.name
+        if ".zarr" not in str(path.parent) and not path.name.endswith(".json")
     }

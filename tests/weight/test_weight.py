@@ -9,6 +9,7 @@ from sklearn.model_selection import KFold, cross_val_score
 
 from fish_assets.weight import outliers, scoring, stock, swarms, tuning
 from fish_assets.weight.comparison import MODELS, Task
+from fish_assets.weight.counts import HeadCounts
 from fish_assets.weight.served import choose
 from fish_assets.weight.shapes import Inputs
 
@@ -88,9 +89,10 @@ def test_condition_growth_and_biomass_by_hand(model):
         fish = pl.DataFrame(
             {"date": day, "pen": "A", "species": None, "head_count": None, "length_cm": 20.0, "weight_g": weights}
         )
-        return stock.pen_weights(model, fish, {"A": 2000})
+        return stock.pen_weights(model, fish.with_columns(file=0, row=0), HeadCounts({"A": 2000}))[0]
 
-    grown = stock.with_growth(month("2021-03-22", [110.0, 130]), month("2021-02-10", [70.0, 90])).row(0, named=True)
+    months = pl.concat([month("2021-03-22", [110.0, 130]), month("2021-02-10", [70.0, 90])])
+    grown = stock.with_growth(months).row(-1, named=True)
     assert [grown[name] for name in ("mean_weight_g", "condition_factor", "growth_g_per_day", "biomass_kg")] == [
         120,
         1.5,
