@@ -20,6 +20,7 @@ from fish_assets.tables.settings import TableSource
 from fish_assets.tracks.closures import Closure
 from fish_assets.tracks.settings import Ports, TrackSource
 from fish_assets.weight.settings import FishSource, Weight
+from fish_assets.words import LANGUAGES
 
 if TYPE_CHECKING:
     import polars as pl
@@ -75,6 +76,8 @@ class Project(Settings):
     """The report's title. Default: the project file's name."""
     timezone: TimeZone = "UTC"
     """The zone in which days are cut."""
+    language: str = "en"
+    """That of the report and the officer's pages."""
     simulated: bool = False
     """Label every output as simulated."""
     seed: int = Field(0, ge=0, lt=2**31)
@@ -97,6 +100,14 @@ class Project(Settings):
     counts: TableSource = TableSource()
     weight: Weight | None = None
     checks: tuple[Check, ...] = ()
+
+    @field_validator("language")
+    @classmethod
+    def _has_a_catalogue(cls, given: str) -> str:
+        spelt = given.replace("-", "_")
+        if code := next((code for code in (spelt, spelt.lower().split("_")[0]) if code in LANGUAGES), None):
+            return code
+        raise ValueError(f"there is no language '{given}'. Choose from: {', '.join(LANGUAGES)}.")
 
     @model_validator(mode="after")
     def _check_sources(self) -> Self:

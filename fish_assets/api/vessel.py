@@ -8,6 +8,7 @@ from fish_assets.project import load_project
 from fish_assets.report.page import render_page
 from fish_assets.settings import parse_period
 from fish_assets.store.store import store_for
+from fish_assets.words import speaking
 
 
 def vessel_page(
@@ -32,4 +33,7 @@ def vessel_page(
         days = dossier.period(vessel_id, timezone, first, last)
         records = {day: found for day, found in stored.records("fix_activity").items() if day in days}
         fixes = fixes_of({vessel_id: days}, dict(zip(records, stored.files(records.values()), strict=True)))
-    return render_page(settings.name, settings.simulated, {"vessel": dossier.sheet(vessel_id, days, fixes, timezone)})
+    with speaking(record.recipe.settings["language"]):
+        return render_page(
+            settings.name, settings.simulated, {"vessel": dossier.sheet(vessel_id, days, fixes, timezone)}
+        )

@@ -7,95 +7,96 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
-from fish_assets.effort.report import drawn_grid, summed
+from fish_assets.effort.report import drawn_grid, gear_panels, hours_layers, hours_map, summed
+from fish_assets.effort.served import BASELINES
 from fish_assets.frames import read_table
 from fish_assets.geo.grid import Grid
 from fish_assets.report import maps
-from fish_assets.report.figures import embed, plain
-from fish_assets.report.scores import by_model
+from fish_assets.report.figures import COLOURS, band, embed, plain
+from fish_assets.report.names import name_of
+from fish_assets.report.scores import Contest, contest, outcome_of, wide
+from fish_assets.words import _
 
-MAX_CELLS_DRAWN, MAX_GEARS_DRAWN = 10_000, 4
-_LEADING = ["auto", "persistence", "historical_average", "multitask_convlstm"]
+MAX_CELLS_DRAWN, LEAST_HOURS = 10_000, 0.5
+_ERRORS = ("#0072b2", "#8cc3e3", "#f0f0f0", "#f0b183", "#d55e00")
 
 
 def _week_map(forecast: pl.DataFrame, grid: Grid) -> Markup:
-    gears = forecast.group_by("gear").agg(pl.col("fishing_hours").sum()).sort("fishing_hours", "gear", descending=True)
-    drawn = gears["gear"].head(MAX_GEARS_DRAWN)
-    planes = {
-        day: [summed(grid, forecast.filter(date=day, gear=gear), "fishing_hours") for gear in drawn]
-        for day in sorted(set(forecast["date"]))
-    }
-    top = np.max(list(planes.values()))
-    frames = {
-        day: [[maps.log_cells(grid, _visible(plane), top, "hours")] for plane in by_gear]
-        for day, by_gear in planes.items()
-    }
-    return maps.map_figure(grid, frames, [plain(gear) for gear in drawn])
+    panels, days = gear_panels(forecast), sorted(set(forecast["date"]))
+    return hours_map(
+        grid, {day: hours_layers(grid, forecast.filter(date=day), panels, LEAST_HOURS) for day in days}, panels
+    )
 
 
-def _visible(hours: np.ndarray) -> np.ndarray:
-    return np.where(hours < 0.5, 0, hours)
+def _totals_chart(totals: pl.DataFrame) -> Markup:
+    traces = []
+    for place, ((gear,), rows) in enumerate(totals.group_by("gear", maintain_order=True)):
+        days, colour = rows["date"].to_list(), COLOURS[place % len(COLOURS)]
+        traces += band(days, rows["low_hours"].to_list(), rows["high_hours"].to_list(), colour, legendgroup=place)
+        line = {"type": "scatter", "name": plain(name_of(gear)), "line": {"color": colour}, "legendgroup": place}
+        traces.append(line | {"x": days, "y": rows["fishing_hours"].to_list()})
+    return embed(
+        traces, y=_("hours"), xaxis={"tickformat": "%m-%d", "dtick": 86_400_000}, yaxis={"rangemode": "tozero"}
+    )
 
 
 def _past_map(past: pl.DataFrame, grid: Grid) -> Markup:
-    planes = {
-        day: [summed(grid, past.filter(date=day), name) for name in ("observed", "forecast")]
-        for day in sorted(set(past["date"]))
-    }
-    top, frames = np.max(list(planes.values())), {}
-    for day, (observed, forecast) in planes.items():
-        both = [maps.log_cells(grid, _visible(plane), top, "hours") for plane in (observed, forecast)]
-        error = maps.cells(
-            grid,
-            np.where(_visible(observed + forecast) > 0, forecast - observed, np.nan).round(1),
-            colorscale=[[0, "#0072b2"], [0.5, "#f0f0f0"], [1, "#d55e00"]],
-            zmin=-top / 8,
-            zmax=top / 8,
-            colorbar={"title": {"text": "error, hours"}, "thickness": 14, "len": 0.5, "y": 0.22},
-            hovertemplate="%{z:+} hours<extra></extra>",
-        )
-        upper = {"colorbar": both[0]["colorbar"] | {"len": 0.5, "y": 0.78}}
-        frames[day] = [[both[0] | upper], [both[1] | {"showscale": False}], [error]]
-    return maps.map_figure(grid, frames, ["Observed", "Forecast", "Forecast less observed"], -1)
+    frames, most = {}, 0.0
+    for day in sorted(set(past["date"])):
+        observed, forecast = (summed(grid, past.filter(date=day), name) for name in ("observed", "forecast"))
+        layers = [maps.plane(hours, hours > LEAST_HOURS) for hours in (observed, forecast)]
+        frames[day] = [*layers, maps.plane(forecast - observed, observed + forecast > LEAST_HOURS)]
+        most = max(most, observed.max(), forecast.max())
+    wide_of = float(f"{max(most / 10, 1):.1g}")
+    errors = maps.steps(_("hours too many"), (np.array([-1, -0.2, 0.2, 1]) * wide_of).tolist(), _ERRORS)
+    hours = maps.hours_scale(most)
+    return maps.map_figure(grid, frames, [(_("Observed"), hours), (_("Forecast"), hours), (_("Error"), errors)], -1)
 
 
 def _lead_chart(scores: pl.DataFrame) -> Markup:
     """Of the models that forecast past the next day."""
-    scores = scores.filter(pl.col("lead").max().over("model") > 1)
+    scores = scores.filter(pl.col("lead").max().over("model") > 1, group="all", metric="rmse")
     lines = [
-        {
-            "type": "scatter",
-            "mode": "lines+markers",
-            "name": model,
-            "x": leads["lead"].to_list(),
-            "y": leads["value"].to_list(),
-        }
-        for (model,), leads in scores.filter(group="all", metric="rmse").group_by("model", maintain_order=True)
+        {"type": "scatter", "name": name_of(model), "x": leads["lead"].to_list(), "y": leads["value"].to_list()}
+        for (model,), leads in scores.group_by("model", maintain_order=True)
     ]
-    axes = {"xaxis": {"title": {"text": "days ahead"}, "dtick": 1}, "yaxis": {"title": {"text": "RMSE, hours"}}}
-    return embed(lines, {"height": 300, **axes})
+    return embed(lines, _("days ahead"), _("Typical error"), 300, xaxis={"dtick": 1})
+
+
+def _contest(scores: pl.DataFrame) -> Contest | None:
+    """Days differ far more than models do, so the gain over persistence is judged day by day."""
+    next_day = scores.filter(
+        protocol="backtest" if "backtest" in scores["protocol"] else "holdout", lead=1, group="all"
+    )
+    if not (found := contest(next_day, "rmse", BASELINES, less_is_better=True)) or found.baseline != "persistence":
+        return found
+    own = dict(next_day.filter(model="auto")["metric", "value"].rows())
+    ends = (own.get(f"rmse_over_persistence_{end}") for end in ("low", "high"))
+    return found._replace(outcome=outcome_of(1, next(ends), next(ends), less_is_better=True))
 
 
 def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     scores, forecast = (read_table(folder / f"{name}.parquet") for name in ("data", "forecast"))
-    past = read_table(file) if (file := folder / "past.parquet").exists() else forecast.clear()
+    past, totals = (
+        read_table(file) if (file := folder / f"{name}.parquet").exists() else forecast.clear()
+        for name in ("past", "totals")
+    )
     grid, tests = drawn_grid(forecast, settings, MAX_CELLS_DRAWN), []
-    one_gear = scores["group"].n_unique() == 2
+    is_listed = (pl.col("group") == "all") | (
+        pl.col("model").is_in(["auto", *BASELINES]) & (scores["group"].n_unique() > 2)
+    )
     for (protocol,), tested in scores.group_by("protocol", maintain_order=True):
-        wide = tested.filter(lead=1).pivot("metric", index=["group", "model", "n"], values="value")
-        by_gear = pl.col("model").is_in([] if one_gear else _LEADING)
-        rows = wide.filter((pl.col("group") == "all") | by_gear).sort("group", "rmse").to_dicts()
+        rows = wide(tested.filter(is_listed, lead=1).sort("group", maintain_order=True), "group")
         tests.append({"protocol": protocol, "rows": rows, "chart": _lead_chart(tested)})
-    first = min(forecast["date"], default=None)
     return {
-        "first": first,
-        "first_hours": forecast.filter(pl.col("date").eq_missing(first))["fishing_hours"].sum(),
+        "first": totals["date"].min(),
+        "last": totals["date"].max(),
+        "headline": {"hours on the first day": totals.filter(lead=1)["fishing_hours"].sum()},
+        "contest": _contest(scores),
         "last_seen": settings["newest_day"],
-        "rmse": by_model(scores, "rmse", protocol="holdout", lead=1),
-        "last": forecast["date"].max(),
         "min_vessels": settings["min_vessels"],
+        "totals_chart": _totals_chart(totals) if totals.height else None,
         "week_map": _week_map(forecast, grid) if forecast.height else None,
-        "served": sorted(set(forecast["model"])),
         "past_map": _past_map(past, grid) if past.height else None,
         "tests": tests,
     }

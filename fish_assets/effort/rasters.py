@@ -13,7 +13,7 @@ from fish_assets.geo.grid import Grid
 from fish_assets.sharing import Masking
 from fish_assets.tracks.gears import with_guesses
 
-MAX_RASTER_VALUES = 50_000_000
+MAX_RASTER_VALUES, DAYS_MAPPED = 50_000_000, 62
 CELL = ["gear", "lat", "lon"]
 _FISHING_IDS = pl.col("vessel_id").filter(pl.col("fishing_hours") > 0)
 RASTER_AMOUNTS = ["fishing_hours", "presence_hours", "vessels", "predicted_gear_hours"]
@@ -142,13 +142,11 @@ def for_sharing(cells: pl.DataFrame, masking: Masking) -> pl.DataFrame:
     return flagged.drop("boats_present", "boats_fishing", "predicted_gear_hours")
 
 
-def by_period(shared: pl.DataFrame) -> pl.DataFrame:
-    """Fishing hours by month, or by week where the days span under 12 weeks."""
-    days = shared["date"].unique().str.to_date()
-    is_short = len(days) and np.ptp(days.to_numpy()) < np.timedelta64(12, "W")
-    names = days.dt.truncate("1w").dt.to_string("week of %Y-%m-%d") if is_short else days.dt.to_string("%Y-%m")
-    period = pl.col("date").replace_strict(days.cast(pl.String), names, return_dtype=pl.String)
-    return shared.group_by(*CELL, period=period).agg(pl.col("fishing_hours").sum().round(3)).sort("period", *CELL)
+def for_the_map(shared: pl.DataFrame, days: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The fishing hours of the whole period, and those of each of its last days."""
+    fished = shared.filter(pl.col("fishing_hours") > 0).select("date", *CELL, "fishing_hours")
+    whole = fished.group_by(CELL).agg(pl.col("fishing_hours").sum().round(3)).sort(CELL)
+    return whole, fished.filter(pl.col("date") >= days.tail(DAYS_MAPPED)[0])
 
 
 def totals_by_gear(cells: pl.DataFrame, shared: pl.DataFrame, boats: pl.DataFrame, masking: Masking) -> pl.DataFrame:

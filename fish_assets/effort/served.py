@@ -63,7 +63,7 @@ class ServedEffort(Saved):
             chosen = np.array([made[case][best, np.arange(len(best))] for case in of_lead])
             steady = [steadiness(history, pairs[case][0], hours) for case, hours in zip(of_lead, chosen, strict=True)]
             observed = [history.hours(pairs[case][2]) for case in of_lead]
-            spreads.append(fit_spread(*map(np.ravel, (chosen, steady, observed))))
+            spreads.append(fit_spread(chosen.ravel(), np.ravel(steady), np.ravel(observed)))
         return cls(average, Trees.fit(history, seed), rmse, spreads)
 
     def _candidates(self, history: History, anchor: str, target: str) -> np.ndarray:

@@ -12,7 +12,9 @@ from PIL import Image
 
 from fish_assets.frames import read_table
 from fish_assets.report.figures import COLOURS, embed
-from fish_assets.report.scores import by_model
+from fish_assets.report.names import name_of
+from fish_assets.report.scores import Contest, contest, wide
+from fish_assets.words import _
 
 EXAMPLES_PER_GEAR = 6
 
@@ -36,25 +38,32 @@ def _curves(by_model: dict[str, dict[str, list[float]]]) -> Markup:
             "type": "scatter",
             "x0": 1,
             "y": curves[key],
-            "name": f"{model}, {side}",
+            "name": f"{name_of(model)}, {side}",
             "line": {"color": colour, "dash": dash},
         }
         for colour, (model, curves) in zip(COLOURS, by_model.items(), strict=False)
-        for key, side, dash in (("accuracy", "training", "dot"), ("val_accuracy", "validation", "solid"))
+        for key, side, dash in (("accuracy", _("training"), "dot"), ("val_accuracy", _("validation"), "solid"))
     ]
-    axes = {"xaxis": {"title": {"text": "epoch"}}, "yaxis": {"title": {"text": "accuracy"}, "tickformat": ".0%"}}
-    return embed(lines, {"height": 280, **axes})
+    return embed(lines, _("passes over the images"), _("right"), 280, yaxis={"tickformat": ".0%"})
+
+
+def _contest(scores: pl.DataFrame, gears: int) -> Contest | None:
+    """A small test may hold none of the commonest gear. Then guessing is the stronger baseline."""
+    guessing = scores.filter(model="majority", metric="accuracy").with_columns(
+        model=pl.lit("guessing"), value=1 / gears
+    )
+    return contest(pl.concat([scores, guessing]), "accuracy", ("majority", "guessing"), model="no_position")
 
 
 def section(folder: Path, facts: dict[str, Any]) -> dict[str, Any]:
     scores, confusion = read_table(folder / "data.parquet"), read_table(folder / "confusion.parquet")
     counts = {tuple(key): count for *key, count in confusion.iter_rows()}
     return facts | {
-        "accuracy": by_model(scores, "accuracy"),
-        "scores": scores.filter(pl.col("group").is_in(["all", "voyages"]))
-        .pivot("metric", index=["group", "model", "n"], values="value")
-        .sort("group", maintain_order=True)
-        .to_dicts(),
+        "contest": _contest(scores, len(facts["gears"])),
+        "headline": {name: facts[name] for name in ("listed", "judged")} | {"gears": len(facts["gears"])},
+        "scores": wide(
+            scores.filter(pl.col("group").is_in(["all", "voyages"])).sort("group", maintain_order=True), "group"
+        ),
         "confusions": {
             model: {
                 declared: [counts.get((model, declared, other), 0) for other in facts["gears"]]

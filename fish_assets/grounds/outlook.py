@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from fish_assets.words import _
+
 BEST_CELLS = 10
 AS_USUAL = 0.1
 """A month within this share of its usual rate is about as usual."""
@@ -28,19 +30,22 @@ def monthly_outlook(forecast: pl.DataFrame) -> pl.DataFrame:
         pl.col("expected_cpue", "usual_cpue").filter(is_counted).mean(),
         pl.col("cpue_unit", "catch_age_months", "has_skill", "model", "skill_accuracy", "climatology_accuracy").first(),
     )
-    change = (pl.col("expected_cpue") / pl.col("usual_cpue")).fill_nan(1) - 1
-    percent = (100 * change.abs()).round().cast(int, strict=False)
-    no_skill = (
-        "The newest catch is {} months older than this month. Catch of that age has shown no skill here, "
-        "so this is only the usual pattern."
+    months = months.with_columns(times_usual=(pl.col("expected_cpue") / pl.col("usual_cpue")).fill_nan(1))
+    facts = months["times_usual", "has_skill", "catch_age_months"].rows()
+    return months.with_columns(outlook=pl.Series([_in_words(*month) for month in facts], dtype=pl.String))
+
+
+def _in_words(times_usual: float, has_skill: bool, age: int) -> str:
+    if not has_skill:
+        return _(
+            "The newest catch is {age} months older than this month. Catch of that age has shown no skill here, "
+            "so this is only the usual pattern."
+        ).format(age=age)
+    if abs(times_usual - 1) <= AS_USUAL:
+        return _("Catch rates look about as usual.")
+    words = (
+        _("Catch rates look {:.0%} better than usual.")
+        if times_usual > 1
+        else _("Catch rates look {:.0%} worse than usual.")
     )
-    return months.with_columns(
-        times_usual=change + 1,
-        outlook=pl.when(~pl.col("has_skill"))
-        .then(pl.format(no_skill, "catch_age_months"))
-        .when(change > AS_USUAL)
-        .then(pl.format("Catch rates look {}% better than usual.", percent))
-        .when(change < -AS_USUAL)
-        .then(pl.format("Catch rates look {}% worse than usual.", percent))
-        .otherwise(pl.lit("Catch rates look about as usual.")),
-    )
+    return words.format(abs(times_usual - 1))

@@ -80,6 +80,16 @@ def where_rules_hold(samples: pl.DataFrame, best: pl.DataFrame, bands: pl.DataFr
     return samples.select("month", "lat", lon, rule_rank=first(met, pl.Int64), observed_band=first(had, pl.String))
 
 
+def while_the_ocean_lasts(samples: pl.DataFrame, bands: pl.DataFrame) -> pl.DataFrame:
+    """Up to the last month of the factor whose record ends first. After that, earlier years only stand in for it."""
+    used = (kind for kind in MONTHLY_FIELDS if kind in bands["factor"])
+    ends = [
+        samples.filter(pl.col(kind).is_not_null(), pl.col(f"{kind}_filled").ne_missing("climatology"))["month"].max()
+        for kind in used
+    ]
+    return samples.filter(pl.col("month") <= min(map(str, filter(None, ends)), default="9999"))
+
+
 def typical_factors(records: pl.DataFrame, bands: pl.DataFrame) -> list[str]:
     """The ocean factors for which a climatology stands in on most records."""
     used = [kind for kind in MONTHLY_FIELDS if kind in bands["factor"]]

@@ -28,12 +28,14 @@ from fish_assets.errors import NotEnoughData
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import grid_over
 from fish_assets.habitat import schemas
-from fish_assets.habitat.bands import CATCH, fit_bands
+from fish_assets.habitat.bands import CATCH, fit_bands, worded
 from fish_assets.habitat.records import finding_and_checking, with_target
 from fish_assets.ocean.assets import ocean_months, raw_ocean
 from fish_assets.ocean.cells import on_cells
 from fish_assets.quality.schema import Rule
-from fish_assets.report.exports import FILES, Labels, only_files
+from fish_assets.report.exports import FILES, PageSettings, only_files
+from fish_assets.report.names import name_of
+from fish_assets.words import speaking
 
 if TYPE_CHECKING:
     from fish_assets.habitat.lattice import Lattice
@@ -70,7 +72,7 @@ class RuleSettings(RecordSettings):
     seed: int
 
 
-class ResultSettings(AreaSettings, RecordSettings, Labels):
+class ResultSettings(AreaSettings, RecordSettings, PageSettings):
     min_vessels: MinVessels
 
 
@@ -202,7 +204,8 @@ def habitat_results(step: Step[ResultSettings]) -> Output:
     settings, records = step.settings, _found_records(step)
     bands, checked, samples = map(step.table, (habitat_bands, habitat_rules, habitat_samples))
     mask, best = CatchMask.of(samples, settings.min_vessels), analysis.best_rules(checked)
-    where = analysis.where_rules_hold(analysis.without_catch(settings.with_target(samples), mask.hidden), best, bands)
+    months = settings.with_target(analysis.while_the_ocean_lasts(samples, bands))
+    where = analysis.where_rules_hold(analysis.without_catch(months, mask.hidden), best, bands)
     incidence = analysis.context_of(records, bands).incidence
 
     tables = {"rules": checked, "factors": rules.rank_by_support(incidence, bands)}
@@ -210,7 +213,10 @@ def habitat_results(step: Step[ResultSettings]) -> Output:
     files: dict[str, Any] = {f"{name}.parquet": table for name, table in (tables | {"best": best}).items()}
     files |= settings.csv_files(**tables, where=where.with_columns(masking=pl.lit(mask.label)))
     files |= settings.csv_files(concepts=step.table(concept_lattice), edges=step.table(concept_lattice, EDGES))
-    files |= hasse.diagrams(_lattice(step), incidence, bands, checked, settings.title(settings.species))
+    with speaking(settings.language):
+        files |= hasse.diagrams(
+            _lattice(step), incidence, worded(bands), checked, settings.title(name_of(settings.species))
+        )
     files["context.cxt"] = analysis.context_of(
         analysis.without_catch(records, mask.hidden).drop_nulls(CATCH), bands
     ).as_cxt()
@@ -230,6 +236,8 @@ def habitat_unmasked(step: Step[ResultSettings]) -> Output:
     if CatchMask.of(samples, step.settings.min_vessels).hidden.is_empty():
         return only_files({})
     best = analysis.best_rules(step.table(habitat_rules))
-    where = analysis.where_rules_hold(step.settings.with_target(samples), best, bands)
+    where = analysis.where_rules_hold(
+        step.settings.with_target(analysis.while_the_ocean_lasts(samples, bands)), best, bands
+    )
     context = analysis.context_of(_found_records(step), bands)
     return only_files(step.settings.csv_files(where=where, bands=bands) | {"context.cxt": context.as_cxt()})

@@ -1,7 +1,7 @@
 """Ordered bands of a quantity, by exact one-dimensional k-means."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,18 +10,19 @@ from fish_assets.catch.units import Units
 from fish_assets.errors import NotEnoughData
 from fish_assets.geo.box import wrap_longitude
 from fish_assets.ocean.fields import FIELDS
+from fish_assets.words import _, later
 
 CATCH = "catch"
 MAX_CUT_PLACES = 1000
 WORDS = {
-    "sst": "SST",
-    "chl": "chlorophyll",
-    "ssh": "sea height",
-    "sss": "salinity",
-    "lat": "latitude",
-    "lon": "longitude",
+    "sst": later("SST"),
+    "chl": later("chlorophyll"),
+    "ssh": later("sea height"),
+    "sss": later("salinity"),
+    "lat": later("latitude"),
+    "lon": later("longitude"),
 }
-_UNITS = {"sst": " °C", "sss": "", "chl": " mg/m³", "lat": "°", "lon": "°"}
+_UNITS = {"sst": "°C", "sss": "", "chl": "mg/m³", "lat": "°", "lon": "°"}
 
 
 def kmeans_cuts(values: np.ndarray, count: int) -> np.ndarray:
@@ -40,7 +41,7 @@ def kmeans_cuts(values: np.ndarray, count: int) -> np.ndarray:
     sizes = ends - ends[:, None]
     explained = np.where(sizes > 0, (sums - sums[:, None]) ** 2 / np.maximum(sizes, 1), -np.inf)
     best, starts = explained[0], []
-    for _ in range(min(count - 1, len(places))):
+    for _cut in range(min(count - 1, len(places))):
         totals = best[:, None] + explained
         best = totals.max(axis=0)
         starts.append(totals.argmax(axis=0))
@@ -56,14 +57,20 @@ def band_names(count: int) -> list[str]:
     return ["low", *middle, "high"]
 
 
-def _wording(quantity: str, cuts: np.ndarray, spread: float, unit: str) -> list[str]:
-    """Each band as a skipper would read it. The outer ones are open, as they are when a rule is applied."""
-    decimals = max(int(np.ceil(1 - np.log10(min(spread, np.diff(cuts).min(initial=np.inf))))), 0)
-    shown = wrap_longitude(cuts) if quantity == "lon" else cuts
-    ends = [f"{cut:.{decimals}f}" for cut in shown]
-    under, over = ("west of", "east of") if quantity == "lon" else ("under", "over")
-    ranges = [f"{under} {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"{over} {ends[-1]}"]
-    return [f"{WORDS.get(quantity, '')} {text}{unit}".strip() for text in ranges]
+def _wording(band: dict[str, Any]) -> str:
+    """As a skipper would read it. The outer bands are open, as they are when a rule is applied."""
+    is_lon = band["factor"] == "lon"
+    ends = [end for end in (band["above"], band["up_to"]) if end is not None]
+    numbers = [f"{wrap_longitude(end) if is_lon else end:.{band['decimals']}f}" for end in ends]
+    under, over = (_("west of {}"), _("east of {}")) if is_lon else (_("under {}"), _("over {}"))
+    extent = _("{} to {}") if len(ends) == 2 else under if band["above"] is None else over
+    unit = band["unit"] if band["unit"] in ("", "°") else f" {_(band['unit'])}"
+    return f"{_(WORDS.get(band['factor'], ''))} {extent.format(*numbers)}{unit}".strip()
+
+
+def worded(bands: pl.DataFrame) -> pl.DataFrame:
+    """With each band's `text`, in the language that is being spoken."""
+    return bands.with_columns(text=pl.Series(map(_wording, bands.to_dicts()), dtype=pl.String))
 
 
 def fit_bands(
@@ -81,13 +88,14 @@ def fit_bands(
             continue
         cuts = kmeans_cuts(values, count)
         band = np.searchsorted(cuts, values)
-        units = {name: f" {field.unit}" for name, field in FIELDS.items()} | _UNITS | {CATCH: f" {catch_unit}"}
-        texts = _wording(factor, cuts, values.std(), units[factor])
-        for place, (name, text) in enumerate(zip(band_names(len(cuts) + 1), texts, strict=True)):
+        unit = ({name: field.unit for name, field in FIELDS.items()} | _UNITS | {CATCH: catch_unit})[factor]
+        decimals = max(int(np.ceil(1 - np.log10(min(values.std(), np.diff(cuts).min(initial=np.inf))))), 0)
+        for place, name in enumerate(band_names(len(cuts) + 1)):
             in_band, limits = values[band == place], [None, *cuts, None][place : place + 2]
-            rows.append((f"{factor}:{name}", factor, name, *limits, in_band.min(), in_band.max(), len(in_band), text))
-    columns = ["attribute", "factor", "band", "above", "up_to", "least", "greatest", "records", "text"]
-    return pl.DataFrame(rows, columns, orient="row", infer_schema_length=None)
+            counts = in_band.min(), in_band.max(), len(in_band)
+            rows.append((f"{factor}:{name}", factor, name, *limits, *counts, unit, decimals))
+    columns = ["attribute", "factor", "band", "above", "up_to", "least", "greatest", "records", "unit", "decimals"]
+    return worded(pl.DataFrame(rows, columns, orient="row", infer_schema_length=None))
 
 
 def in_bands(records: pl.DataFrame, bands: pl.DataFrame) -> np.ndarray:

@@ -11,6 +11,8 @@ from fish_assets.habitat.analysis import RULES_MAPPED
 from fish_assets.habitat.bands import CATCH
 from fish_assets.habitat.lattice import Lattice
 from fish_assets.habitat.rules import MIN_RECORDS, Premise, catch_bands, meets, premise_named
+from fish_assets.report.names import name_of
+from fish_assets.words import _
 
 MAX_NODES, MAX_ROW = 22, 6
 NODE_WIDTH, LINE, PADDING, COLUMN_GAP, ROW_GAP, HEADING = 186, 15, 6, 10, 64, 86
@@ -67,7 +69,7 @@ def draw_hasse(
     nodes, top, labels = {}, HEADING, defaultdict(list)
     for premise, rule in favoured.items():
         concept = int((lattice.intents[:, band] & meets(lattice.intents, premise)).argmax())
-        labels[concept].append("Rule {rank}: {hits:,} of {records:,}, lift {lift:.1f}".format(**rule))
+        labels[concept].append(_("Rule {rank}: {hits:,} of {records:,}, lift {lift:.1f}").format(**rule))
         # A rule may need fewer conditions than all that its hits share, and then more records meet it.
         premises[concept] = premise if len(labels[concept]) == 1 else premises[concept]
     for row in sorted(set(rows.values())):
@@ -83,9 +85,11 @@ def draw_hasse(
                 "y": top,
                 "row": row,
                 "height": height,
-                "count": next(iter(labels[concept]), f"{size:,} of {records:,} records, lift {lift:.1f}"),
-                "lines": (bands["text"].gather(list(premises[concept])).to_list() or ["any conditions"])
-                + [f"and {label}" for label in labels[concept][1:]],
+                "count": next(
+                    iter(labels[concept]), _("{:,} of {:,} records, lift {:.1f}").format(size, records, lift)
+                ),
+                "lines": (bands["text"].gather(list(premises[concept])).to_list() or [_("any conditions")])
+                + labels[concept][1:],
                 "fill": next(fill for least, fill in _FILLS.items() if (lift if size >= MIN_RECORDS else 1) >= least),
                 "favoured": bool(labels[concept]),
             }
@@ -94,7 +98,7 @@ def draw_hasse(
         loader=jinja2.PackageLoader("fish_assets.habitat"), autoescape=True, trim_blocks=True
     )
     return templates.get_template("hasse.svg").render(
-        title=f"{title}, {bands['band'][band]} catch: {bands['text'][band]}",
+        title=_("{}, {} catch: {}").format(title, name_of(bands["band"][band]), bands["text"][band]),
         total=int((lattice.intents[:, band] & (lattice.sizes > 0)).sum()),
         nodes=list(nodes.values()),
         edges=[(nodes[upper], nodes[lower]) for upper, lower in edges],
@@ -102,6 +106,7 @@ def draw_hasse(
         height=max(top - ROW_GAP + COLUMN_GAP, HEADING),
         node_width=NODE_WIDTH,
         line=LINE,
+        _=_,
     )
 
 

@@ -4,15 +4,17 @@ import base64
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 from markupsafe import Markup
 
 from fish_assets.frames import read_table
 from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid
+from fish_assets.habitat.bands import worded
+from fish_assets.habitat.lattice import AND
 from fish_assets.report import maps
-from fish_assets.report.figures import Trace
+from fish_assets.report.names import name_of
+from fish_assets.words import _
 
 RULES_LISTED, FACTORS_LISTED, MONTHS_MAPPED = 6, 3, 12
 _COLOURS = ("#e66100", "#56b4e9", "#f0e442")
@@ -23,31 +25,40 @@ def _where_map(where: pl.DataFrame, best: pl.DataFrame, summary: dict[str, Any])
     grid, ranks = Grid(Box(**summary["box"]), summary["cell_degrees"]), best["rank"].to_list()
     months = sorted(set(where["month"]))
     tested = [month for month in months if month <= (summary["checked"] or summary["found"])[-1]][-MONTHS_MAPPED:]
-    style = maps.classes([f"rule {rank}" for rank in ranks], _COLOURS[: len(ranks)], "holds here")
+    scale = maps.classes(_("Holds here"), [_("rule {}").format(rank) for rank in ranks], _COLOURS[: len(ranks)])
     frames = {}
     for month in dict.fromkeys(tested + months[-1:]):
         cells = where.filter(month=month)
-        lat, lon = cells["lat"].to_numpy(), cells["lon"].to_numpy()
-        plane = grid.paint(lat, lon, cells["rule_rank"].replace(ranks, range(len(ranks))).to_numpy())
-        texts = [
-            f"rule {rank}; catch: {band or 'none to show'}" for rank, band in cells["rule_rank", "observed_band"].rows()
-        ]
-        traces = [maps.cells(grid, plane, **style, **maps.hover_text(grid, lat, lon, texts))]
-        is_high = (cells["observed_band"] == "high").to_numpy()
-        for name, symbol, wanted in (("high catch", "circle", True), ("lower catch", "circle-open", False)):
-            shown = np.equal(is_high, wanted)
-            dots: Trace = {"type": "scatter", "mode": "markers", "name": name, "hoverinfo": "name"}
-            place = {"x": grid.box.unwrap(lon[shown]).tolist(), "y": lat[shown].tolist()}
-            traces.append(dots | place | {"marker": {"symbol": symbol, "color": "#000", "size": 9}})
-        frames[month] = [traces]
-    return maps.map_figure(grid, frames, start=max(len(tested) - 1, 0))
+        held, places = cells.drop_nulls("rule_rank"), grid.locate(*cells["lat", "lon"].to_numpy().T)
+        texts = [_("rule {}").format(rank) for rank in held["rule_rank"]]
+        layer = maps.cells(grid, held["lat"], held["lon"], list(map(ranks.index, held["rule_rank"])), texts)
+        is_high = cells["observed_band"] == "high"
+        marks = {
+            "full": places[is_high.fill_null(False)].tolist(),
+            "open": places[(~is_high).fill_null(False)].tolist(),
+        }
+        frames[month] = [layer | {"marks": marks}]
+    symbols = {"full": _("high catch"), "open": _("lower catch")}
+    return maps.map_figure(grid, frames, [("", scale)], max(len(tested) - 1, 0), symbols)
+
+
+def _in_words(rules: pl.DataFrame, bands: pl.DataFrame) -> pl.DataFrame:
+    texts, sentences = dict(bands["attribute", "text"].rows()), []
+    for conditions, band in rules["conditions", "catch_band"].rows():
+        premise = _(" and ").join(texts[attribute] for attribute in conditions.split(AND))
+        sentences.append(
+            _("{premise}: {band} catch").format(premise=premise[0].upper() + premise[1:], band=name_of(band))
+        )
+    return rules.with_columns(rule=pl.Series(sentences, dtype=pl.String))
 
 
 def section(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
     where, rules, best, bands, factors = (
         read_table(folder / f"{name}.parquet") for name in ("data", "rules", "best", "bands", "factors")
     )
-    catches = []
+    bands = worded(bands)
+    rules, best, catches = _in_words(rules, bands), _in_words(best, bands), []
+    factors = factors.with_columns(text=pl.format("{}:{}", "factor", "band").replace(bands["attribute"], bands["text"]))
     for band in bands.filter(factor="catch").reverse().iter_rows(named=True):
         of_band = rules.filter(catch_band=band["band"])
         listed = of_band.filter((pl.col("rank") <= RULES_LISTED) | pl.col("rule").is_in(best["rule"].implode()))
@@ -56,10 +67,17 @@ def section(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
         catches.append(
             band | {"rules": listed.to_dicts(), "count": of_band.height, "factors": leading, "diagram": picture}
         )
-    return summary | {
-        "rules": rules.height,
-        "confirmed": rules.filter(verdict="confirmed").height,
-        "best": best.to_dicts(),
-        "map": _where_map(where, best, summary) if best.height else None,
-        "catches": catches,
-    }
+    headline = {"rules": rules.height, "confirmed": rules.filter(verdict="confirmed").height}
+    headline |= {name: summary[name] for name in ("records", "cells")}
+    headline |= {name: best[name][0] for name in ("lift", "check_lift", "check_records") if best.height}
+    return (
+        summary
+        | headline
+        | {
+            "headline": headline,
+            "last_mapped": where["month"].max(),
+            "best": best.to_dicts(),
+            "map": _where_map(where, best, summary) if best.height and where.height else None,
+            "catches": catches,
+        }
+    )

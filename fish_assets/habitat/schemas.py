@@ -28,6 +28,8 @@ BANDS = Schema(
         Column("greatest", pl.Float64, "The greatest."),
         Column("records", pl.Int64, "Fished cell-months in it.", low=1),
         Column("text", pl.String, "The band in words."),
+        Column("unit", pl.String, "That of its ends."),
+        Column("decimals", pl.Int64, "To which the text gives them.", low=0),
     ),
     key=("attribute",),
 )

@@ -6,7 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from fish_assets.gear.traits import reasons
 from fish_assets.monitoring.schemas import EVENTS, EVIDENCE, KINDS
+from fish_assets.report.names import name_of
+from fish_assets.words import _
 
 GEAR = "gear"
 DETAILS_OF_A_KIND = 3
@@ -14,7 +17,7 @@ DETAILS_OF_A_KIND = 3
 STRENGTH = pl.col("evidence").cast(pl.Enum(EVIDENCE)).to_physical().cast(pl.Int64)
 
 
-def gear_leads(judged: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
+def gear_leads(judged: pl.DataFrame, typical: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
     """Each listed mismatch as an event that spans the boat's time at sea under that gear, where it fished longest."""
     listed, doubt = judged.drop_nulls("reasons").cast({"vessel_id": pl.String}), pl.col("declared_probability")
     at_sea = runs.remove("in_port").join(listed, "vessel_id", "semi").sort("fishing_hours", "start")
@@ -22,9 +25,14 @@ def gear_leads(judged: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
         pl.col("start").min(), pl.col("end").max(), lat=pl.col("end_lat").last(), lon=pl.col("end_lon").last()
     )
     rows = listed.join(spans, ["vessel_id", "declared"])
+    usual, words = {row["declared"]: row for row in typical.to_dicts()}, _("Declared {}, but moves like {}: {}.")
     details = [
-        "Declared {declared}, but moves like {predicted}. It {reasons}.".format_map(row).replace("It no one", "No one")
-        for row in rows.with_columns(pl.col("declared", "predicted").str.replace_all("_", " ")).iter_rows(named=True)
+        words.format(
+            name_of(row["declared"]),
+            name_of(row["predicted"]),
+            reasons(row, usual[row["declared"]], usual.get(row["predicted"], row)),
+        )
+        for row in rows.iter_rows(named=True)
     ]
     evidence = (
         pl.when(pl.col("unsure") | (doubt > 0.05)).then(0).when((doubt < 0.01) & (pl.col("sea_hours") >= 48)).then(2)
@@ -89,4 +97,10 @@ def case_list(cases: pl.DataFrame, leads: pl.DataFrame, pages: int, timezone: st
     ]
     counts = dict(leads.group_by("kind").agg(pl.col("vessel_id").n_unique()).rows())
     kinds = {kind: counts[kind] for kind in (*KINDS, GEAR) if kind in counts}
-    return {"boats": boats, "kinds": kinds, "pages": min(pages, cases.height), "timezone": timezone}
+    return {
+        "boats": boats,
+        "kinds": kinds,
+        "names": {word: name_of(word) for word in (*kinds, *EVIDENCE)},
+        "pages": min(pages, cases.height),
+        "timezone": timezone,
+    }

@@ -10,14 +10,10 @@ import shapely
 from fish_assets.geo.box import Box, box_around
 from fish_assets.geo.coast import land_in
 from fish_assets.geo.zones import on_longitudes, polygons_of
-from fish_assets.report.maps import degree_ticks
+from fish_assets.report.maps import degree_ticks, svg_line
 
 WIDTH, MAP_HEIGHT, CHART_HEIGHT = 800, 480, 150
 _MARKS_APART = 20
-
-
-def _line(points: np.ndarray) -> str:
-    return "M" + " ".join(f"{x:g},{y:g}" for x, y in points.round(1))
 
 
 def _by_activity(fixes: pl.DataFrame, points: np.ndarray) -> dict[str, str]:
@@ -33,7 +29,7 @@ def _by_activity(fixes: pl.DataFrame, points: np.ndarray) -> dict[str, str]:
     paths = dict.fromkeys(("gap", "steaming", "fishing", "port"), "")
     for start, end in zip(starts, np.append(starts, len(states))[1:], strict=True):
         run = shapely.simplify(shapely.linestrings(halves[start : end + 1]), 0.3, preserve_topology=False)
-        paths[states[start]] += _line(shapely.get_coordinates(run))
+        paths[states[start]] += svg_line(shapely.get_coordinates(run))
     return paths
 
 
@@ -73,20 +69,20 @@ def track_map(fixes: pl.DataFrame, leads: pl.DataFrame, areas: Mapping[str, shap
     def outline(shapes: Any) -> str:
         rings = shapely.get_rings(polygons_of(np.array(shapes, object)))
         drawn = shapely.simplify(shapely.transform(rings, lambda points: (points - (box.west, box.north)) * scale), 0.3)
-        return "".join(_line(shapely.get_coordinates(ring)) + "Z" for ring in drawn)
+        return "".join(svg_line(shapely.get_coordinates(ring)) + "Z" for ring in drawn)
 
     beyond = box.west - 0.1, box.south - 0.1, box.east + 0.1, box.north + 0.1
     closed = {
         name: outline([shapely.clip_by_rect(on_longitudes(area, beyond[0]), *beyond)]) for name, area in areas.items()
     }
-    east, north = degree_ticks(box.west, box.east, "WE", 8), degree_ticks(box.south, box.north, "SN", 6)
+    east, north = degree_ticks(box.west, box.east, "WE", 6), degree_ticks(box.south, box.north, "SN", 6)
     return {
         "land": outline(land_in(box)),
         "closures": {name: path for name, path in closed.items() if path},
         "track": _by_activity(fixes, placed(fixes)),
         "marks": _marks(leads, placed(leads)),
-        "x_ticks": list(zip((np.array(east["tickvals"]) - box.west) * scale[0], east["ticktext"], strict=True)),
-        "y_ticks": list(zip((np.array(north["tickvals"]) - box.north) * scale[1], north["ticktext"], strict=True)),
+        "x_ticks": [((lon - box.west) * scale[0], text) for lon, text in east],
+        "y_ticks": [((lat - box.north) * scale[1], text) for lat, text in north],
         "size": (WIDTH, MAP_HEIGHT),
     }
 
@@ -100,7 +96,7 @@ def speed_chart(fixes: pl.DataFrame, leads: pl.DataFrame) -> dict[str, Any]:
     def across(times: pl.Series) -> np.ndarray:
         return ((times - first).dt.total_seconds().to_numpy() / seconds * WIDTH).clip(0, WIDTH)
 
-    step = f"{int(seconds // 86_400 // 8) + 1}d" if seconds > 2 * 86_400 else "6h"
+    step = f"{int(seconds // 86_400 // 6) + 1}d" if seconds > 2 * 86_400 else "12h"
     ticks = pl.datetime_range(
         first.replace(hour=0, minute=0, second=0, microsecond=0), last, step, time_unit="ms", eager=True
     )

@@ -14,10 +14,11 @@ from fish_assets.monitoring.schemas import EVENTS
 from fish_assets.monitoring.spells import joined
 from fish_assets.periods import span
 from fish_assets.tracks.schemas import UTC_TIME
+from fish_assets.words import _
 
 Row = dict[str, Any]
-Verdict = tuple[str, str]
-"""The evidence, and the sentence."""
+Verdict = tuple[str, list[str]]
+"""The evidence, and the sentences."""
 STEAMING_KN = 9
 LEAST_ENCOUNTER_HOURS, MOST_CROWD, MOST_HOURS_AS_A_PAIR = 2, 4, 2
 TOWING_KN, ALONGSIDE_KM = 1.3, 0.15
@@ -29,50 +30,50 @@ def _evidence(is_strong: bool, is_weak: bool) -> str:
 
 
 def _closure(row: Row) -> Verdict:
-    km, text = row["km_inside"], "Fished for {hours:.1f} hours in the closure '{subject}'"
-    text += "." if km is None else ", about {km_inside:.1f} km inside its edge."
-    text += " Its gear is predicted, and not declared." * (row["doubt"] > 0.5)
+    km = row["km_inside"]
+    texts = [_("Fished for {hours:.1f} hours in the closure '{subject}'.")]
+    texts += [_("That was about {km_inside:.1f} km inside its edge.")] * (km is not None)
+    texts += [_("Its gear is predicted, and not declared.")] * (row["doubt"] > 0.5)
     is_weak = row["hours"] < 1 or row["fixes"] < 2 or (km is not None and km < 0.5)
-    return _evidence(row["hours"] >= 3 and not row["doubt"] and (km is None or km >= 2), is_weak), text
+    return _evidence(row["hours"] >= 3 and not row["doubt"] and (km is None or km >= 2), is_weak), texts
 
 
 def _unlicensed(row: Row) -> Verdict:
     if row["subject"] is None:
-        text = "Fished for {hours:.1f} hours, and is not in the register."
-        text += " Neither are most boats, so the register may be incomplete." * (row["doubt"] > 0.5)
+        texts = [_("Fished for {hours:.1f} hours, and is not in the register.")]
+        texts += [_("Neither are most boats, so the register may be incomplete.")] * (row["doubt"] > 0.5)
     elif row["subject"] < row["first_day"]:
-        text = "Fished for {hours:.1f} hours after its licence ended on {subject}."
+        texts = [_("Fished for {hours:.1f} hours after its licence ended on {subject}.")]
     else:
-        text = "Fished for {hours:.1f} hours before its licence began on {subject}."
-    return _evidence(row["hours"] >= 3, row["hours"] < 1 or row["doubt"] > 0.5), text
+        texts = [_("Fished for {hours:.1f} hours before its licence began on {subject}.")]
+    return _evidence(row["hours"] >= 3, row["hours"] < 1 or row["doubt"] > 0.5), texts
 
 
 def _frozen(row: Row) -> Verdict:
-    text = "Reported {knots:.1f} knots for {hours:.1f} hours, while its position did not change."
-    return _evidence(row["hours"] >= 12, row["hours"] < 3), text
+    text = _("Reported {knots:.1f} knots for {hours:.1f} hours, while its position did not change.")
+    return _evidence(row["hours"] >= 12, row["hours"] < 3), [text]
 
 
 def _encounter(row: Row) -> Verdict:
-    text = "Stayed about {metres:.0f} m from {subject} at sea for {hours:.1f} hours, at {knots:.1f} knots."
-    text += " Other boats lay nearby." * (row["crowd"] >= 1)
-    text += " The two met {meetings} times, so they may work together." * (row["meetings"] > 2)
-    is_alongside = row["km_apart"] <= ALONGSIDE_KM
-    return _evidence(False, row["crowd"] >= 1 or row["meetings"] > 2 or not is_alongside), text
+    is_crowded, is_habit = row["crowd"] >= 1, row["meetings"] > 2
+    texts = [_("Stayed about {metres:.0f} m from {subject} at sea for {hours:.1f} hours, at {knots:.1f} knots.")]
+    texts += [_("Other boats lay nearby.")] * is_crowded
+    texts += [_("The two met {meetings} times, so they may work together.")] * is_habit
+    return _evidence(False, is_crowded or is_habit or row["km_apart"] > ALONGSIDE_KM), texts
 
 
 def _silence(row: Row) -> Verdict:
-    if row["is_open"]:
-        text = "Went quiet at sea, and was not heard in the {hours:.0f} hours that followed."
-    else:
-        text = "Was quiet at sea for {hours:.1f} hours, and came back {miles:.0f} miles away."
-    text += (
-        " It usually reports within {usual_hours:.1f} hours."
+    texts = [
+        _("Went quiet at sea, and was not heard in the {hours:.0f} hours that followed.")
+        if row["is_open"]
+        else _("Was quiet at sea for {hours:.1f} hours, and came back {miles:.0f} miles away."),
+        _("It usually reports within {usual_hours:.1f} hours.")
         if row["usual_hours"] >= 1
-        else " It usually reports within the hour."
-    )
-    text += " The closure '{subject}' was within reach." * (row["subject"] is not None)
+        else _("It usually reports within the hour."),
+    ]
+    texts += [_("The closure '{subject}' was within reach.")] * (row["subject"] is not None)
     has_moved = not row["is_open"] and row["miles"] >= 2
-    return _evidence(row["subject"] is not None and row["hours"] >= 12, not has_moved), text
+    return _evidence(row["subject"] is not None and row["hours"] >= 12, not has_moved), texts
 
 
 _VERDICTS = {
@@ -130,11 +131,10 @@ def _with_closure_in_reach(silences: pl.DataFrame, closures: Sequence[ClosedArea
 
 
 def _described(rows: pl.DataFrame, kind: str) -> pl.DataFrame:
-    verdicts = [
-        (evidence, text.format_map(row))
-        for row in rows.iter_rows(named=True)
-        for evidence, text in [_VERDICTS[kind](row)]
-    ]
+    verdicts = []
+    for row in rows.iter_rows(named=True):
+        evidence, texts = _VERDICTS[kind](row)
+        verdicts.append((evidence, " ".join(texts).format_map(row)))
     said = pl.DataFrame(verdicts, {"evidence": pl.String, "detail": pl.String}, orient="row")
     return EVENTS.conform(rows.hstack(said).with_columns(pl.col("hours").round(3), kind=pl.lit(kind)))
 

@@ -17,9 +17,10 @@ from fish_assets.overview.inputs import describe_inputs
 from fish_assets.tracks.assets import clean_tracks, track_files
 from fish_assets.weight.assets.fish import fish_files, raw_fish, undated_fish
 from fish_assets.weight.assets.results import weight_results
+from fish_assets.words import later
 
 READ, USED = "read", "reached the results"
-_NOT_MADE = "before the start, or not run yet"
+_NOT_MADE = later("are before the start, or not run yet")
 
 
 class Entry(NamedTuple):
@@ -56,17 +57,17 @@ def _chain(source: str, unit: str, read: float, left: dict[str, float]) -> Entry
 
 def _effort_of_catch(scope: Scope) -> Entry:
     left = {
-        "are the same sets in another table": _total(scope, catch_sets, "effort_once"),
-        "have a stray date": _total(scope, catch_sets, "effort_dated"),
-        "are in an unfinished month": _total(scope, catch_sets, "effort"),
-        f"are {_NOT_MADE}": _total(scope, raw_catch, "effort"),
+        later("are the same sets in another table"): _total(scope, catch_sets, "effort_once"),
+        later("have a stray date"): _total(scope, catch_sets, "effort_dated"),
+        later("are in an unfinished month"): _total(scope, catch_sets, "effort"),
+        _NOT_MADE: _total(scope, raw_catch, "effort"),
     }
     if cpue.when(scope.project):
-        left["are outside the box"] = _total(scope, cpue, "effort")
-        left["are in cells whose catch is not known"] = _total(scope, cpue, "effort_with_a_rate")
-        left["are in cells without a class"] = _total(scope, cpue_terciles, "effort")
+        left[later("are outside the box")] = _total(scope, cpue, "effort")
+        left[later("are in cells whose catch is not known")] = _total(scope, cpue, "effort_with_a_rate")
+        left[later("are in cells without a class")] = _total(scope, cpue_terciles, "effort")
     else:
-        left["are outside the box"] = _total(scope, habitat_samples, "effort")
+        left[later("are outside the box")] = _total(scope, habitat_samples, "effort")
     unit = next(
         (read_table(scope.store.file(one))["effort"][0] for one in scope.records(catch_units).values()), "effort"
     )
@@ -75,10 +76,15 @@ def _effort_of_catch(scope: Scope) -> Entry:
 
 def _fixes(scope: Scope) -> Entry:
     taken = _total(scope, track_files, "accepted_rows")
-    words = {"duplicate": "duplicates", "second_id": "of a boat's second id", "conflict": "conflicts", "jump": "jumps"}
-    words["other_ship"] = "of ships, buoys or stations that do not fish"
-    went = {f"are {_NOT_MADE}": max(taken - _total(scope, clean_tracks, "fixes_in"), 0)}
-    went |= {f"are {word}": _total(scope, clean_tracks, rule) for rule, word in words.items()}
+    words = {
+        "duplicate": later("are duplicates"),
+        "second_id": later("are of a boat's second id"),
+        "conflict": later("are conflicts"),
+        "jump": later("are jumps"),
+        "other_ship": later("are of ships, buoys or stations that do not fish"),
+    }
+    went = {_NOT_MADE: max(taken - _total(scope, clean_tracks, "fixes_in"), 0)}
+    went |= {word: _total(scope, clean_tracks, rule) for rule, word in words.items()}
     return Entry("tracks", "fixes", taken, went)
 
 
@@ -86,11 +92,11 @@ def _hours(scope: Scope) -> Entry:
     """Gears of too few boats are left out, or their hours could be had by subtraction."""
     hours, replaced = _total(scope, effort_maps, "hours"), _total(scope, effort_cells, "replaced_hours")
     left = {
-        "are the same fishing in another file": hours,
-        "are outside the box": _total(scope, effort_maps, "hours_in_box"),
-        "are hidden, in cells with too few boats": _total(scope, effort_maps, "hours_shown"),
+        later("are the same fishing in another file"): hours,
+        later("are outside the box"): _total(scope, effort_maps, "hours_in_box"),
+        later("are hidden, in cells with too few boats"): _total(scope, effort_maps, "hours_shown"),
     }
-    source = "effort, without gears of too few boats" if _total(scope, effort_maps, "hidden_gears") else "effort"
+    source = later("effort, without gears of too few boats") if _total(scope, effort_maps, "hidden_gears") else "effort"
     return _chain(source, "fishing hours", hours + replaced, left)
 
 
@@ -99,17 +105,17 @@ def _fish(scope: Scope) -> Entry:
     copies = sum(_total(scope, asset, "copied_fish") for asset in (raw_fish, undated_fish))
     once = sum(_total(scope, asset, "rows") for asset in (raw_fish, undated_fish))
     left = {
-        "are copies of a sample in another file": taken - copies,
-        "are not run yet": once,
-        "have an impossible size or weight": once - _total(scope, weight_results, "implausible_fish"),
-        "lack a measurement that the model needs": _total(scope, weight_results, "fish_in_pens"),
+        later("are copies of a sample in another file"): taken - copies,
+        later("are not run yet"): once,
+        later("have an impossible size or weight"): once - _total(scope, weight_results, "implausible_fish"),
+        later("lack a measurement that the model needs"): _total(scope, weight_results, "fish_in_pens"),
     }
-    return _chain("fish measurements", "fish", taken, left)
+    return _chain(later("fish measurements"), "fish", taken, left)
 
 
 def _entries(scope: Scope) -> Iterator[Entry]:
     for row in describe_inputs(scope):
-        went = {"were set aside as bad": row["rejected"], "hold nothing new": row["skipped"]}
+        went = {later("were set aside as bad"): row["rejected"], later("hold nothing new"): row["skipped"]}
         yield Entry(row["title"], row["unit"], row["accepted"] + sum(went.values()), went)
     for end, entry in (
         (catch_sets, _effort_of_catch),

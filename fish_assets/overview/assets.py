@@ -11,13 +11,14 @@ from fish_assets.engine.step import Step
 from fish_assets.overview.account import Entry, account, as_table
 from fish_assets.overview.inputs import describe_inputs
 from fish_assets.quality.schema import Column, Rule, Schema
-from fish_assets.report.exports import Labels
+from fish_assets.report.exports import PageSettings
 from fish_assets.store.failures import failures
+from fish_assets.words import speaking
 
 SECTIONS = Schema((Column("section", pl.String, "A system that the report covers."),), key=("section",))
 
 
-class ReportSettings(Labels):
+class ReportSettings(PageSettings):
     """The account stands in for the sources, so that a file with its rows reordered remakes nothing."""
 
     inputs: list[dict[str, Any]]
@@ -34,7 +35,7 @@ def report_asset(sections: Mapping[str, Asset], assets_of: Callable[[Any], Seque
     def settings(scope: Scope) -> ReportSettings:
         present = {one.name for one in assets_of(scope.project)} - {report.name}
         return ReportSettings(
-            **dict(scope.settings(Labels)),
+            **dict(scope.settings(PageSettings)),
             inputs=describe_inputs(scope),
             account=account(scope),
             failures={name: failure.reason for name, failure in failures(scope.store).items() if name in present},
@@ -51,16 +52,18 @@ def report_asset(sections: Mapping[str, Asset], assets_of: Callable[[Any], Seque
     )
     def report(step: Step[ReportSettings]) -> Output:
         """One offline page with an overview, and the results of every system that has run."""
-        from fish_assets.overview.sections import SECTION_VALUES
+        from fish_assets.overview.sections import SECTION_VALUES, headlines
         from fish_assets.report.page import render_page
 
-        shown = {
-            name: SECTION_VALUES[name](step.folder(results), step.summary(results))
-            for name, results in sections.items()
-            if step.picked(results)
-        }
-        page = render_page(sections=shown, layout="report", **dict(step.settings))
-        files = {"report.html": page, **step.settings.csv_files(account=as_table(step.settings.account))}
+        with speaking(step.settings.language):
+            shown = {
+                name: SECTION_VALUES[name](step.folder(results), step.summary(results))
+                for name, results in sections.items()
+                if step.picked(results)
+            }
+            page = render_page(sections=shown, layout="report", **dict(step.settings))
+        files = step.settings.csv_files(account=as_table(step.settings.account), headlines=headlines(shown))
+        files["report.html"] = page
         return Output(pl.DataFrame({"section": list(shown)}, SECTIONS.dtypes), files)
 
     return report

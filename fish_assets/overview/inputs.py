@@ -17,6 +17,7 @@ from fish_assets.store.records import UNPARTITIONED
 from fish_assets.store.store import PIECES, TABLE
 from fish_assets.tracks.assets import effort_files, port_files, track_files, vessel_files
 from fish_assets.weight.assets.fish import count_files, fish_files
+from fish_assets.words import later
 
 INGESTS = (
     catch_files,
@@ -33,12 +34,13 @@ INGESTS = (
     count_files,
 )
 _TITLES = {
-    "climate": "climate index",
-    "wind_forecast": "wind forecasts",
-    "counts": "head counts",
-    "vessels": "vessel register",
-    "effort": "gridded effort",
-    "fish": "fish measurements",
+    "closures": later("closed areas"),
+    "climate": later("climate index"),
+    "wind_forecast": later("wind forecasts"),
+    "counts": later("head counts"),
+    "vessels": later("vessel register"),
+    "effort": later("gridded effort"),
+    "fish": later("fish measurements"),
 }
 _TITLES |= {f"ocean.{kind}": field.description for kind, field in FIELDS.items()}
 
@@ -47,7 +49,7 @@ def _describe(source: str, bundles: pl.DataFrame, pieces: pl.DataFrame) -> dict[
     parts = pieces.join(bundles, "bundle", "semi")["part"]
     periods, reasons = parts.str.extract(r"(\d{4}-\d\d(?:-\d\d)?)$"), rejected_by_reason(bundles)
     return bundles.select("files", "accepted", "rejected", "skipped").sum().row(0, named=True) | {
-        "title": _TITLES.get(source, source.replace("closures.", "areas of closure ")),
+        "title": _TITLES.get(source, source),
         "unit": "values" if source.startswith("ocean") else "rows",
         "first": periods.min(),
         "last": periods.max(),
@@ -61,6 +63,7 @@ def describe_inputs(scope: Scope) -> list[dict[str, Any]]:
     rows = []
     for record in filter(None, (scope.records(ingest).get(UNPARTITIONED) for ingest in INGESTS)):
         bundles, pieces = (read_table(scope.store.file(record, name)) for name in (TABLE, PIECES))
-        rows += [_describe(str(source), files, pieces) for (source,), files in bundles.group_by("source")]
+        by_source = bundles.group_by(pl.col("source").str.replace(r"\.\d+$", ""))
+        rows += [_describe(str(source), files, pieces) for (source,), files in by_source]
     # The monthly and the daily systems each cut their own area from an ocean file. The larger cut stands for it.
     return list({row["title"]: row for row in sorted(rows, key=itemgetter("title", "accepted"))}.values())

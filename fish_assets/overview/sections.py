@@ -1,8 +1,10 @@
 """The sections of the report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from fish_assets.effort import forecast_report as effort_forecast
 from fish_assets.effort import report as effort
@@ -25,3 +27,14 @@ SECTION_VALUES: dict[str, Callable[[Path, dict[str, Any]], dict[str, Any]]] = {
 
 For the overview, a template sets `title`, `answer`, `skill`, `quality` and `newest`, the last period of its data.
 """
+
+
+def headlines(sections: Mapping[str, dict[str, Any]]) -> pl.DataFrame:
+    """The figures of the overview's cards, which are each section's `headline` and `contest`."""
+    rows = []
+    for system, values in sections.items():
+        figures = dict(values["headline"])
+        if found := values.get("contest"):
+            figures |= {"score": found.ours, f"score of {found.baseline}": found.theirs, "cases": found.cases}
+        rows += [(system, figure, value) for figure, value in figures.items()]
+    return pl.DataFrame(rows, {"system": pl.String, "figure": pl.String, "value": pl.Float64}, orient="row")

@@ -26,5 +26,9 @@ class Labels(AssetSettings):
         return {f"{name}.csv": self.labelled(table) for name, table in tables.items()}
 
 
+class PageSettings(Labels):
+    language: str
+
+
 def only_files(files: Mapping[str, Any]) -> Output:
     return Output(pl.DataFrame({"file": list(files)}, FILES.dtypes), files)

@@ -11,27 +11,32 @@ from fish_assets.frames import read_table
 from fish_assets.geo.box import box_around
 from fish_assets.geo.grid import Grid
 from fish_assets.report import maps
-from fish_assets.report.figures import COLOURS, plain
-from fish_assets.report.scores import by_model
+from fish_assets.report.figures import COLOURS
+from fish_assets.report.names import name_of
+from fish_assets.report.scores import contest, wide
 
 VOYAGES_PER_GEAR = 8
 
 
 def section(folder: Path, _: dict[str, Any]) -> dict[str, Any]:
-    ledger, summary, rules, scores = (
-        read_table(folder / f"{name}.parquet") for name in ("data", "by_gear", "rules", "scores")
+    ledger, summary, rules, scores, events = (
+        read_table(folder / f"{name}.parquet") for name in ("data", "by_gear", "rules", "scores", "events")
     )
+    headline = {name: summary[name].sum() for name in ("voyages", "complete")}
+    headline |= {"events": events["events"].sum(), "fixes": rules["left"][0], "removed": rules["removed"].sum()}
     return {
         "first": ledger["date"].min(),
         "last": ledger["date"].max(),
+        "headline": headline,
+        "contest": contest(scores, "f1", ("speed_band", "always")),
         "summary": summary.to_dicts(),
+        "events": events.to_dicts(),
         "rules": rules.to_dicts(),
-        "f1": by_model(scores, "f1"),
-        "scores": scores.filter(group="all").pivot("metric", index=["model", "n"], values="value").to_dicts(),
+        "scores": wide(scores.filter(group="all")),
     }
 
 
-def voyage_sample(voyages: pl.DataFrame) -> dict[str, Any]:
+def voyage_sample(voyages: pl.DataFrame, timezone: str) -> dict[str, Any]:
     """Some voyages of each gear, complete ones first. Ids are hashes, so their order is a random one."""
     ordered = voyages.sort(~(pl.col("start_seen") & pl.col("end_seen")), "voyage_id")
     sample = ordered.group_by("gear", maintain_order=True).head(VOYAGES_PER_GEAR).sort("gear", "departure")
@@ -40,25 +45,14 @@ def voyage_sample(voyages: pl.DataFrame) -> dict[str, Any]:
     paths = [np.array(json.loads(f"[{path}]")) for path in sample["path"]]
     lon, lat = np.concatenate(paths).T
     box, gears = box_around(lat, lon, 0.2), sample["gear"].unique(maintain_order=True).to_list()
+    grid = Grid(box, max(round(box.width / 200, 2), 0.01))
     lines = [
-        {
-            "type": "scatter",
-            "mode": "lines",
-            "x": box.unwrap(path[:, 0]).tolist(),
-            "y": path[:, 1].tolist(),
-            "line": {"width": 1.3, "color": COLOURS[gears.index(voyage["gear"]) % len(COLOURS)]},
-            "name": plain(voyage["gear"]),
-            "legendgroup": voyage["gear"],
-            "showlegend": is_first,
-            "hovertext": plain(f"{voyage['vessel_id']}, {voyage['departure']:%Y-%m-%d}"),
-            "hoverinfo": "text",
-        }
-        for voyage, path, is_first in zip(
-            sample.iter_rows(named=True), paths, sample["gear"].is_first_distinct(), strict=True
-        )
+        (maps.track_line(grid, path[:, 1], path[:, 0]), gears.index(voyage["gear"]), str(voyage["vessel_id"]))
+        for voyage, path in zip(sample.iter_rows(named=True), paths, strict=True)
     ]
+    scale = maps.classes("", list(map(name_of, gears)), [COLOURS[place % len(COLOURS)] for place in range(len(gears))])
     return {
-        "voyages": sample.to_dicts(),
-        "map": maps.map_figure(Grid(box, 0.01), {"": [lines]}),
+        "voyages": sample.with_columns(pl.col("departure").dt.convert_time_zone(timezone)).to_dicts(),
+        "map": maps.map_figure(grid, {"": [{"lines": lines}]}, [("", scale)]),
         "total": voyages.height,
     }

@@ -42,7 +42,9 @@ def read_counts(path: Path, reading: Reading, source: TableSource) -> Iterator[p
             rows = cells.select(PLACE).with_columns(
                 date=table.times(cells["date"], years_ahead=5)["clock"].dt.date().cast(pl.String),
                 pen=table.text(cells["pen"]),
-                **{name: table.numbers(cells, name) if name in table else pl.lit(None, float) for name in _AMOUNTS},
+                **{
+                    name: table.numbers(cells, name) if name in table else pl.lit(None, pl.Float64) for name in _AMOUNTS
+                },
             )
             change = pl.sum_horizontal("stocked", -pl.col("deaths"), -pl.col("harvested"))
             yield table.screen(cells, rows, faults).with_columns(change=change).select(*CHANGES)

@@ -43,7 +43,7 @@ def look_ahead(samples: pl.DataFrame, standing: pl.DataFrame, counts: HeadCounts
     for sample in standing.drop_nulls(["date", "mean_weight_g"]).iter_rows(named=True):
         pen, curve = newest[sample["pen"], sample["species"]], best_curve(tests, sample["species"])
         known = None if sample["head_count"] is None else (sample["date"], sample["head_count"])
-        row = sample | {"harvest_weight_g": harvest_g, "weighings": len(pen.days), "head_count": None}
+        row: dict[str, Any] = sample | {"harvest_weight_g": harvest_g, "weighings": len(pen.days), "head_count": None}
         if trend := farm.trend(pen, len(pen.days), curve):
             path, last = _path(trend, sample, _widening(tests)), DAYS_WITHOUT_A_TARGET
             for name, column in {"": "mean_weight_g", "_low": "mean_high_g", "_high": "mean_low_g"}.items():
@@ -54,7 +54,7 @@ def look_ahead(samples: pl.DataFrame, standing: pl.DataFrame, counts: HeadCounts
             heads = [known and counts.on(pen.pen, day, known) for day in path["date"]]
             labels = {name: pl.lit(sample[name], pl.String) for name in ("pen", "species")}
             paths.append(
-                GROWTH.conform(with_biomass(path.with_columns(**labels, head_count=pl.Series(heads, dtype=float))))
+                GROWTH.conform(with_biomass(path.with_columns(**labels, head_count=pl.Series(heads, dtype=pl.Float64))))
             )
             row["curve"] = str(curve)
         elif harvest_g and sample["mean_weight_g"] >= harvest_g:

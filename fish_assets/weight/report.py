@@ -1,4 +1,4 @@
-"""The weight section: the pens' growth, the fit, its residuals, the outliers and the scores."""
+"""The weight section: the pens today, their growth and harvest, the grades, the outliers and the scores."""
 
 from pathlib import Path
 from typing import Any
@@ -7,15 +7,15 @@ import polars as pl
 from markupsafe import Markup
 
 from fish_assets.frames import read_table
-from fish_assets.report.figures import COLOURS, Trace, embed, plain
-from fish_assets.report.scores import by_model
+from fish_assets.report.figures import COLOURS, DASHES, Trace, band, embed, plain
+from fish_assets.report.names import name_of, natural_key
+from fish_assets.report.scores import contest, wide
+from fish_assets.weight.comparison import BASELINES
+from fish_assets.weight.growth import BASELINE
+from fish_assets.weight.scoring import PEN_GROWTH, WITHOUT_OUTLIERS
+from fish_assets.words import _
 
-MAX_DOTS, MAX_PENS, MAX_ROWS = 3000, 7, 20
-
-
-def _chart(traces: list[Trace], x: str, y: str, **x_axis: Any) -> Markup:
-    axes = {"xaxis": {"title": {"text": x}, **x_axis}, "yaxis": {"title": {"text": y}}}
-    return embed(traces, {"height": 340, "showlegend": True, **axes})
+MAX_DOTS, MAX_ROWS, MAX_SHADED = 3000, 20, 7
 
 
 def _trace(table: pl.DataFrame, x: str, y: str, name: str, mode: str = "markers", **style: Any) -> Trace:
@@ -24,25 +24,16 @@ def _trace(table: pl.DataFrame, x: str, y: str, name: str, mode: str = "markers"
 
 
 def _fit_chart(fish: pl.DataFrame, curve: pl.DataFrame) -> Markup:
-    size, edge = curve.columns[0], {"line": {"width": 0}, "hoverinfo": "skip"}
-    crosses = {"symbol": "x", "size": 9, "color": COLOURS[5]}
-    return _chart(
-        [
-            _trace(curve, size, "weight_low_g", "", "lines", showlegend=False, **edge),
-            _trace(curve, size, "weight_high_g", "90% interval", "lines", fill="tonexty", fillcolor="#fbe7bf", **edge),
-            _trace(
-                fish.filter(pl.col("outlier_reason").is_null()),
-                size,
-                "weight_g",
-                "weighed",
-                marker={"color": COLOURS[0], "size": 5},
-            ),
-            _trace(fish.drop_nulls("outlier_reason"), size, "weight_g", "outliers", marker=crosses),
-            _trace(curve, size, "predicted_weight_g", "auto, usual shape", "lines", line={"color": "#000"}),
-        ],
-        size.replace("_", ", "),
-        "weight, g",
-    )
+    size, is_sound = curve.columns[0], pl.col("outlier_reason").is_null()
+    traces = [
+        *band(curve[size].to_list(), curve["weight_low_g"].to_list(), curve["weight_high_g"].to_list(), COLOURS[1]),
+        _trace(fish.filter(is_sound), size, "weight_g", _("weighed"), marker={"color": COLOURS[0], "size": 5}),
+        _trace(fish.remove(is_sound), size, "weight_g", _("outliers"), marker={"symbol": "x", "color": COLOURS[5]}),
+        _trace(
+            curve, size, "predicted_weight_g", _("the model, with its 90% interval"), "lines", line={"color": "#000"}
+        ),
+    ]
+    return embed(traces, _("{}, cm").format(name_of(size.removesuffix("_cm"))), _("weight, g"))
 
 
 def _residual_chart(tested: pl.DataFrame) -> Markup:
@@ -50,70 +41,89 @@ def _residual_chart(tested: pl.DataFrame) -> Markup:
         error=(100 * (pl.col("predicted_weight_g") / pl.col("weight_g") - 1)).round(1)
     )
     dots = [
-        _trace(errors.filter(model=name), "weight_g", "error", name, marker={"size": 5})
+        _trace(errors.filter(model=name), "weight_g", "error", name_of(name), marker={"size": 5})
         for name in ("allometric", "auto")
     ]
-    return _chart(dots, "true weight, g", "error, %", type="log", dtick="D2", minorloglabels="complete")
+    return embed(
+        dots, _("weight, g"), _("error, %"), xaxis={"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+    )
 
 
-def _growth_chart(stock: pl.DataFrame) -> Markup:
-    lines = []
-    for names, samples in list(stock.sort("pen", "species", "date").group_by("pen", "species", maintain_order=True))[
-        :MAX_PENS
-    ]:
-        up, down = ((samples[f"mean_{end}_g"] - samples["mean_weight_g"]).abs().to_list() for end in ("high", "low"))
-        name = plain(", ".join(filter(None, names)) or "all fish")
-        lines.append(
-            _trace(
-                samples,
-                "date",
-                "mean_weight_g",
-                name,
-                "lines+markers",
-                error_y={"array": up, "arrayminus": down, "thickness": 1},
+def _by_pen(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    groups = rows.group_by("pen", "species", maintain_order=True)
+    named = {", ".join(map(str, filter(None, key))) or _("the sample"): own for key, own in groups}
+    return dict(sorted(named.items(), key=lambda pair: natural_key(pair[0])))
+
+
+def _growth_chart(samples: pl.DataFrame, growth: pl.DataFrame) -> Markup:
+    traces, pens, ahead = [], _by_pen(samples), _by_pen(growth)
+    for place, (name, rows) in enumerate(pens.items()):
+        colour = COLOURS[place % len(COLOURS)]
+        line = {"color": colour, "dash": DASHES[place // len(COLOURS) % len(DASHES)]}
+        traces.append(_trace(rows, "date", "mean_weight_g", plain(name), "lines+markers", line=line, legendgroup=place))
+        if (path := ahead.get(name)) is not None:
+            if len(pens) <= MAX_SHADED:
+                days, low, high = (path[column].to_list() for column in ("date", "mean_low_g", "mean_high_g"))
+                traces += band(days, low, high, colour, legendgroup=place)
+            thin = line | {"width": 1}
+            traces.append(
+                _trace(
+                    path, "date", "mean_weight_g", plain(name), "lines", line=thin, showlegend=False, legendgroup=place
+                )
             )
-        )
-    return _chart(lines, "", "mean weight, g")
+    return embed(traces, y=_("mean weight, g"), height=360 + 3 * len(pens), xaxis={"tickformat": "%Y-%m-%d"})
+
+
+def _first_rows(rows: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    return {name: own.row(0, named=True) for name, own in _by_pen(rows).items()}
 
 
 def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    scores, tested, fish, curve, stock, parameters, convergence, outliers = (
+    scores, tested, fish, curve, samples, standing, harvest, growth, grades, outliers = (
         read_table(folder / f"{name}.parquet")
-        for name in ("scores", "test_predictions", "fish", "curve", "stock", "parameters", "convergence", "outliers")
+        for name in (
+            "scores",
+            "test_predictions",
+            "fish",
+            "curve",
+            "samples",
+            "standing",
+            "harvest",
+            "growth",
+            "grades",
+            "outliers",
+        )
     )
-    from fish_assets.weight.stock import standing_stock
-
-    newest = stock.sort("month").unique(["pen", "species"], keep="last").sort("pen", "species")
-    dated, outliers = stock.drop_nulls(["date", "mean_weight_g"]), outliers.sort("file", "row")
-    in_stock = standing_stock(stock)
-    means = in_stock["mean_weight_g"].drop_nulls()
-    fitted: dict[str, list[str]] = {}
-    for model, name, value in parameters.iter_rows():
-        fitted.setdefault(model, []).append(f"{name.replace('_', ' ')} {value:.4g}")
-    searches = [
-        _trace(search, "round", "cv_mse", name, "lines+markers")
-        for (name,), search in convergence.group_by("model", maintain_order=True)
-    ]
+    dated, ripe = samples.drop_nulls(["date", "mean_weight_g"]), _first_rows(harvest.drop_nulls("harvest_date"))
+    headline = {
+        "pens": standing.height,
+        "least mean weight": standing["mean_weight_g"].min(),
+        "greatest mean weight": standing["mean_weight_g"].max(),
+        "biomass in kg": standing["biomass_kg"].sum(),
+        "pens without a head count": standing["biomass_kg"].null_count(),
+        "weighed fish": fish.height or samples["weighed"].sum(),
+        "outliers": outliers.height,
+        "share outside the weighed range": standing["extrapolated"].to_numpy().sum()
+        / max(standing["fish"].to_numpy().sum(), 1),
+    }
+    of_growth = contest(scores, "mape", [BASELINE], less_is_better=True, group=PEN_GROWTH)
+    of_weight = contest(scores, "mape", BASELINES, less_is_better=True, protocol="cv", group=WITHOUT_OUTLIERS)
     return {
         "inputs": settings["inputs"],
-        "weighed": fish.height,
-        "means": means.to_list(),
-        "biomass": in_stock["biomass_kg"].sum(),
-        "uncounted": in_stock["biomass_kg"].null_count(),
-        "oldest_sample": in_stock["date"].min(),
-        "unweighed_outliers": outliers["weight_g"].null_count(),
-        "extrapolated": in_stock["extrapolated"].to_numpy().sum() / max(in_stock["fish"].to_numpy().sum(), 1),
-        "newest_sample": stock["date"].max(),
-        "mape": by_model(scores, "mape", protocol="cv"),
-        "pens": newest.head(10 * MAX_ROWS).to_dicts(),
-        "growth_chart": _growth_chart(dated) if dated["month"].n_unique() > 1 else None,
-        "fit_chart": _fit_chart(fish, curve),
-        "residual_chart": _residual_chart(tested),
-        "outlier_count": outliers.height,
-        "outliers": outliers.head(MAX_ROWS).to_dicts(),
-        "scores": scores.pivot("metric", index=["protocol", "model"], values="value")
-        .sort("protocol", "rmse")
-        .to_dicts(),
-        "fitted": fitted,
-        "search_chart": _chart(searches, "round", "cross-validated MSE") if searches else None,
+        "headline": headline,
+        "contest": of_weight or of_growth,
+        "of_growth": of_growth,
+        "first_ripe": min(ripe.items(), key=lambda pair: pair[1]["harvest_date"], default=None),
+        "oldest_sample": standing["date"].min(),
+        "newest_sample": standing["date"].max(),
+        "pens": _first_rows(standing),
+        "harvest": _first_rows(harvest.drop_nulls("harvest_weight_g")),
+        "grades": {name: rows.to_dicts() for name, rows in _by_pen(grades).items()},
+        "growth_chart": _growth_chart(dated, growth) if dated["date"].n_unique() > 1 else None,
+        "fit_chart": _fit_chart(fish, curve) if fish.height else None,
+        "residual_chart": _residual_chart(tested) if fish.height else None,
+        "outliers": outliers.sort("file", "row").head(MAX_ROWS).to_dicts(),
+        "scores": wide(
+            scores.remove(group=PEN_GROWTH).sort("group", descending=True, maintain_order=True), "protocol", "group"
+        ),
     }

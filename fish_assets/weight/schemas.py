@@ -65,7 +65,12 @@ STOCK = Schema(
                 "biomass_high_kg": "The high end.",
             }.items()
         ),
-        Column("growth_g_per_day", pl.Float64, "Since the pen's row before.", nullable=True),
+        Column(
+            "growth_g_per_day",
+            pl.Float64,
+            "Since the pen's last month, or its sample of three weeks ago or more.",
+            nullable=True,
+        ),
         Column("specific_growth_per_day", pl.Float64, "The same in log weight: 0.01 is 1% a day.", nullable=True),
     ),
     key=("month", "pen", "species"),

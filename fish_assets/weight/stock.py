@@ -29,7 +29,7 @@ def with_weights(model: ServedWeight | None, fish: pl.DataFrame) -> pl.DataFrame
     """A weighed fish counts as weighed. Another gets the model's weight and `error`, if it has the model's inputs."""
     is_weighed = pl.col("weight_g").is_not_null()
     fish = fish.with_columns(weighed=is_weighed, error=0.0, extrapolated=False)
-    fish = fish.with_columns(weight_low_g=pl.lit(None, float), weight_high_g=pl.lit(None, float))
+    fish = fish.with_columns(weight_low_g=pl.lit(None, pl.Float64), weight_high_g=pl.lit(None, pl.Float64))
     if not model:
         return fish
     unweighed = fish.remove(is_weighed)
@@ -162,12 +162,18 @@ def refuse_unknown_pens(counted: Iterable[str], stock: pl.DataFrame, setting: st
         raise UserError(f"{setting} names the pen '{unknown[0]}', which no fish has. {hint}")
 
 
-def with_growth(rows: pl.DataFrame) -> pl.DataFrame:
-    """Growth since each pen's row before, between the mean dates of the two."""
-    weight = pl.when(pl.col("date").is_not_null()).then("mean_weight_g")
-    day = pl.when(weight.is_not_null()).then(pl.col("date").str.to_date("%Y-%m-%d").to_physical())
-    was, then = (column.shift().forward_fill().over(STOCK_KEY) for column in (weight, day))
-    return rows.sort(*STOCK_KEY, "date").with_columns(
-        growth_g_per_day=((weight - was) / (day - then)).round(3),
-        specific_growth_per_day=((weight / was).log() / (day - then)).round(5),
+def with_growth(rows: pl.DataFrame, least_days: int = 1) -> pl.DataFrame:
+    """Growth since each pen's newest row that is at least so much older, between the mean dates of the two."""
+    rows = rows.with_columns(
+        day=pl.col("date").str.to_date("%Y-%m-%d").to_physical(), key=pl.struct(STOCK_KEY).rank("dense")
+    ).sort("day")
+    earlier = rows.drop_nulls(["day", "mean_weight_g"]).select(
+        "key", then="day", was="mean_weight_g", day=pl.col("day") + least_days
     )
+    both = rows.join_asof(earlier, on="day", by="key", check_sortedness=False)
+    weight, was, days = pl.col("mean_weight_g"), pl.col("was"), pl.col("day") - pl.col("then")
+    both = both.with_columns(
+        growth_g_per_day=((weight - was) / days).round(3),
+        specific_growth_per_day=((weight / was).log() / days).round(5),
+    )
+    return both.drop("day", "key", "then", "was").sort(*STOCK_KEY, "date")

@@ -130,7 +130,7 @@ def test_an_auditor_clicks_from_a_forecast_to_its_map_and_a_checksum(ui):
     inputs = ui.page.locator("tr", has=ui.page.get_by_text("partitions or parts")).first
     expect(inputs).to_contain_text(model.version)
     ui.open(inputs.get_by_role("link", name="ground_model").get_attribute("href").lstrip("/"))
-    expect(ui.page.get_by_text("score accuracy of persistence").first).to_be_attached()
+    expect(ui.page.get_by_text("validation_rows").first).to_be_attached()
     ui.open("assets/report")
     expect(ui.page.get_by_text(str(ui.project.store.results / "report.html")).first).to_be_attached()
 

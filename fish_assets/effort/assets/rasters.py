@@ -160,7 +160,8 @@ def effort_maps(step: Step[SharingSettings]) -> Output:
     totals = rasters.totals_by_gear(cells, shared, step.table(effort_cells, BOATS), masking)
     rule = f"cells with fewer than {settings.min_vessels} boats on a day are missing" if masking.applies else "unmasked"
     files = settings.csv_files(effort=masking.labelled(shared), coverage=days)
-    files |= {"period.parquet": rasters.by_period(shared), TOTALS: masking.labelled(totals)}
+    whole, recent = rasters.for_the_map(shared, days["date"])
+    files |= {"whole.parquet": whole, "recent.parquet": recent, TOTALS: masking.labelled(totals)}
     if settings.box:
         attributes = {"title": settings.title("daily effort"), "masking": rule, "timezone": settings.timezone}
         files["effort.nc"] = partial(
@@ -169,4 +170,10 @@ def effort_maps(step: Step[SharingSettings]) -> Output:
     hidden = totals.filter(pl.col("hours").is_null())
     stages = {"hours": everywhere, "hours_in_box": cells, "hours_shown": shared}
     measures = {name: _hours(rows.join(hidden, "gear", "anti")) for name, rows in stages.items()}
-    return Output(days, files, measures | {"hidden_gears": hidden.height}, [rule], summary={})
+    return Output(
+        days,
+        files,
+        measures | {"hidden_gears": hidden.height},
+        [rule],
+        summary={"hours": {name: round(hours, 3) for name, hours in measures.items()}},
+    )

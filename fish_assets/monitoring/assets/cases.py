@@ -11,16 +11,17 @@ from fish_assets.gear.assets.models import PROBABILITIES, TYPICAL, gear_mismatch
 from fish_assets.monitoring import schemas
 from fish_assets.monitoring.assets.closures import ZONES, closed_areas
 from fish_assets.monitoring.assets.events import REGISTERED, EventSettings, vessel_events, vessel_months
-from fish_assets.report.exports import Labels
+from fish_assets.report.exports import PageSettings
 from fish_assets.tracks.assets import REGISTER, listed_in, vessel_aliases, vessel_files
 from fish_assets.voyages.assets.activity import RUNS, fix_activity, vessel_cell_hours
 from fish_assets.voyages.assets.trips import voyages
+from fish_assets.words import speaking
 
 PAGES = 25
 _IDS: dict[Any, Any] = {"vessel_id": pl.String}
 
 
-class CaseSettings(EventSettings, Labels):
+class CaseSettings(EventSettings, PageSettings):
     pass
 
 
@@ -32,7 +33,7 @@ def _gear_tables(step: Step, runs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataF
         return schemas.EVENTS.dtypes.to_frame(), pl.DataFrame(schema=_IDS)
     judged, typical = (step.table(gear_mismatches, name) for name in (PROBABILITIES, TYPICAL))
     listed = judged.drop_nulls("reasons").cast(_IDS).select("vessel_id", *typical.columns)
-    return gear_leads(judged, runs), pl.concat([listed, typical], how="diagonal_relaxed")
+    return gear_leads(judged, typical, runs), pl.concat([listed, typical], how="diagonal_relaxed")
 
 
 @asset(
@@ -50,6 +51,11 @@ def _gear_tables(step: Step, runs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataF
 )
 def vessel_cases(step: Step[CaseSettings]) -> Output:
     """Every boat with an event or a gear mismatch, strongest first, and all that any boat's page needs."""
+    with speaking(step.settings.language):
+        return _cases(step)
+
+
+def _cases(step: Step[CaseSettings]) -> Output:
     from fish_assets.monitoring.cases import case_list, page_name, rank_cases
     from fish_assets.monitoring.sheet import Dossier, fixes_of
     from fish_assets.report.page import render_page

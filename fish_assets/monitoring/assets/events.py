@@ -21,12 +21,17 @@ from fish_assets.tracks.assets import (
 )
 from fish_assets.tracks.gears import with_guesses
 from fish_assets.voyages.assets.activity import RUNS, VESSEL_DAYS, fix_activity, vessel_cell_hours
+from fish_assets.words import speaking
 
 REGISTERED = "register.parquet"
 
 
 class EventSettings(ClosureSettings, DaySettings):
     pass
+
+
+class WordingSettings(EventSettings):
+    language: str
 
 
 @daily_asset(
@@ -68,13 +73,14 @@ def _all_days(step: Step, name: str) -> pl.DataFrame:
     may_be_empty=True,
     needs=[every(daily_events), every(vessel_cell_hours), ZONES],
 )
-def vessel_events(step: Step[EventSettings]) -> Output:
+def vessel_events(step: Step[WordingSettings]) -> Output:
     """The days' spells joined into events, and the silences, each with a sentence and the strength of its evidence."""
     from fish_assets.monitoring.events import find_events
     from fish_assets.monitoring.silences import find_silences
 
     silences = find_silences(_all_days(step, RUNS))
-    events = find_events(step.table(daily_events), silences, closed_areas(step), step.settings.timezone)
+    with speaking(step.settings.language):
+        events = find_events(step.table(daily_events), silences, closed_areas(step), step.settings.timezone)
     return Output(events, measures={kind: (events["kind"] == kind).sum() for kind in schemas.KINDS})
 
 

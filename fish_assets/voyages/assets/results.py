@@ -3,22 +3,26 @@
 from functools import partial
 from typing import Annotated
 
+import polars as pl
+
 from fish_assets.engine.asset import Output, asset, every
 from fish_assets.engine.manifest import rejected_by_reason
 from fish_assets.engine.settings import In, has
 from fish_assets.engine.step import Step
 from fish_assets.monitoring.assets.events import REGISTERED, vessel_events, vessel_months
-from fish_assets.report.exports import Labels
+from fish_assets.report.exports import PageSettings
 from fish_assets.sharing import Masking
 from fish_assets.tracks.assets import LEDGER, clean_tracks, track_files, vessel_aliases
 from fish_assets.voyages import schemas
 from fish_assets.voyages.assets.activity import RUNS, feed_days, fishing_model, vessel_cell_hours
 from fish_assets.voyages.assets.trips import voyages
+from fish_assets.words import speaking
 
 MinVessels = Annotated[int, In("daily_effort")]
 
 
-class ResultSettings(Labels):
+class ResultSettings(PageSettings):
+    timezone: str
     min_vessels: MinVessels
 
 
@@ -57,9 +61,15 @@ def voyages_results(step: Step[ResultSettings]) -> Output:
     if tested.height:
         files |= settings.csv_files(scores=scores, test_predictions=tested)
     files["voyages.geojson"] = partial(write_geojson, settings.labelled(table))
-    files["voyages.html"] = render_page(settings.name, settings.simulated, {"voyage_sample": voyage_sample(table)})
+    with speaking(settings.language):
+        sample = voyage_sample(table, settings.timezone)
+        files["voyages.html"] = render_page(settings.name, settings.simulated, {"voyage_sample": sample})
+    by_kind = events.group_by("kind").agg(
+        events=pl.len(), vessels=pl.col("vessel_id").n_unique(), strong=(pl.col("evidence") == "strong").sum()
+    )
     files |= {
         "by_gear.parquet": summarise(table, Masking(settings.min_vessels)),
+        "events.parquet": by_kind.sort("kind"),
         "rules.parquet": rules,
         "scores.parquet": scores,
     }

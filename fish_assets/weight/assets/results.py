@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 SET_ASIDE, SAMPLES, WEIGHTS = "set_aside.parquet", "samples.parquet", "weights.parquet"
 CURVE_POINTS = 60
+GROWTH_DAYS = 21
+"""Between samples that are nearer, the change is mostly noise."""
 _COUNTS = all_parts(count_files)
 
 
@@ -122,7 +124,7 @@ def harvest_plan(step: Step[PlanSettings]) -> Output:
 
     undated = _stock(step, step.table(undated_fish))
     samples, weights = (
-        with_growth(_with_undated(step, undated.samples, SAMPLES)),
+        with_growth(_with_undated(step, undated.samples, SAMPLES), GROWTH_DAYS),
         _with_undated(step, undated.weights, WEIGHTS),
     )
     if (is_placed := samples["pen"].is_not_null() | samples["date"].is_not_null()).any():
@@ -143,7 +145,7 @@ def harvest_plan(step: Step[PlanSettings]) -> Output:
 def _model_tables(step: Step, served: "ServedWeight | None") -> dict[str, pl.DataFrame]:
     tried = {model: trial for model, trial in TRIALS.items() if step.picked(trial)}
     cards = {model: read_card(step.folder(tried[model])) for model in MODELS if served and model in tried}
-    fitted = [("auto", "exponent_beyond", served.law.exponent)] if served else []
+    fitted: list[tuple] = [("auto", "exponent_beyond", served.law.exponent)] if served else []
     fitted += [(model, *parameter) for model, card in cards.items() for parameter in card["parameters"].items()]
     rounds = [(model, *point) for model, card in cards.items() for point in enumerate(card["convergence"])]
     return {
