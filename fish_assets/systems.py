@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Literal
 
 from fish_assets.effort.assets import trials as effort_trials
@@ -58,6 +59,7 @@ SYSTEMS = {
     ),
     "weight": System([weight_results], {"weight": weight_results}, "monthly", MODELS),
 }
+_EXTRAS = {"naive_bayes": "skops", "var": "statsmodels", "arima": "statsmodels", "vgg16": "safetensors"}
 _SECTIONS = {name: results for system in SYSTEMS.values() for name, results in system.sections.items()}
 REPORT = report_asset(_SECTIONS, lambda project: assets_for(project))
 
@@ -82,6 +84,26 @@ def assets_for(project: Project, systems: Sequence[str] = ()) -> list[Asset]:
     if project.checks:
         _refuse_misplaced_checks(project)
     return [*assets, REPORT]
+
+
+def by_system(project: Project, systems: Sequence[str] = ()) -> dict[str, list[Asset]]:
+    """What each system's sections of the report need, in the order in which a run makes it."""
+    order, found = assets_for(project, systems), {}
+    for name in systems or SYSTEMS:
+        if SYSTEMS[name].is_in(project):
+            own = with_upstream(SYSTEMS[name].sections.values(), project)
+            found[name] = [one for one in order if one in own]
+    return found
+
+
+def refuse_missing_extras(project: Project, systems: Sequence[str] = ()) -> None:
+    for system, known in _with_models(project).items():
+        models = getattr(project, system).models if not systems or system in systems else ()
+        for model in known if "all" in models else models:
+            if model in _EXTRAS and not find_spec(_EXTRAS[model]):
+                raise UserError(
+                    f'The model {model} needs {_EXTRAS[model]}. Install it with: pip install ".[comparisons]"'
+                )
 
 
 def _refuse_misplaced_checks(project: Project) -> None:

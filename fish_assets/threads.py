@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+# Threads that spin while they wait starve another run on the same cores. OpenMP reads this when XGBoost loads.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 T = TypeVar("T")
 R = TypeVar("R")
 # Each thread holds a partition in memory.

@@ -50,7 +50,8 @@ def test_a_blank_count_hides_its_cell_and_a_lone_boats_gear_has_no_total(gridded
         hours = xr.load_dataset(store.results / f"effort/{name}.nc")["fishing_hours"]
         assert hours.sel(lat=slice(28.1, None)).isnull().all()
     assert set(pd.read_csv(store.results / "effort/test_errors.csv")["gear"]) == {"trawl"}
-    assert "<b>834 hours of fishing</b>" in report_of(store)
+    assert "<b>700 hours of fishing</b>" in report_of(store) and "134 more are hidden" in report_of(store)
+    assert set(pd.read_csv(store.results / "effort/totals.csv")["gear"]) == {"trawl"}
     account = pd.read_csv(store.results / "account.csv").query("unit == 'fishing hours'")
     assert account["amount"].tolist() == [14 * 59 + 8, 14 * 9 + 8, 14 * 50]
 
@@ -117,7 +118,7 @@ def test_one_boats_logbook_gives_a_report_that_says_why_it_has_no_map(logged):
     assert logged.result("forecast.csv").empty and "has enough boats to be shared" in report_of(logged.store)
     logged.edit("[ocean.sst]", "min_vessels = 1\n[ocean.sst]")
     logged.run()
-    assert len(logged.result("forecast.csv")) == 36 and not list(logged.store.results.glob("*_unmasked/*"))
+    assert len(logged.result("forecast.csv")) == 6 * 12 and not list(logged.store.results.glob("*_unmasked/*"))
 
 
 def test_catch_that_names_no_vessel_is_shown_and_labelled(small):

@@ -25,6 +25,7 @@ app = typer.Typer(
 
 DEMO_FOLDER = Path("demo")
 ProjectArgument = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file, or its folder.")]
+VerboseOption = Annotated[bool, typer.Option("--verbose", help="Name each asset as it is made.")]
 StoreOption = Annotated[
     str | None,
     typer.Option(
@@ -51,11 +52,13 @@ def _options(
 
 
 @app.command()
-def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = DEMO_FOLDER) -> None:
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = DEMO_FOLDER, verbose: VerboseOption = False
+) -> None:
     """Simulate inputs, run every system, and print where the report is."""
     from fish_assets.demo import write_demo
 
-    run(write_demo(folder))
+    run(write_demo(folder), verbose=verbose)
 
 
 @app.command()
@@ -137,10 +140,12 @@ def run(
     accept_loss: Annotated[
         bool, typer.Option("--accept-loss", help="Go on even if a source has lost much of its data.")
     ] = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Materialize whatever is missing or out of date."""
     from fish_assets.project import load_project
 
+    progress.details.is_shown = verbose
     made = fish_assets.run(
         project, systems or (), store=store, models=models, first=first, last=last, issue=issue, accept_loss=accept_loss
     )

@@ -5,10 +5,9 @@ import shutil
 import time
 import traceback
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import astuple, dataclass, field
 from functools import cache
 
 import dagster as dg
@@ -19,19 +18,20 @@ from fish_assets.defs.dispatch import report_dead
 from fish_assets.defs.instance import open_instance
 from fish_assets.defs.partitions import offer_partitions, range_tags
 from fish_assets.defs.steps import reason_for_the_report, request_tag
+from fish_assets.defs.terminal import making, say_answer
 from fish_assets.engine.asset import Asset
-from fish_assets.engine.planner import plan, waits_for, withdrawn
+from fish_assets.engine.planner import only_for_comparison, plan, waits_for, withdrawn
 from fish_assets.engine.scope import Request, Scope
 from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.learning.device import activate
 from fish_assets.overview.account import account
-from fish_assets.progress import console
+from fish_assets.progress import console, status
 from fish_assets.project import Project
 from fish_assets.quality.expectations import expectation_of
 from fish_assets.store import Store, attempts
 from fish_assets.store.failures import note_failure, note_success
 from fish_assets.store.hashing import fingerprint
-from fish_assets.systems import assets_for
+from fish_assets.systems import assets_for, by_system, refuse_missing_extras
 
 RUN_LOCK = "run.lock"
 _LEAST_FREE_BYTES = 2**20
@@ -47,6 +47,7 @@ def run(
     """
     request = request or Request()
     assets = assets_for(project, systems)
+    refuse_missing_extras(project, systems)
     if project.compute.device == "gpu":
         activate(project.compute.device, project.compute.precision)  # refuse now, not after the ingest
     for check in project.checks:
@@ -61,8 +62,10 @@ def run(
         for record in withdrawn(assets_for(project), Scope(project, store)):
             store.withdraw(record)
         update = _Update(Scope(project, store, request), instance, dead)
-        for asset in assets:
-            update.bring_up_to_date(asset)
+        if put_off := update.answers_first(assets, by_system(project, systems)):
+            console.print(f"The answers are in {store.backend.address('results/report.html')}")
+            console.print("Now the models for comparison, which then join the scores. Ctrl-C loses nothing else.")
+            update.the_rest(assets, put_off)
         attempts.forget(
             store, [attempt for attempt in dead if attempt[0] not in {one.name for one in assets_for(project)}]
         )
@@ -86,6 +89,44 @@ class _Update:
     made: dict[str, list[str]] = field(default_factory=dict)
     unmade: set[Asset] = field(default_factory=set)
     faults: dict[str, Exception] = field(default_factory=dict)
+
+    def answers_first(self, assets: list[Asset], systems: dict[str, list[Asset]]) -> list[str]:
+        """Makes all but what only compares models, and returns those of them that are out of date."""
+        can_wait = only_for_comparison(assets)
+        put_off: list[str] = []
+
+        def make(asset: Asset) -> None:
+            if asset in can_wait and self._is_out_of_date(asset, put_off):
+                put_off.append(asset.name)
+                self.scope = self.scope.putting_off(put_off)
+            else:
+                self.bring_up_to_date(asset)
+
+        owed = dict(systems)
+        started = time.perf_counter()
+        for asset in assets:
+            with status(next((name for name, own in systems.items() if asset in own), "")):
+                make(asset)
+            for name in [name for name, own in owed.items() if asset is own[-1]]:
+                if any(one.name in self.made for one in owed.pop(name)) and asset not in self.unmade:
+                    say_answer(name, self.scope, time.perf_counter() - started)
+                started = time.perf_counter()
+        return put_off
+
+    def _is_out_of_date(self, asset: Asset, put_off: list[str]) -> bool:
+        if waits_for(asset, self.unmade):
+            return False
+        with suppress(UserError):  # which making it will report
+            return any(need.asset.name in put_off for need in asset.needs) or any(astuple(plan(asset, self.scope)))
+        return True
+
+    def the_rest(self, assets: list[Asset], put_off: list[str]) -> None:
+        self.scope, touched = self.scope.putting_off([]), set(put_off)
+        for asset in assets:
+            if asset.name in touched or any(need.asset.name in touched for need in asset.needs):
+                touched.add(asset.name)
+                if asset not in self.unmade:
+                    self.bring_up_to_date(asset)
 
     def bring_up_to_date(self, asset: Asset) -> None:
         if waits_for(asset, self.unmade):
@@ -182,21 +223,9 @@ def _run_here(asset: Asset, keys: list[str], scope: Scope, instance: dg.DagsterI
 
 
 def materialize(asset: Asset, keys: list[str], scope: Scope, instance: dg.DagsterInstance) -> None:
-    started = time.perf_counter()
-    extent = f" {keys[0]}" if len(keys) == 1 else f" {keys[0]} to {keys[-1]} ({len(keys)} {asset.grain}s)"
-    console.print(f"  {asset.name}{extent if asset.grain else ''}")
-    offer_partitions([asset], scope, instance)
-    if on_workers := getattr(instance.run_launcher, "run_ranges", None):
-        on_workers(asset, keys, scope)
-    else:
-        _run_here(asset, keys, scope, instance)
-    records = scope.store.records(asset.name)
-    for warning, count in Counter(text for key in keys for text in records[key].warnings).items():
-        example = next(records[key] for key in keys if warning in records[key].warnings)
-        where = f" in {count} of the {asset.grain}s, first {example.partition}" if asset.grain else ""
-        console.print(f"    warning{where}: {warning}", style="yellow")
-    if asset.grain is None or asset.per_issue:
-        for note in records[keys[-1]].notes[:10]:
-            console.print(f"    {note}")
-    if (seconds := time.perf_counter() - started) > 10:
-        console.print(f"    {seconds:.0f} s")
+    with making(asset, keys, scope):
+        offer_partitions([asset], scope, instance)
+        if on_workers := getattr(instance.run_launcher, "run_ranges", None):
+            on_workers(asset, keys, scope)
+        else:
+            _run_here(asset, keys, scope, instance)

@@ -97,6 +97,8 @@ class Asset:
     trains: bool = False
     evaluates: bool = False
     """It only scores models, at some cost, so a scheduled run lets new days or months wait."""
+    compares: bool = False
+    """It is of a model that is never served, so a run makes it only after all answers are published."""
     threaded: bool = False
     """Its work runs outside the interpreter's lock, so partitions gain from being made side by side."""
     per_issue: bool = False

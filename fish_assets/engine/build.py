@@ -90,7 +90,7 @@ def _publish(asset: Asset, scope: Scope, batch: list[Built]) -> list[Built]:
 def _refuse_missing_inputs(asset: Asset, scope: Scope, step: Step) -> None:
     for need in asset.needs:
         upstream = need.asset
-        if need.optional or not upstream.when(scope.project):
+        if need.optional or not upstream.when(scope.project) or upstream.name in scope.request.put_off:
             continue
         if need.window:
             is_present = step.key in step.picked(upstream)

@@ -119,3 +119,13 @@ def withdrawn(present: Sequence[Asset], scope: Scope) -> list[Record]:
 
 def waits_for(asset: Asset, unmade: set[Asset]) -> bool:
     return any(need.asset in unmade and not need.optional for need in asset.needs)
+
+
+def only_for_comparison(assets: Sequence[Asset]) -> set[Asset]:
+    """Those that compare models, and those that nothing else needs. Each of `assets` comes after its inputs."""
+    found: set[Asset] = set()
+    for asset in reversed(assets):
+        users = [other for other in assets if any(need.asset is asset for need in other.needs)]
+        if asset.compares or (users and found.issuperset(users)):
+            found.add(asset)
+    return found

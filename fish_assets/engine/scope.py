@@ -1,7 +1,7 @@
 """What the planner sees: the project, the request, and one view of the store's records."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from threading import RLock
 from typing import Any, TypeVar
 
@@ -29,6 +29,8 @@ class Request:
     """Go on even if a source has lost much of its data."""
     most_bytes_hashed: int | None = None
     """A sensor has seconds to plan in, and leaves larger files to the run."""
+    put_off: Sequence[str] = ()
+    """Assets that are out of date and will be made later. Until then, their dependants go without them."""
 
     @property
     def has_window(self) -> bool:
@@ -68,10 +70,16 @@ class Scope:
         records = {key: found for key, found in self.once.found.items() if isinstance(key, Asset) and key != made}
         return Scope(self.project, self.store, self.request, Memo(records))
 
+    def putting_off(self, names: Sequence[str]) -> "Scope":
+        records = {key: found for key, found in self.once.found.items() if isinstance(key, Asset)}
+        return Scope(self.project, self.store, replace(self.request, put_off=tuple(names)), Memo(records))
+
     def settings(self, kind: type[S]) -> S:
         return self.once(kind, lambda: kind.of(self))
 
     def records(self, asset: Asset) -> dict[str, Record]:
+        if asset.name in self.request.put_off:
+            return {}
         return self.once(asset, lambda: self.store.records(asset.name) if asset.when(self.project) else {})
 
     def measures(self, asset: Asset, name: str) -> dict[str, float]:

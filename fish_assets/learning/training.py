@@ -1,6 +1,5 @@
 """The one training loop: Keras's, with early stopping, a learning rate that halves, and a checkpoint."""
 
-import itertools
 import json
 import math
 import os
@@ -103,7 +102,7 @@ def train(
     curves = resume.state["curves"]
     for _ in range(done := len(curves.get("loss", ()))):
         training.on_epoch_end()  # the shuffles that those epochs made
-    epochs = track(itertools.count(), f"training {name}, epochs")
+    epochs = track(range(done, schedule.max_epochs), f"training {name}, epochs")
     progress = keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_, **__: next(epochs))
     model.fit(
         training,

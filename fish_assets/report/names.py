@@ -30,7 +30,7 @@ _NAMES = {
     "cnn": later("the paper's image network"),
     "multitask_convlstm": later("the paper's ConvLSTM network"),
     "allometric": later("the length-weight curve"),
-    "log_linear": later("that curve in all measurements"),
+    "log_linear": later("a power law of all measurements"),
     "lssa_xgboost": later("the paper's LSSA-XGBoost"),
     "last_two_weighings": later("a line through the last two weighings"),
     "holdout": later("later data, one fit"),

@@ -30,7 +30,7 @@ def _rate(number: float | None) -> str:
     return _figure(number, 0 if (number or 0) >= 100 else 1 if (number or 0) >= 1 else 3)
 
 
-def _said(text: str, **values: Any) -> Markup:
+def _said(text: str, /, **values: Any) -> Markup:
     """A catalogue's text may have tags. The values are escaped."""
     return Markup(_(text)).format(**values)
 

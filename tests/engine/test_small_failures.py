@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import sqlite3
 from pathlib import Path
 
@@ -11,11 +12,13 @@ import pytest
 import xarray as xr
 
 import fish_assets
+from fish_assets import progress, systems
 from fish_assets.engine.asset import Output, asset, every
 from fish_assets.engine.build import build
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
+from fish_assets.grounds.nowcasts import NOWCASTS
 from fish_assets.periods import span
 from fish_assets.quality.schema import MONTH, Schema
 from fish_assets.store import Store, store_for
@@ -120,3 +123,37 @@ def test_a_result_that_is_open_in_excel_stops_nothing_else_and_is_replaced_later
             small.run()
     assert small.result("forecast.csv").equals(before)
     assert small.run() == {} and not small.result("forecast.csv").equals(before)
+
+
+def test_the_answers_come_before_the_comparisons_and_never_hold_their_old_scores(small, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    before = small.result("forecast.csv")
+    small.save_catch(plain_catch(seed=1))
+    with monkeypatch.context() as patched:
+        patched.setitem(NOWCASTS, "naive_bayes", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            small.run()
+    assert not small.result("forecast.csv").equals(before) and "naive_bayes" not in set(
+        small.result("scores.csv")["model"]
+    )
+    assert small.run().keys() == {"ground_nowcast_naive_bayes", "grounds_results", "grounds_unmasked", "report"}
+    assert "naive_bayes" in set(small.result("scores.csv")["model"]) and small.run() == {}
+
+
+def test_the_terminal_gets_a_systems_answer_and_asset_names_only_if_asked(small, monkeypatch):
+    monkeypatch.setattr(progress.console, "quiet", False)
+    for is_verbose in (False, True):
+        monkeypatch.setattr(progress.details, "is_shown", is_verbose)
+        (small.store.results / "grounds/forecast.csv").unlink()
+        with progress.console.capture() as said:
+            small.run()
+        assert re.search(r"grounds \(\d+ s\): Albacore in .* The best cell", said.get())
+        assert ("grounds_results" in said.get()) == is_verbose
+
+
+def test_a_comparison_that_lacks_its_library_is_refused_before_any_work(small, monkeypatch):
+    monkeypatch.setattr(systems, "find_spec", lambda _: None)
+    with pytest.raises(UserError, match=r"naive_bayes needs skops.*comparisons"):
+        small.run()

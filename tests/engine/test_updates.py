@@ -55,6 +55,7 @@ PROJECTS = {
         closures = [{ name = "ban", files = "zones.geojson", start = "10-02", end = "10-09" }]
     """,
     "gridded": """
+        wind_forecast = { files = "winds.csv" }
         [effort]
         files = "data/*.csv"
         box = { west = 120, east = 121.2, south = 27, north = 28 }
@@ -63,14 +64,27 @@ PROJECTS = {
     """,
     "farm": """
         fish = { files = "data/*.csv" }
+        counts = { files = "deaths.csv" }
         weight = { models = [] }
         automation = {}
         compute = {}
     """,
 }
 OTHER_VALUES = [
-    *("2020-06", "2020-08", "2020-11", "2023-10-03", "Asia/Tokyo", "YFT", "km/h", "0 1 * * *", "EPSG:4326", "latin-1"),
-    *(["naive_bayes"], ["var"], ["xgboost"], ["no_position"], ["lat"], ["length"], ["2023-10-02"], 2023, 0.1, 2),
+    *(
+        "2020-06",
+        "2020-08",
+        "2020-11",
+        "2023-10-03",
+        "Asia/Tokyo",
+        "YFT",
+        "km/h",
+        "0 1 * * *",
+        "EPSG:4326",
+        "latin-1",
+        "zh",
+    ),
+    *(["naive_bayes"], ["var"], ["xgboost"], ["no_position"], ["lat"], ["length"], ["2023-10-02"], 2023, 0.1, 2, [200]),
     *({"weight": "kg"}, {"lat": "lat"}, {"fish_files": 9}, [{"start": "2023-10-02", "end": "2023-10-03"}]),
     [{"name": "everywhere", "gears": "trawl"}],
     *({"cod": {"weight": "kg"}}, [{"asset": "report", "expectation": "expect_column_to_exist", "column": "section"}]),
@@ -100,11 +114,13 @@ def write_files(name, folder):
         day, gear, row, column = np.indices(hours.shape).reshape(4, -1)
         table = pd.DataFrame({"date": np.datetime64("2023-10-01") + day, "gear": np.array(["pots", "trawl"])[gear]})
         table = table.assign(lat=27.05 + row / 10, lon=120.05 + column / 10, fishing_hours=hours.ravel())
+        (folder / "winds.csv").write_text("issued,date,wind\n2023-10-02,2023-10-03,12\n")
         table, part = table.assign(vessels=1 + row).round({"lat": 2, "lon": 2}), (day - 1).clip(0)
     else:
         length, width = np.random.default_rng(0).uniform([[20], [5]], [[30], [7]], (2, 45)).round(1)
         part = np.arange(45) // 15
         table = pd.DataFrame({"date": [f"2020-0{4 + month}-09" for month in part], "pen": "A", "length": length})
+        (folder / "deaths.csv").write_text("date,pen,head_count\n2020-04-01,A,900\n")
         table = table.assign(width=width, weight=(0.04 * length**2 * width).round())
     (folder / "data").mkdir()
     for number, rows in table.groupby(np.asarray(part)):

@@ -70,6 +70,7 @@ def _trial_asset(model: str, fitter: Fitter, inputs: Sequence[Asset] = (), netwo
         needs=history_needs(complete_days, inputs) + ([every(network)] if network else []),
         rules=[_TOO_SHORT],
         trains=model == "auto",
+        compares=model not in ("auto", *BASELINES),
         evaluates=True,
     )
     def trial(step: Step[TrialSettings]) -> Output:
@@ -112,6 +113,7 @@ def _network_trial(model: str, inputs: Sequence[Asset] = ()) -> Asset:
         rules=[_TOO_SHORT],
         trains=True,
         kinds=NETWORK_KINDS,
+        compares=True,
         evaluates=True,
     )
     def network(step: Step[NetworkSettings]) -> Output:

@@ -69,6 +69,7 @@ def _image_asset(model: str) -> Asset:
         "gear",
         schemas.TEST_VERDICTS,
         needs=[*ALL_HABITS, every(track_images)],
+        compares=True,
         name=f"gear_{model}",
         description=f"The paper's `{model}` on track images, trained before the holdout, and its verdicts on it.",
         when=asked_for(model, "gear"),

@@ -129,6 +129,7 @@ def _nowcast_asset(model: str) -> Asset:
         schemas.TEST_PREDICTIONS,
         trains=True,
         evaluates=True,
+        compares=True,
         name=f"ground_nowcast_{model}",
         kinds=("scikitlearn",) if model == "naive_bayes" else NETWORK_KINDS,
         description=f"The paper's model `{model}`, trained before the holdout, and its nowcasts of the holdout.",

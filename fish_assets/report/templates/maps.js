@@ -72,7 +72,8 @@ for (const holder of document.querySelectorAll(".map")) {
   slider.value = stop;
   slider.oninput = () => { stop = +slider.value; show(); };
   show();
-  holder.append(legend, shown, map.frames.length > 1 ? make("div", { className: "control" }, slider, label) : "");
+  const control = map.frames.length > 1 ? make("div", { className: "control" }, slider, label) : "";
+  holder.append(make("div", { className: "bar" }, legend, control), shown);
   if (map.printsAll) {
     shown.classList.add("on-screen");
     holder.append(make("div", { className: "panels on-paper" }, ...map.frames.flatMap(panelsOf)));

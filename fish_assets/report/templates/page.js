@@ -15,9 +15,6 @@ function fitTables() {
     for (const cell of table.querySelectorAll("td")) cell.dataset.header = table.rows[0].cells[cell.cellIndex]?.textContent ?? "";
   }
 }
-fitTables();
-addEventListener("resize", fitTables);
-for (const change of ["toggle", "rows"]) document.addEventListener(change, fitTables, true);
 
 // Ages are worked out when the page is opened, so a report that is no longer renewed shows it.
 for (const time of document.querySelectorAll("time")) {
@@ -27,3 +24,7 @@ for (const time of document.querySelectorAll("time")) {
   const age = new Intl.RelativeTimeFormat(document.documentElement.lang, { numeric: "auto" }).format(-Math.floor(days / length), unit);
   time.append(make("span", {}, ` (${age})`));
 }
+
+fitTables();
+addEventListener("resize", fitTables);
+for (const change of ["toggle", "rows"]) document.addEventListener(change, fitTables, true);

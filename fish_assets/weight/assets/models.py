@@ -111,6 +111,7 @@ def _trial_asset(model: str) -> Asset:
         needs=[every(clean_fish)],
         trains=True,
         may_be_empty=True,
+        compares=model not in ("auto", *BASELINES),
     )
     return declare(searched if model.endswith("ssa_xgboost") else plain)
 

@@ -52,7 +52,7 @@ def _served(step: Step) -> "ServedWeight | None":
 def _counts(step: Step) -> HeadCounts:
     changes = step.once("counts", lambda: step.source_rows(count_files))
     # A row that two files hold is one entry of a log that was exported twice.
-    numbered = [rows.with_columns(copy=pl.int_range(pl.len()).over(pl.all())) for rows in changes]
+    numbered = [rows.with_columns(copy=pl.int_range(pl.len()).over(rows.columns)) for rows in changes]
     return HeadCounts(step.settings.head_count, pl.concat(numbered).unique(maintain_order=True) if changes else None)
 
 
