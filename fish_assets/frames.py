@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow.compute as pc
 
 from fish_assets.errors import UserError
 
@@ -25,15 +26,16 @@ def read_table(files: Path | list[Path]) -> pl.DataFrame:
 
 def factorize(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct texts in alphabetical order, and each row's place among them. A null is -1."""
-    categories = texts.cast(pl.Categorical)
-    distinct = categories.unique().drop_nulls()
-    names = distinct.cast(pl.String)
-    order = names.arg_sort()
-    physical = distinct.to_physical().gather(order).to_numpy()
-    null = int(physical.max(initial=0)) + 1
-    places = np.full(null + 1, -1, np.int32)
-    places[physical] = np.arange(len(names))
-    return names.gather(order), places[categories.to_physical().fill_null(null).to_numpy()]
+    # In Arrow, since each Polars operation has a fixed cost that is more than a small day's rows take.
+    coded = texts.rechunk().to_arrow().dictionary_encode()
+    count = len(coded.dictionary)
+    codes = (coded.indices.fill_null(count) if coded.null_count else coded.indices).to_numpy()
+    names = coded.dictionary.cast("large_string")
+    order = pc.sort_indices(names).to_numpy()
+    order = order[np.bincount(codes, minlength=count)[order] > 0]
+    places = np.full(count + 1, -1, np.int32)
+    places[order] = np.arange(len(order))
+    return pl.Series(texts.name, names.take(order), pl.String), places[codes]
 
 
 def as_text(values: pl.Expr, spell: Callable[[Any], str]) -> pl.Expr:

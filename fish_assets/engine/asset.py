@@ -99,8 +99,8 @@ class Asset:
     """It only scores models, at some cost, so a scheduled run lets new days or months wait."""
     compares: bool = False
     """It is of a model that is never served, so a run makes it only after all answers are published."""
-    threaded: bool = False
-    """Its work runs outside the interpreter's lock, so partitions gain from being made side by side."""
+    threaded: bool = True
+    """Most of its time is outside the interpreter's lock, so partitions gain from being made side by side."""
     per_issue: bool = False
     """Its partitions are dated by issue. Earlier ones stay as they were made."""
     issued: bool = False

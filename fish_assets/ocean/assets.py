@@ -15,12 +15,14 @@ from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
 from fish_assets.ocean import reader
-from fish_assets.ocean.cells import choose_parts, monthly_mean, part_of
+from fish_assets.ocean.cells import choose_parts, monthly_mean, part_of, point_means
 from fish_assets.ocean.climate import read_climate
 from fish_assets.ocean.schemas import OCEAN_POINTS
 from fish_assets.ocean.settings import ClimateSource, OceanSources
 from fish_assets.periods import span
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
+
+_MOST_POINTS_KEPT = 10_000_000
 
 
 class _Sources(AssetSettings):
@@ -94,5 +96,13 @@ def _parts_for(scope: Scope, month: str) -> list[str]:
 )
 def raw_ocean(step: Step) -> Output:
     """Each field's mean for the month on its own grid. A climatology stands in where the files have no month."""
-    pieces = ((part, step.source_table(ocean_files, part)) for part in step.picked(ocean_files))
-    return Output(monthly_mean(step.key, pieces))
+    # A typical month, or the last years of a record that has ended, stands in for many months.
+    kept: dict[str, pl.DataFrame] = step.once("stand-ins", dict)
+
+    def means(part: str) -> pl.DataFrame:
+        found = kept[part] if part in kept else point_means(step.source_table(ocean_files, part))
+        if not part.endswith(step.key) and sum(map(len, list(kept.values()))) < _MOST_POINTS_KEPT:
+            kept[part] = found
+        return found
+
+    return Output(monthly_mean(step.key, {part: means(part) for part in step.picked(ocean_files)}))

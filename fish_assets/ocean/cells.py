@@ -1,6 +1,6 @@
 """Ocean fields as monthly means, and on the cells of the catch."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 
 import numpy as np
 import polars as pl
@@ -39,16 +39,16 @@ def point_means(points: pl.DataFrame) -> pl.DataFrame:
     return latest.group_by("lat", "lon").agg(pl.col("value").cast(pl.Float64).mean()).collect()
 
 
-def monthly_mean(month: str, parts: Iterable[tuple[str, pl.DataFrame]]) -> pl.DataFrame:
-    """The mean of each field at each of its points, in the field's standard unit."""
+def monthly_mean(month: str, parts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """The mean of each field at each of its points, from the `point_means` of its parts."""
     means = [
-        point_means(points).with_columns(field=pl.lit(part.split("/")[0]), climatology=not part.endswith(month))
-        for part, points in parts
+        points.lazy().with_columns(field=pl.lit(part.split("/")[0]), climatology=not part.endswith(month))
+        for part, points in parts.items()
     ]
     if not means:
         return OCEAN_POINTS.dtypes.to_frame()
     by_point = pl.concat(means).group_by("field", "climatology", "lat", "lon").mean()
-    return by_point.with_columns(month=pl.lit(month)).sort("field", "lat", "lon")
+    return by_point.with_columns(month=pl.lit(month)).sort("field", "lat", "lon").collect()
 
 
 def on_cells(month: str, points: pl.DataFrame, grid: Grid) -> pl.DataFrame:

@@ -115,7 +115,7 @@ def days(scope: Scope) -> list[str]:
 
 def daily_asset(group: str, schema: Schema, **options: Any) -> Callable[[Compute], Asset]:
     """`asset`, by day. A day without a feed is empty, which only the first asset after the files reports."""
-    usual = {"grain": "day", "keys": days, "when": has("tracks"), "threaded": True, "may_be_empty": True}
+    usual = {"grain": "day", "keys": days, "when": has("tracks"), "may_be_empty": True}
     return asset(group, schema, **usual | options)
 
 

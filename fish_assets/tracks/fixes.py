@@ -27,7 +27,8 @@ class Track(NamedTuple):
 
 def _writable(column: pl.Series) -> np.ndarray:
     # Numba compiles a kernel again for read-only arrays.
-    return column.to_physical().to_numpy(writable=True)
+    values = column.to_numpy(writable=True)
+    return values.view(np.int64) if values.dtype.kind == "M" else values
 
 
 def track_of(fixes: pl.DataFrame) -> Track:
@@ -43,7 +44,7 @@ def speeds_of(fixes: pl.DataFrame) -> np.ndarray:
 
 def vessel_and_time(fixes: pl.DataFrame) -> np.ndarray:
     """One integer per fix that sorts by vessel and then time, since sorting on two columns is far slower."""
-    return (factorize(fixes["vessel_id"])[1].astype(np.int64) << _TIME_BITS) | fixes["time"].to_physical().to_numpy()
+    return (factorize(fixes["vessel_id"])[1].astype(np.int64) << _TIME_BITS) | fixes["time"].to_numpy().view(np.int64)
 
 
 def in_order(fixes: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
 import dagster as dg
@@ -155,8 +156,13 @@ def test_a_terminated_run_stays_so_and_older_data_then_arrives_without_a_reload(
 
     def terminate():
         started = dg.RunsFilter(job_name="make_catch_files", statuses=[dg.DagsterRunStatus.STARTED])
-        [run] = eventually(lambda: ui.instance.get_runs(started), pause=0.05)
-        ui.ask(f'mutation {{terminateRun(runId: "{run.run_id}") {{__typename}}}}')
+        eventually(
+            lambda: any(run.job_name == started.job_name and not run.is_finished for run in ui.instance.get_runs())
+        )
+        with ui.project.store._lock().write_lock():  # so that the run cannot end first
+            [run] = eventually(lambda: ui.instance.get_runs(started), pause=0.05)
+            ui.ask(f'mutation {{terminateRun(runId: "{run.run_id}") {{__typename}}}}')
+            time.sleep(2)
 
     runs = [run for run in ui.update(meanwhile=terminate) if run.job_name != "make_report"]
     assert [(run.job_name, run.status.value) for run in runs] == [("make_catch_files", "CANCELED")]

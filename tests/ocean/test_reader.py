@@ -5,7 +5,7 @@ import xarray as xr
 
 from fish_assets.errors import UserError
 from fish_assets.geo.box import Box
-from fish_assets.ocean.cells import choose_parts, monthly_mean, part_of
+from fish_assets.ocean.cells import choose_parts, monthly_mean, part_of, point_means
 from fish_assets.ocean.reader import is_typical, read_ocean
 from fish_assets.ocean.settings import OceanSource
 from fish_assets.tables.reading import Reading
@@ -109,7 +109,9 @@ def test_refusals_name_their_cause(tmp_path):
 
 def test_days_are_averaged_once_each_however_files_overlap():
     days = pl.DataFrame({"time": [1, 2, 2, 3], "lat": 0.0, "lon": 0.0, "value": [20, 23, 23, None]})
-    assert monthly_mean("2018-01", [("sst/2018-01", days)]).select("value", "climatology").rows() == [(21.5, False)]
+    assert monthly_mean("2018-01", {"sst/2018-01": point_means(days)}).select("value", "climatology").rows() == [
+        (21.5, False)
+    ]
 
 
 def test_a_missing_month_takes_a_climatology_and_never_the_future():

@@ -67,6 +67,7 @@ def _stock(step: Step, fish: pl.DataFrame) -> "Stock":
     schemas.STOCK,
     grain="month",
     keys=fish_months,
+    threaded=False,
     needs=[
         every(raw_fish, lambda _, month: span(shift(month, -schemas.MONTHS_BACK), month)),
         every(weight_model),
