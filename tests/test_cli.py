@@ -77,12 +77,11 @@ def test_a_failed_check_prints_no_traceback_and_no_framework_log(small):
     write(small.folder / "catch/all.csv", "month,lat,lon,hooks,catch_n\n")
     ended = subprocess.run([sys.executable, "-m", "fish_assets", "run", small.file], capture_output=True, text=True)
     assert ended.returncode == 1
-    assert ended.stderr.splitlines()[2:5] == [
-        "  report",
+    assert ended.stderr.splitlines()[1:3] == [
         "Error: catch_files failed its checks: a file has no rows.",
         "all.csv has no rows.",
     ]
-    assert len(ended.stderr.splitlines()) == 6
+    assert len(ended.stderr.splitlines()) == 4
 
 
 def test_an_unchanged_run_imports_no_heavy_library(small):

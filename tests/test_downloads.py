@@ -166,7 +166,8 @@ def test_the_albacore_template_leads_from_nothing_to_a_forecast(server, tmp_path
     server.grids["esa-cci-chla-monthly-v6-0"] = erddap_grid("2016-06", "chlor_a", **fine) / 100
     cli.fetch(tmp_path)
     cli.run(tmp_path, models="auto")
-    assert pd.read_csv(tmp_path / "store/results/grounds/forecast.csv")["month"].min() == "2016-07"
+    forecast = pd.read_csv(tmp_path / "store/results/grounds/forecast.csv")
+    assert forecast["month"].min() == f"{pd.Timestamp.now('UTC'):%Y-%m}"
     assert store_for(tmp_path).table("ground_samples").collect()["chl"].null_count() == 0
 
 

@@ -30,6 +30,7 @@ def _signs(history: History, window: Sequence[str], target: str, holidays: Seque
     if history.evening:
         by_gear += list(np.log(24 * history.evening(newest)[1:3].sum(axis=(2, 3)) + 24) - totals[0])
     shared = [*calendar.describe(target) - calendar.describe(newest)]
+    shared.append((target in calendar.days_off) - (newest in calendar.days_off))
     shared += [
         _NAMED_SCALE * (calendar.festivity(target, name) - calendar.festivity(newest, name)) for name in holidays
     ]

@@ -12,6 +12,8 @@ import polars as pl
 SAME_WEIGHING_DAYS, RESTOCKED_BELOW, RECENT_DAYS = 4, 0.7, 90
 MOST_WEIGHINGS, MOST_TESTED = 60, 12
 GROWN_G = 500
+_CLEAR_WIN = 0.9
+"""A farm has few weighings, so another curve must beat the first by more than chance would."""
 _MONTHLY_WANDER, _BETWEEN_PENS, _CURVE_ERROR, _LEAST_ERROR = 0.3, 0.2, 0.15, 0.015
 """As shares of the gain, and the last of the weight."""
 
@@ -172,4 +174,5 @@ _TESTS = pl.Schema(
 def best_curve(tests: pl.DataFrame, species: str | None) -> Curve:
     error = (pl.col("predicted_weight_g") / pl.col("weight_g") - 1).abs().mean().round(3)
     errors = dict(tests.filter(pl.col("species").eq_missing(species)).group_by("model").agg(error).rows())
-    return min(CURVES, key=lambda curve: errors.get(str(curve), 0))
+    usual, best = CURVES[0], min(CURVES, key=lambda curve: errors.get(str(curve), 0))
+    return best if errors.get(str(best), 0) < _CLEAR_WIN * errors.get(str(usual), 0) else usual

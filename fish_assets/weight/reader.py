@@ -208,7 +208,6 @@ def read_fish(
 ) -> Iterator[pl.DataFrame]:
     """A fish without a weight is kept, to be weighed by a model."""
     faults = faults_of(*MEASURES) | {
-        "no measurement": pl.all_horizontal(pl.col(*MEASURES.values()).is_null()),
         "unreadable or future date": pl.col("unreadable_date"),
         "unreadable head count": ~pl.col("head_count").is_between(0, 1e12),
     }
@@ -219,10 +218,7 @@ def read_fish(
         refuse_unread_sizes(table, cells)
         fish = parse_fish(table, cells).with_columns(**_named_sample(table, path, known_pens))
         # A form's unused rows hold only their number, and a block's first row may hold only its date.
-        is_measured = cells.select(
-            pl.any_horizontal(table.text(cells[name]).is_not_null() for name in MEASURES if name in table)
-        ).to_series()
-        fish = fish.filter(is_measured)
+        fish = fish.filter(pl.any_horizontal(pl.col(*MEASURES.values()).is_not_null()))
         reading.skipped += Counter({"totals or means": int(fish["is_summary"].sum())})
         fish = fish.remove("is_summary")
         refuse_wrong_units(table, fish.remove(pl.any_horizontal(faults_of(*MEASURES).values())))

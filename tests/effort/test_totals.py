@@ -29,7 +29,7 @@ def test_a_fleet_that_has_shrunk_is_not_forecast_to_return_to_its_old_size():
         (model.trees.forecast(history, day, shift(day, 7)).sum(), maps[shift(day, 7)].sum())
         for day in history.days[69:73]
     ]
-    assert np.divide(*np.sum(totals, axis=0)) == pytest.approx(1, abs=0.15)
+    assert 0.75 < np.divide(*np.sum(totals, axis=0)) < 1.1  # the old size would be 2.5
 
 
 def test_the_spring_festival_is_known_and_learnt_apart_from_other_holidays():

@@ -76,7 +76,7 @@ def test_head_counts_follow_deaths_harvests_and_recounts():
     assert ahead.harvest["head_count", "harvest_biomass_kg"].row(0) == (450, 900)
     assert ahead.growth["head_count"][:3].to_list() == [1000, 1000, 600]
     with pytest.raises(UserError, match="300 more fish have left"):
-        HeadCounts(200, counts.changes).on("1", "2026-06-10")
+        HeadCounts(100, counts.changes).on("1", "2026-06-10")
 
 
 def test_grades_allow_for_the_models_error():
@@ -139,7 +139,7 @@ def test_each_camera_day_of_the_farm_as_typed(shared, tmp_path):
     np.testing.assert_allclose(*grades.dropna(subset="from_g")[["share", "share_over_2500_g"]].T.to_numpy(), atol=0.02)
 
 
-def test_the_salmon_are_forecast_better_than_by_a_line(shared, tmp_path):
+def test_the_salmon_are_forecast_no_worse_than_by_a_line(shared, tmp_path):
     file = (shared / "data/fish/king_salmon_growth.csv").as_posix()
     fish_assets.run(write(tmp_path / "fish.toml", f'[fish]\nfiles = "{file}"\n[weight]\n'))
     mape = pd.read_csv(tmp_path / "store/results/weight/scores.csv").query("metric == 'mape'").set_index("model")

@@ -38,8 +38,9 @@ def test_a_weight_of_zero_is_rejected_and_a_blank_one_is_kept(tmp_path):
     rows = {"Length": [20, 21, 22, None], "Weight": [0, None, 110, 90], "Cage": 7, "Date": pd.Timestamp("2021-03-04")}
     pd.DataFrame(rows).to_excel(tmp_path / "fish.xlsx", index=False)
     fish, reading = fish_of(tmp_path / "fish.xlsx")
-    assert fish["weight_g", "pen", "date", "row"].rows() == [(None, "7", "2021-03-04", 3), (110, "7", "2021-03-04", 4)]
-    assert reading.rejects["row"].to_list() == [2, 5]
+    assert fish["length_cm", "weight_g", "row"].rows() == [(21, None, 3), (22, 110, 4), (None, 90, 5)]
+    assert set(fish["pen", "date"].rows()) == {("7", "2021-03-04")}
+    assert reading.rejects["row"].to_list() == [2]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_a_weight_of_zero_is_rejected_and_a_blank_one_is_kept(tmp_path):
         ("length,weight\n219,199\n", "condition factor is 0.0019.*units.length"),
         ("length_cm,weight_g\n219,199\n", "scale.length = 0.1"),
         ("length,width,weight\n21.9,62,199\n", "2.8 times the length. Set units.width"),
-        ("size,weight\n21.9,199\n", "no length column.*columns.length"),
+        ("size,colour\n21.9,red\n", "no length column.*columns.length"),
     ],
 )
 def test_wrong_units_and_missing_columns_are_named(tmp_path, text, cause):
