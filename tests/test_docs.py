@@ -45,7 +45,7 @@ def setting_names(table):
 
 def test_every_setting_is_in_the_manual():
     manual = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
-    assert not {name for name in setting_names(Project) if f"{name}`" not in manual}
+    assert not {name for name in setting_names(Project) if not re.search(rf"{name}]*`", manual)}
 
 
 def test_links_lead_somewhere():
@@ -68,7 +68,7 @@ def test_every_command_and_option_that_is_named_exists():
 
 @pytest.mark.parametrize("block", blocks("toml"))
 def test_the_project_files_load(block, tmp_path):
-    sources = "" if "[fish]" in block else '[tracks]\nfiles = "tracks"\n'
+    sources = "" if "[fish]" in block or "[tracks]" in block else '[tracks]\nfiles = "tracks"\n'
     assert load_project(write(tmp_path / "fish.toml", sources + block)).model_fields_set
 
 

@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 
 from fish_assets.catch.assets import catch_files, catch_sets
+from fish_assets.defs import runner
 from fish_assets.defs.instance import open_instance
 from fish_assets.engine.build import build
 from fish_assets.engine.scope import Scope
@@ -54,8 +55,8 @@ store = store_for(Path(sys.argv[1]))
 definitions = build_definitions(load_project(sys.argv[1]), store)
 tags = {"dagster/asset_partition_range_start": sys.argv[2], "dagster/asset_partition_range_end": sys.argv[3]}
 with open_instance(store) as instance:
-    chain = ["raw_catch", "cpue", "cpue_terciles", "ground_samples"]
-    dg.materialize(definitions.assets, selection=chain, resources=definitions.resources, instance=instance, tags=tags)
+    for name in ("raw_catch", "cpue", "cpue_terciles", "ground_samples"):
+        dg.materialize(definitions.assets, None, instance, definitions.resources, selection=name, tags=tags)
 """
 
 
@@ -77,6 +78,8 @@ class Revised:
 
     small: SmallProject
     old: dict
+    answered: dict
+    """Before the models for comparison."""
     new: dict
     renames: int
 
@@ -92,10 +95,10 @@ class Revised:
     def assert_old_or_new(self):
         seen = published(self.small.store)
         assert seen.keys() == self.old.keys()
-        neither = {name for name in seen if seen[name] not in (self.old[name], self.new[name])}
+        neither = {name for name in seen if seen[name] not in (self.old[name], self.answered[name], self.new[name])}
         # After a fault that it can name, a run still renews the report, to say what failed.
         assert neither <= (
-            {("report", UNPARTITIONED), Path("report.html"), Path("account.csv")}
+            {("report", UNPARTITIONED), Path("report.html"), Path("account.csv"), Path("headlines.csv")}
             if failures(self.small.store)
             else set()
         )
@@ -121,9 +124,19 @@ def template(small_template, tmp_path_factory):
     small.run()
     old = published(Store(shutil.copytree(small.store.root, small.folder / "before")))
     small.save_catch(plain_catch(seed=1))
-    with mock.patch("os.rename", wraps=os.rename) as rename, mock.patch("os.replace", wraps=os.replace) as replace:
+    answered, the_rest = {}, runner._Update.the_rest
+
+    def watched(*arguments):
+        answered.update(published(small.store))
+        the_rest(*arguments)
+
+    with (
+        mock.patch("os.rename", wraps=os.rename) as rename,
+        mock.patch("os.replace", wraps=os.replace) as replace,
+        mock.patch.object(runner._Update, "the_rest", watched),
+    ):
         small.run()
-    return Revised(small, old, published(small.store), rename.call_count + replace.call_count)
+    return Revised(small, old, answered, published(small.store), rename.call_count + replace.call_count)
 
 
 @pytest.fixture

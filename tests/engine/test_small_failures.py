@@ -37,7 +37,11 @@ def months(step: Step) -> Output:
 
 
 def make(one, store, keys=(UNPARTITIONED,)):
-    return [built.record for batch in build(one, Scope(Project.model_construct(), store), keys, "run", str) for built in batch]
+    return [
+        built.record
+        for batch in build(one, Scope(Project.model_construct(), store), keys, "run", str)
+        for built in batch
+    ]
 
 
 @pytest.mark.slow
@@ -52,7 +56,12 @@ def test_a_step_cannot_read_what_it_did_not_declare(tmp_path):
     reader = dataclasses.replace(months, name="reader", compute=lambda step: Output(step.table(months)), grain=None)
     with pytest.raises(LookupError, match="not among its needs"):
         make(reader, Store(tmp_path))
-    step = Step(dataclasses.replace(reader, needs=[every(months)]), UNPARTITIONED, Scope(Project.model_construct(), Store(tmp_path)), str)
+    step = Step(
+        dataclasses.replace(reader, needs=[every(months)]),
+        UNPARTITIONED,
+        Scope(Project.model_construct(), Store(tmp_path)),
+        str,
+    )
     assert step.table(months).is_empty() and not {"project", "scope", "store"} & set(dir(step))
 
 

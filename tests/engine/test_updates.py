@@ -194,6 +194,7 @@ def quickly(monkeypatch):
     monkeypatch.setattr(build, "broken_rules", lambda _, partitions: [[]] * len(partitions))
     monkeypatch.setattr(classifier, "_ROUNDS", 3)
     monkeypatch.setattr(trees, "_RATE_AND_ROUNDS", dict.fromkeys(trees._RATE_AND_ROUNDS, (0.2, 3)))
+    monkeypatch.setattr(runner, "offer_partitions", lambda *_: None)
     monkeypatch.setattr(page, "get_plotlyjs", str)
 
 

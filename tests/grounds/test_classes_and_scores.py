@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support
 
 from fish_assets.catch.rates import catch_rates
+from fish_assets.catch.units import Units
 from fish_assets.grounds.classes import class_index, classify_month
 from fish_assets.grounds.forecasters import as_prediction
 from fish_assets.grounds.schemas import CLASSES
@@ -35,7 +36,7 @@ def test_classes_rise_with_cpue_and_equal_rates_share_one(rates):
 
 def test_albacore_has_the_known_row_counts(shared):
     project = load_project(shared / "projects/albacore.toml")
-    rates = catch_rates(catch_of(*project.catch.files)[0], "ALB", project.grounds.box)
+    rates = catch_rates(catch_of(*project.catch.files)[0], ["ALB"], project.grounds.box, Units())
     counts = pd.Series(
         {month: len(classify_month(own, keep_zeros=False)) for (month,), own in rates.group_by("month")}
     ).sort_index()

@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 from fish_assets.definitions import build_definitions
+from fish_assets.defs.instance import open_instance
 from fish_assets.defs.runner import run
 from fish_assets.engine import manifest as ingest
 from fish_assets.project import load_project
@@ -130,7 +131,10 @@ def test_labelled_tracks_train_a_classifier_that_beats_the_rule(shared, tmp_path
     assert not (store.results / "effort/effort.nc").exists()
 
 
-def test_the_calendar_begins_at_start_before_any_file_is_read(tmp_path):
-    project = load_project(write(tmp_path / "fish.toml", '[tracks]\nfiles = "tracks"\nstart = "2021-03-05"\n'))
-    asset = build_definitions(project, store_for(tmp_path)).resolve_assets_def("clean_tracks")
-    assert asset.partitions_def.get_first_partition_key() == "2021-03-05"
+def test_the_calendar_begins_at_start(tmp_path):
+    FLEET.write_csv(tmp_path / "tracks.csv")
+    project = load_project(write(tmp_path / "fish.toml", '[tracks]\nfiles = "tracks.csv"\nstart = "2021-03-05"\n'))
+    run(project, store := store_for(tmp_path))
+    calendar = build_definitions(project, store).resolve_assets_def("clean_tracks").partitions_def
+    with open_instance(store) as instance:
+        assert instance.get_dynamic_partitions(calendar.name) == ["2021-03-05", "2021-03-06"]

@@ -32,7 +32,7 @@ def test_species_count_when_listed_a_camera_file_retrains_nothing_and_a_wrong_un
     run(project, store)
     mape = (
         pd.read_csv(store.results / "weight/scores.csv")
-        .query("metric == 'mape' and protocol == 'holdout'")
+        .query("metric == 'mape' and protocol == 'holdout' and group == 'all'")
         .set_index("model")
     )
     assert mape["value"]["auto"] < 0.05 < 0.3 < mape["value"]["allometric"] and set(mape["n"]) == {15}
