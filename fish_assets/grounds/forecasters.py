@@ -22,13 +22,14 @@ _LINEAR_INPUTS += ["filtered_low", "filtered_high", "rank_near_1", "rank_near_3"
 _HALF_LIFE_YEARS = 5
 MAX_TREE_CASES, MAX_LINEAR_CASES = 20_000, 50_000
 _TREES = {
-    "max_depth": 4,
-    "eta": 0.25,
-    "colsample_bytree": 0.4,
+    "max_depth": 5,
+    "eta": 0.06,
+    "subsample": 0.7,
+    "colsample_bytree": 0.5,
     "min_child_weight": 40,
-    "max_bin": 24,
+    "max_bin": 64,
 }
-_ROUNDS = 24
+_ROUNDS = 100
 
 
 @dataclass(frozen=True)
