@@ -2,7 +2,7 @@
 
 python benchmarks/gear.py PROJECT STORE [pair] [boats] [swaps] [folds] [drawing] [hourly] [paper]
 
-The default is all but `paper`, which trains for about half an hour.
+The default is all but `paper`, which trains for an hour or more.
 """
 
 import sys
@@ -183,7 +183,7 @@ def hourly(step: Step, store: Store) -> None:
 
 def paper(step: Step, store: Store) -> None:
     """The paper's own test: its CNN on as many trawl as gillnet voyages, for 80 epochs, with a fifth held out."""
-    activate("cpu", "mixed_bfloat16")
+    activate("auto", "float32")
     import keras
 
     from fish_assets.gear.networks import BATCH_SIZE, build_cnn

@@ -8,6 +8,7 @@ from itertools import chain
 
 import polars as pl
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from fish_assets.engine.asset import Asset, Output
 from fish_assets.engine.ingest import Ingest
@@ -50,7 +51,8 @@ def build(
         return _stage(asset, scope, Step(asset, key, scope, use_device), run_id, key in drawn)
 
     scope.store.create()
-    with scope.store.in_use():
+    # The models' matrices are small, and BLAS's threads spin for them against any other work on the machine.
+    with scope.store.in_use(), threadpool_limits(1, "blas"):
         todo = track(keys, asset.name) if len(keys) > 1 else iter(keys)
         # The first goes alone, so that imports, compiling and shared look-ups happen once and in one thread.
         first = stage(next(todo))

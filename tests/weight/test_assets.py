@@ -45,6 +45,7 @@ def test_species_count_when_listed_a_camera_file_retrains_nothing_and_a_wrong_un
         "raw_fish",
         "clean_fish",
         "stock_weights",
+        "harvest_plan",
         "weight_results",
         "report",
     }
