@@ -22,7 +22,7 @@ FLOOR = """
 import polars as pl, sys
 pl.read_csv(sys.argv[1], try_parse_dates=True).sort("vessel_id", "time").write_parquet(sys.argv[2])
 """
-SEASON, NEW_DAYS = timedelta(days=56), 5
+SEASON, NEW_DAYS = timedelta(days=56), 3
 LAYOUT = {"datetime_format": "%Y-%m-%d %H:%M:%S"}
 
 

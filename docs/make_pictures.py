@@ -10,29 +10,28 @@ from playwright.sync_api import sync_playwright
 
 FOLDER = Path(__file__).with_name("pictures")
 PICTURES = {
-    "report": ("report.html", "body", 700),
-    "grounds": ("report.html", "#grounds", 700),
-    "habitat": ("report.html", "#habitat", 640),
-    "voyages": ("voyages/voyages.html", "body", 700),
-    "cases": ("voyages/cases.html", "body", 520),
-    "gear": ("voyages/vessel_SIM002.html", "body", 900),
-    "effort": ("report.html", "#effort_forecast", 760),
-    "weight": ("report.html", "#weight", 900),
+    "report": ("report.html", "body", 860),
+    "grounds": ("report.html", "#grounds", 780),
+    "habitat": ("report.html", "#habitat", 960),
+    "voyages": ("voyages/voyages.html", "body", 860),
+    "cases": ("voyages/cases.html", "body", 700),
+    "gear": ("voyages/vessel_SIM002.html", "body", 930),
+    "effort": ("report.html", "#effort_forecast", 820),
+    "weight": ("report.html", "#weight", 870),
 }
-"""The page, the element, and how many pixels of its top to show."""
+"""The page, the element at the picture's top, and the picture's height."""
 
 
 def main(results: Path) -> None:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_viewport_size({"width": 1100, "height": 1000})
         for name, (file, element, height) in PICTURES.items():
+            page.set_viewport_size({"width": 1100, "height": height})
             page.goto((results / file).resolve().as_uri())
-            page.locator(element).scroll_into_view_if_needed()
+            page.locator(element).evaluate("element => element.scrollIntoView()")
             page.wait_for_timeout(1500)
-            whole = Image.open(io.BytesIO(page.locator(element).screenshot())).convert("RGB")
-            top = whole.crop((0, 0, whole.width, min(height, whole.height)))
-            top.quantize(128, Image.Quantize.FASTOCTREE).save(FOLDER / f"{name}.png", optimize=True)
+            picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+            picture.quantize(128, Image.Quantize.FASTOCTREE).save(FOLDER / f"{name}.png", optimize=True)
 
 
 if __name__ == "__main__":
