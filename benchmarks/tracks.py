@@ -13,6 +13,7 @@ from statistics import median
 import polars as pl
 
 from benchmarks.timing import Timed, timed
+from fish_assets.store import Store
 from fish_assets.tables.reading import Reading
 from fish_assets.tracks.reader import read_tracks
 from fish_assets.tracks.settings import TrackSource
@@ -30,18 +31,22 @@ def real_fixes(path: str) -> pl.DataFrame:
     return pl.concat(read_tracks([Path(path)], Reading("tracks"), TrackSource(year=2019))).drop("label")
 
 
+def another_fleet(fixes: pl.DataFrame, copy: int) -> pl.DataFrame:
+    """It sails 700 m from the copy before it, or the two would be one fleet with two ids for each boat."""
+    north = (pl.col("lat") + copy // 2 * 0.0063).round(5)
+    return fixes.with_columns(pl.col("vessel_id").cast(pl.String) + f"-{copy}", north)
+
+
 def write_inputs(source: str, folder: str, copies: str) -> None:
     """Every other copy is in the following season, so both the fleet and the period grow."""
     fixes = real_fixes(source)
     with (Path(folder) / "history.csv").open("wb") as stream:
         for copy in range(int(copies)):
-            moved = fixes.with_columns(
-                pl.col("vessel_id").cast(pl.String) + f"-{copy}", pl.col("time") + copy % 2 * SEASON
-            )
+            moved = another_fleet(fixes, copy).with_columns(pl.col("time") + copy % 2 * SEASON)
             moved.write_csv(stream, include_header=not copy, **LAYOUT)
     day = fixes.filter(pl.col("time").dt.date() == pl.date(2019, 10, 22))
     day = day.with_columns(pl.col("time") + timedelta(days=6) + (int(copies) > 1) * SEASON)
-    fleets = [day.with_columns(pl.col("vessel_id").cast(pl.String) + f"-{copy}") for copy in range(0, int(copies), 2)]
+    fleets = [another_fleet(day, copy) for copy in range(0, int(copies), 2)]
     pl.concat(fleets).write_csv(Path(folder) / "day.txt", **LAYOUT)
 
 
@@ -61,6 +66,10 @@ def scale(source: str, name: str, copies: str) -> None:
     floor, floor_memory, _ = timed("-c", FLOOR, folder / "history.csv", folder / "floor.parquet")
     ours, memory, _ = run("fish.toml", "store")
     print(f"Polars {floor:.1f} s, {floor_memory:.1f} GB; run {ours:.1f} s, {memory:.1f} GB; ratio {ours / floor:.1f}")
+    store = Store(folder / "store")
+    seconds = {name: sum(one.measures["seconds"] for one in store.records(name).values()) for name in store.assets()}
+    events = sum(seconds[name] for name in ("daily_events", "vessel_events", "vessel_cases"))
+    print(f"events and cases add {events / (sum(seconds.values()) - events):.0%} to the time at work")
     day, pairs = pl.read_csv(folder / "day.txt", try_parse_dates=True), []
     for later in range(NEW_DAYS):
         alone = run("day.toml", f"empty-{later}").seconds
