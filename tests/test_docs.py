@@ -3,6 +3,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from typing import get_args
 
@@ -68,7 +69,7 @@ def test_every_command_and_option_that_is_named_exists():
 
 @pytest.mark.parametrize("block", blocks("toml"))
 def test_the_project_files_load(block, tmp_path):
-    sources = "" if "[fish]" in block or "[tracks]" in block else '[tracks]\nfiles = "tracks"\n'
+    sources = "" if {"fish", "tracks"} & tomllib.loads(block).keys() else '[tracks]\nfiles = "tracks"\n'
     assert load_project(write(tmp_path / "fish.toml", sources + block)).model_fields_set
 
 
