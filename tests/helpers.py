@@ -136,7 +136,8 @@ def effort_history(maps, **options):
     return History(list(maps), maps.__getitem__, **{"sea": np.ones((10, 12), bool)} | options)
 
 
-def eventually(condition, seconds=240, pause=0.5):
+def eventually(condition, seconds=900, pause=0.5):
+    """The limit only ends a hang: a daemon on a busy machine takes minutes."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline
