@@ -58,7 +58,7 @@ class Ui:
         self.page.wait_for_url("**/runs/**")
         self.page.goto("about:blank")
         meanwhile()
-        eventually(lambda: len(self.instance.get_runs()) > before and self.is_idle(), 600)
+        eventually(lambda: len(self.instance.get_runs()) > before and self.is_idle())
         return self.instance.get_runs()[::-1][before + 1 :]
 
     def assert_all_is_green(self):
@@ -110,7 +110,7 @@ def test_materialize_all_on_an_empty_store_gives_results_and_a_report(ui):
     while not ui.instance.get_backfills():
         ui.page.wait_for_timeout(200)
     ui.page.goto("about:blank")
-    eventually(lambda: ui.instance.get_runs() and ui.is_idle(), 600)
+    eventually(lambda: ui.instance.get_runs() and ui.is_idle())
     assert all(run.is_success for run in ui.instance.get_runs())
     assert set(ui.project.result("forecast.csv")["issue"]) == {
         max(ui.nodes("partitionKeys")["ground_forecast"]["partitionKeys"])
