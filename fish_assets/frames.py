@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fish_assets.errors import UserError
+
+_ROWS_WORTH_RUNS = 10_000
 
 
 def read_table(files: Path | list[Path]) -> pl.DataFrame:
@@ -24,18 +27,28 @@ def read_table(files: Path | list[Path]) -> pl.DataFrame:
         raise
 
 
-def factorize(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The distinct texts in alphabetical order, and each row's place among them. A null is -1."""
+def _coded(texts: pl.Series) -> tuple[pa.Array, np.ndarray, np.ndarray | int]:
+    """Some texts, a place among them for each run of rows, and the runs' lengths. A null's place is past the last."""
+    lengths: np.ndarray | int = 1
+    if texts.dtype == pl.Categorical and len(texts) > _ROWS_WORTH_RUNS:  # a track repeats its vessel and its gear
+        codes = texts.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
+        texts, lengths = texts.gather(starts).cast(pl.String), np.diff(starts, append=len(codes))
     # In Arrow, since each Polars operation has a fixed cost that is more than a small day's rows take.
     coded = texts.rechunk().to_arrow().dictionary_encode()
-    count = len(coded.dictionary)
-    codes = (coded.indices.fill_null(count) if coded.null_count else coded.indices).to_numpy()
-    names = coded.dictionary.cast("large_string")
+    places = coded.indices.fill_null(len(coded.dictionary)) if coded.null_count else coded.indices
+    return coded.dictionary, places.to_numpy(), lengths
+
+
+def factorize(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct texts in alphabetical order, and each row's place among them. A null is -1."""
+    names, codes, lengths = _coded(texts)
+    names = names.cast("large_string")
     order = pc.sort_indices(names).to_numpy()
-    order = order[np.bincount(codes, minlength=count)[order] > 0]
-    places = np.full(count + 1, -1, np.int32)
+    order = order[np.bincount(codes, minlength=len(names))[order] > 0]
+    places = np.full(len(names) + 1, -1, np.int32)
     places[order] = np.arange(len(order))
-    return pl.Series(texts.name, names.take(order), pl.String), places[codes]
+    return pl.Series(texts.name, names.take(order), pl.String), places[codes].repeat(lengths)
 
 
 def as_text(values: pl.Expr, spell: Callable[[Any], str]) -> pl.Expr:
@@ -50,7 +63,6 @@ def as_text(values: pl.Expr, spell: Callable[[Any], str]) -> pl.Expr:
 
 def text_hashes(texts: pl.Series) -> np.ndarray:
     """A 64-bit number for each text, and 0 for a null. No library's upgrade can change it."""
-    coded = texts.rechunk().to_arrow().dictionary_encode()
-    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in coded.dictionary.to_pylist())
-    hashes = np.frombuffer(digests + bytes(8), "<u8")
-    return hashes[coded.indices.fill_null(len(hashes) - 1).to_numpy()]
+    names, codes, lengths = _coded(texts)
+    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in names.to_pylist())
+    return np.frombuffer(digests + bytes(8), "<u8")[codes].repeat(lengths)

@@ -24,5 +24,5 @@ def catch_rates(catch: pl.DataFrame, species: Sequence[str], box: Box, units: Un
         .filter(box.holds(pl.col("lat"), pl.col("lon")))
         .with_columns(cpue=pl.when(effort > 0).then(units.per * caught / effort), share=share.fill_nan(0))
         .filter(pl.col("species").is_in(species))
-        .collect()
+        .collect(engine="in-memory")
     )

@@ -1,16 +1,24 @@
-"""Dagster's SQLite event log, with its connections kept open.
+"""Dagster's SQLite event log, with its connections kept open and a range's events written together.
 
-Dagster's own opens a connection, parses the schema and compiles the statement anew for each event, which is
+Dagster's own opens a connection, parses the schema, compiles the statement and commits anew for each event, which is
 most of the cost of a backfill.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, partial
 from typing import Any
 
+import dagster as dg
 import sqlalchemy
+from dagster._core.events import ASSET_CHECK_EVENTS, ASSET_EVENTS
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlPollingEventWatcher
+from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
+
+# A new run announces each of its partitions. With this, Dagster hands those events over in batches.
+os.environ.setdefault("DAGSTER_EVENT_BATCH_SIZE", "1000")
 
 BUSY_TIMEOUT_SECONDS = 60
 
@@ -35,7 +43,16 @@ class RemembersSchema:
         return self._has(f"asset_keys.{column_name}", ask)
 
 
+class _OfOneThread(threading.local):
+    connection: sqlalchemy.Connection | None = None
+    held: list[dg.EventLogEntry] | None = None
+
+
 class PooledSqliteEventLog(RemembersSchema, ConsolidatedSqliteEventLogStorage):
+    @cached_property
+    def _own(self) -> _OfOneThread:
+        return _OfOneThread()
+
     @cached_property
     def _pooled_engine(self) -> sqlalchemy.Engine:
         engine = sqlalchemy.create_engine(
@@ -51,8 +68,51 @@ class PooledSqliteEventLog(RemembersSchema, ConsolidatedSqliteEventLogStorage):
 
     @contextmanager
     def _connect(self) -> Iterator[sqlalchemy.Connection]:
-        with self._pooled_engine.begin() as connection:
-            yield connection
+        self._write_held()
+        with self._pooled_engine.begin() if self._own.connection is None else nullcontext(self._own.connection) as one:
+            yield one
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Holds this thread's events back until its end, or until the thread next uses the database."""
+        self._own.held = []
+        try:
+            yield
+        finally:
+            self._write_held()
+            self._own.held = None
+
+    def _write_held(self) -> None:
+        if held := self._own.held:
+            self._own.held = []
+            self.store_event_batch(held)
+
+    def store_event(self, event: dg.EventLogEntry) -> None:
+        if self._own.held is None:
+            self.store_event_batch([event])
+        else:
+            self._own.held.append(event)
+
+    def store_event_batch(self, events: Sequence[dg.EventLogEntry]) -> None:
+        """As `store_event` for each, in one transaction."""
+        rows, insert = list(map(self._event_to_row, events)), SqlEventLogStorageTable.insert()
+        with self._connect() as connection:
+            self._own.connection = connection
+            try:
+                self._index(connection, events, [connection.execute(insert, row).lastrowid for row in rows])
+            finally:
+                self._own.connection = None
+
+    def _index(self, connection: sqlalchemy.Connection, events: Sequence[dg.EventLogEntry], ids: list[int]) -> None:
+        of_assets, newest = {}, {}
+        for number, event in zip(ids, events, strict=True):
+            if event.dagster_event_type in ASSET_CHECK_EVENTS:
+                self.store_asset_check_event(event, number)
+            elif event.dagster_event_type in ASSET_EVENTS and (asset := event.get_dagster_event().asset_key):
+                of_assets[number], newest[asset, event.dagster_event_type] = event, number
+        self._store_asset_event_tags(connection, list(of_assets.values()), list(of_assets))
+        for number in sorted(newest.values()):
+            self._store_asset_event(connection, of_assets[number], number)
 
     # The base class watches the database file, which changes only at a checkpoint while a connection is open.
     @cached_property
@@ -68,3 +128,8 @@ class PooledSqliteEventLog(RemembersSchema, ConsolidatedSqliteEventLogStorage):
     def dispose(self) -> None:
         self._watcher.close()
         self._pooled_engine.dispose()
+
+
+def events_together(instance: dg.DagsterInstance) -> AbstractContextManager[None]:
+    log = instance.event_log_storage
+    return log.together() if isinstance(log, PooledSqliteEventLog) else nullcontext()

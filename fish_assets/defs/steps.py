@@ -9,6 +9,7 @@ import dagster as dg
 from filelock import FileLock
 
 from fish_assets.defs import events, markdown
+from fish_assets.defs.event_log import events_together
 from fish_assets.defs.partitions import has_partitions, offer_partitions
 from fish_assets.defs.updates import Update, save_update
 from fish_assets.engine.asset import Asset
@@ -122,8 +123,9 @@ class AssetStep:
         left = set(keys)
         try:
             with attempts.attempting(store, asset.name, run_id) as note_reported:
-                for batch in self._batched(asset, build(asset, scope, keys, run_id, self.use_device)):
-                    yield from self._report(asset, batch, scope)
+                for batch in self._batched(asset, build(asset, scope, keys, run_id, self.use_device, assets_for)):
+                    with events_together(self.context.instance):
+                        yield from self._report(asset, batch, scope)
                     note_reported(built.record.partition for built in batch)
                     failed += [built.record for built in batch if built.record.errors]
                     left -= {built.record.partition for built in batch if not built.record.errors}

@@ -1,18 +1,21 @@
 """Make partitions: compute, write aside, validate, and only then publish."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import chain
+from functools import partial
+from typing import Any
 
+import numpy as np
 import polars as pl
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
+from fish_assets.engine import helpers
 from fish_assets.engine.asset import Asset, Output
 from fish_assets.engine.ingest import Ingest
-from fish_assets.engine.scope import Scope
+from fish_assets.engine.scope import Request, Scope
 from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
 from fish_assets.progress import track
@@ -20,8 +23,8 @@ from fish_assets.quality.expectations import Outcome, broken_rules, outcomes_of
 from fish_assets.store.formats import Payload
 from fish_assets.store.hashing import part_versions
 from fish_assets.store.records import Record
-from fish_assets.store.store import CUBE, PARTS, SUMMARY, TABLE
-from fish_assets.threads import in_parallel
+from fish_assets.store.store import CUBE, PARTS, SUMMARY, TABLE, Store
+from fish_assets.threads import THREADS, in_parallel
 
 PREVIEW_ROWS, MOST_PICTURES = 5, 31
 PUBLISH_EVERY_SECONDS = 3
@@ -37,37 +40,66 @@ class Built:
     picture: bytes | None = None
 
 
+Catalogue = Callable[[Any], Sequence[Asset]]
+"""From a project to its assets."""
+
+
 def build(
-    asset: Asset, scope: Scope, keys: Sequence[str], run_id: str, use_device: Callable[[], str]
+    asset: Asset,
+    scope: Scope,
+    keys: Sequence[str],
+    run_id: str,
+    use_device: Callable[[], str],
+    catalogue: Catalogue | None = None,
 ) -> Iterator[list[Built]]:
     """Batches of partitions, each published unless its record has errors, which leaves the last good one in place.
 
-    What was computed before an error or an interrupt is published too.
+    What was computed before an error or an interrupt is published too. A `catalogue` lets helpers share the work.
     """
-
-    drawn = set(keys[-MOST_PICTURES:])
-
-    def stage(key: str) -> Built:
-        return _stage(asset, scope, Step(asset, key, scope, use_device), run_id, key in drawn)
-
     scope.store.create()
     # The models' matrices are small, and BLAS's threads spin for them against any other work on the machine.
     with scope.store.in_use(), threadpool_limits(1, "blas"):
-        todo = track(keys, asset.name) if len(keys) > 1 else iter(keys)
-        # The first goes alone, so that imports, compiling and shared look-ups happen once and in one thread.
-        first = stage(next(todo))
+        staged = _all_staged(asset, scope, keys, run_id, use_device, catalogue)
         batch: list[Built] = []
         published_at = time.monotonic()
         try:
-            for staged in chain([first], in_parallel(stage, todo) if asset.threaded else map(stage, todo)):
-                batch.append(staged)
+            for _, one in zip(track(keys, asset.name) if len(keys) > 1 else keys, staged, strict=True):
+                batch.append(one)
                 if time.monotonic() - published_at > PUBLISH_EVERY_SECONDS:
                     ready, batch, published_at = batch, [], time.monotonic()
                     yield _publish(asset, scope, ready)
         finally:
+            staged.close()
             if batch:
                 yield _publish(asset, scope, batch)
     scope.store.sweep(asset.name)
+
+
+def _all_staged(
+    asset: Asset,
+    scope: Scope,
+    keys: Sequence[str],
+    run_id: str,
+    use_device: Callable[[], str],
+    catalogue: Catalogue | None,
+) -> Generator[Built, None, None]:
+    drawn = set(keys[-MOST_PICTURES:])
+    if catalogue and THREADS > 1 and len(keys) >= helpers.LEAST_KEYS:
+        view = scope.project, str(scope.store), scope.request
+        yield from helpers.in_helpers(partial(_stager_in_a_helper, catalogue, asset.name, *view, run_id, drawn), keys)
+    else:
+        stage = partial(_stage, asset, scope, run_id, drawn, use_device)
+        # The first goes alone, so that imports, compiling and shared look-ups happen once and in one thread.
+        yield stage(keys[0])
+        yield from in_parallel(stage, keys[1:]) if asset.threaded else map(stage, keys[1:])
+
+
+def _stager_in_a_helper(
+    catalogue: Catalogue, name: str, project: Any, store: str, request: Request, run_id: str, drawn: set[str]
+) -> Callable[[str], Built]:
+    threadpool_limits(1, "blas")
+    [asset] = (one for one in catalogue(project) if one.name == name)
+    return partial(_stage, asset, Scope(project, Store(store), request), run_id, drawn, lambda: "cpu")
 
 
 def _publish(asset: Asset, scope: Scope, batch: list[Built]) -> list[Built]:
@@ -115,7 +147,7 @@ def _contents(asset: Asset, step: Step, output: Output) -> tuple[dict[str, Paylo
     else:
         table = asset.schema.conform(output.data)
         # A copy, since a slice would keep the whole table in memory.
-        files, preview = {TABLE: table}, table[list(range(min(PREVIEW_ROWS, table.height)))]
+        files, preview = {TABLE: table}, table[np.arange(min(PREVIEW_ROWS, table.height))]
     if isinstance(output.parts, pl.DataFrame):
         files[PARTS] = output.parts
     if output.summary is not None:
@@ -123,7 +155,8 @@ def _contents(asset: Asset, step: Step, output: Output) -> tuple[dict[str, Paylo
     return {**files, **output.files}, preview
 
 
-def _stage(asset: Asset, scope: Scope, step: Step, run_id: str, draws: bool) -> Built:
+def _stage(asset: Asset, scope: Scope, run_id: str, drawn: set[str], use_device: Callable[[], str], key: str) -> Built:
+    step = Step(asset, key, scope, use_device)
     _refuse_missing_inputs(asset, scope, step)
     started = time.perf_counter()
     output = asset.compute(step)
@@ -148,4 +181,4 @@ def _stage(asset: Asset, scope: Scope, step: Step, run_id: str, draws: bool) -> 
         created=datetime.now(UTC),
     )
     outcomes = outcomes_of(scope.checks_of(asset), files.get(TABLE, output.data))  # type: ignore[arg-type]
-    return Built(record, preview, outcomes, output.picture() if draws and output.picture else None)
+    return Built(record, preview, outcomes, output.picture() if key in drawn and output.picture else None)

@@ -15,14 +15,14 @@ from pydantic_core import to_jsonable_python
 from fish_assets.frames import read_table
 from fish_assets.progress import track
 from fish_assets.settings import is_url
-from fish_assets.store.hashing import fingerprint, row_digest, source_sha256
+from fish_assets.store.hashing import fingerprint, part_digests, source_sha256
 from fish_assets.store.records import SourceFile
 from fish_assets.store.store import PIECES, TABLE, Store
 from fish_assets.tables.buckets import list_urls, on_this_machine, url_exists
 from fish_assets.tables.files import find_files, parts_of
 from fish_assets.tables.reading import REJECTS_SCHEMA, Reading
 from fish_assets.tables.settings import Source
-from fish_assets.threads import read_ahead
+from fish_assets.threads import in_parallel, read_ahead
 
 MEMBERS, REJECTS = "members.parquet", "rejects.parquet"
 # Fewer small files than this are read one by one, so that each is judged and traced on its own.
@@ -262,16 +262,17 @@ def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 def _write_pieces(
     rows: pl.DataFrame, part: pl.Expr, bundle: str, present: set[str], add: Callable[[str, pl.DataFrame], None]
 ) -> pl.DataFrame:
-    def write(name: tuple, piece: pl.DataFrame) -> tuple:
-        digest = row_digest(piece)
-        file = f"{fingerprint([piece.columns, piece.height, digest])}.parquet"
+    labelled = rows.with_columns(_part=part)
+    digests = part_digests(labelled["_part"], rows)
+    listed, new = [], {}
+    for (name,), piece in labelled.partition_by("_part", as_dict=True, include_key=False).items():
+        file = f"{fingerprint([piece.columns, piece.height, digests[name]])}.parquet"
+        listed.append((bundle, name, file, piece.height, digests[name]))
         if file not in present:
-            add(file, piece)
-            present.add(file)
-        return bundle, str(name[0]), file, piece.height, digest
-
-    parts = rows.with_columns(_part=part).partition_by("_part", as_dict=True, include_key=False)
-    return pl.DataFrame(list(map(write, parts, parts.values())), _PIECES_SCHEMA, orient="row")
+            new[file] = piece
+    list(in_parallel(lambda file: add(file, new[file]), new))
+    present.update(new)
+    return pl.DataFrame(listed, _PIECES_SCHEMA, orient="row")
 
 
 def rejected_by_reason(bundles: pl.DataFrame) -> Counter[str]:

@@ -21,6 +21,8 @@ def degrees_east(from_lon: float, to_lon: float) -> float:
 @kernel
 def km_between(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
     north, east = lat2 - lat1, degrees_east(lon1, lon2)
+    if north == east == 0:  # half of a fleet lies in port, and a cosine is most of the cost
+        return 0.0
     if abs(north) < _FLAT_BELOW_DEGREES and abs(east) < _FLAT_BELOW_DEGREES:
         east *= math.cos(math.radians(lat1 + lat2) / 2)
         return KM_PER_DEGREE * math.sqrt(north * north + east * east)

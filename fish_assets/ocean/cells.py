@@ -36,7 +36,7 @@ def choose_parts(kinds: Iterable[str], month: str, available: Container[str]) ->
 def point_means(points: pl.DataFrame) -> pl.DataFrame:
     """The mean over time at each point. Where files overlap, the later one stands."""
     latest = points.lazy().group_by("time", "lat", "lon").agg(pl.col("value").drop_nulls().last())
-    return latest.group_by("lat", "lon").agg(pl.col("value").cast(pl.Float64).mean()).collect()
+    return latest.group_by("lat", "lon").agg(pl.col("value").cast(pl.Float64).mean()).collect(engine="in-memory")
 
 
 def monthly_mean(month: str, parts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
@@ -48,7 +48,7 @@ def monthly_mean(month: str, parts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     if not means:
         return OCEAN_POINTS.dtypes.to_frame()
     by_point = pl.concat(means).group_by("field", "climatology", "lat", "lon").mean()
-    return by_point.with_columns(month=pl.lit(month)).sort("field", "lat", "lon").collect()
+    return by_point.with_columns(month=pl.lit(month)).sort("field", "lat", "lon").collect(engine="in-memory")
 
 
 def on_cells(month: str, points: pl.DataFrame, grid: Grid) -> pl.DataFrame:

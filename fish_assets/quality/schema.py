@@ -43,7 +43,8 @@ class Schema:
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
     def conform(self, table: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame(table[name].cast(dtype) for name, dtype in self.dtypes.items())
+        columns = ((table.get_column(name), dtype) for name, dtype in self.dtypes.items())
+        return pl.DataFrame([column if column.dtype == dtype else column.cast(dtype) for column, dtype in columns])
 
     def measure(self, data: pl.DataFrame | xr.Dataset) -> dict[str, float]:
         measures: dict[str, Any] = {}
@@ -53,8 +54,8 @@ class Schema:
                 measures["rows"] = cells.shape[0]
                 cells = pl.Series(cells.values.ravel(), nan_to_null=True)
             if not column.nullable:
-                not_numbers = cells.is_nan().sum() if cells.dtype.is_float() else 0
-                measures[f"{column.name}_missing"] = cells.null_count() + not_numbers
+                missing = np.isnan(cells.to_numpy()).sum() if cells.dtype.is_float() else cells.null_count()
+                measures[f"{column.name}_missing"] = missing
             if column.low is not None:
                 measures[f"{column.name}_min"] = cells.min()
             if column.high is not None:
@@ -64,8 +65,9 @@ class Schema:
         if isinstance(data, pl.DataFrame):
             measures["rows"] = data.height
             if self.key:
-                measures["repeated_keys"] = data.height - data.select(self.key).n_unique()
-        return {name: float(np.nan_to_num(value)) for name, value in measures.items() if value is not None}
+                measures["repeated_keys"] = data.height - data.n_unique(self.key) if data.height > 1 else 0
+        known = {name: value for name, value in measures.items() if value is not None}
+        return dict(zip(known, np.nan_to_num(np.array([*known.values()], float)).tolist(), strict=True))
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:

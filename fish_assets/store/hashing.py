@@ -15,6 +15,7 @@ from fish_assets.tables.files import parts_of
 
 _PRIME = np.uint64(1_000_003)
 _NULL = np.iinfo(np.int64).min
+_ROWS_IN_CACHE = 2**16
 
 
 def fingerprint(value: object) -> str:
@@ -22,29 +23,36 @@ def fingerprint(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _mixed(values: np.ndarray) -> np.ndarray:
-    """SplitMix64's finaliser. It is written out so that no library's upgrade can change a version."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+def _mix_in(hashes: np.ndarray, values: np.ndarray) -> None:
+    """With SplitMix64's finaliser. It is written out so that no library's upgrade can change a version."""
+    hashes *= _PRIME
+    hashes += values
+    hashes ^= hashes >> 30
+    hashes *= 0xBF58476D1CE4E5B9
+    hashes ^= hashes >> 27
+    hashes *= 0x94D049BB133111EB
+    hashes ^= hashes >> 31
 
 
 def _as_integers(column: pl.Series) -> np.ndarray:
     """In Arrow and NumPy, since each Polars operation has a fixed cost that is more than a month's rows take."""
-    if column.dtype in (pl.String, pl.Categorical):
+    if (dtype := column.dtype) == pl.String or dtype == pl.Categorical:
         return text_hashes(column)
-    if column.dtype.is_float():
+    if dtype.is_float():
         values = np.add(column.to_numpy(), 0.0, dtype=np.float64)  # -0.0 equals 0.0
         values[np.isnan(values)] = np.nan  # of which there are many kinds
         return values.view(np.uint64)
+    if not column.has_nulls():
+        return column.to_physical().to_numpy().astype(np.int64, copy=False).view(np.uint64)
     integers = column.to_physical().cast(pl.Int64, wrap_numerical=True)
-    return (integers.fill_null(_NULL) if integers.has_nulls() else integers).to_numpy().view(np.uint64)
+    return integers.to_arrow().fill_null(_NULL).to_numpy().view(np.uint64)
 
 
 def row_hashes(table: pl.DataFrame) -> np.ndarray:
     hashes = np.ones(table.height, np.uint64)
-    for column in table:
-        hashes = _mixed(hashes * _PRIME + _as_integers(column))
+    for values in map(_as_integers, table if table.height else ()):
+        for first in range(0, table.height, _ROWS_IN_CACHE):
+            _mix_in(hashes[first : first + _ROWS_IN_CACHE], values[first : first + _ROWS_IN_CACHE])
     return hashes
 
 
@@ -53,12 +61,17 @@ def row_digest(table: pl.DataFrame) -> int:
     return int(row_hashes(table).sum())
 
 
+def part_digests(parts: pl.Series, table: pl.DataFrame) -> dict[str, int]:
+    """The `row_digest` of each part's rows, in one pass."""
+    names, place = factorize(parts)
+    digests = np.zeros(len(names), np.uint64)
+    np.add.at(digests, place, row_hashes(table))
+    return dict(zip(names, digests.tolist(), strict=True))
+
+
 def part_versions(table: pl.DataFrame) -> dict[str, str]:
     """A version for the rows of each `part`."""
-    names, place = factorize(table["part"])
-    digests = np.zeros(len(names), np.uint64)
-    np.add.at(digests, place, row_hashes(table.drop("part")))
-    return {name: f"{digest:016x}" for name, digest in zip(names, digests, strict=True)}
+    return {name: f"{digest:016x}" for name, digest in part_digests(table["part"], table.drop("part")).items()}
 
 
 def _as_json(attributes: dict) -> dict[str, object]:

@@ -179,7 +179,8 @@ def names_on(aliases: pl.DataFrame, day: str) -> dict[str, str]:
 
 
 def renamed(rows: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
-    return rows.with_columns(pl.col("vessel_id").cast(pl.String).replace(names).cast(rows.schema["vessel_id"]))
+    ids, place = factorize(rows["vessel_id"])
+    return rows.with_columns(ids.replace(names).cast(rows.schema["vessel_id"]).gather(place))
 
 
 def as_one(fixes: pl.DataFrame, names: dict[str, str]) -> tuple[pl.DataFrame, pl.DataFrame]:

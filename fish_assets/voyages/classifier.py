@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fish_assets.frames import factorize
 from fish_assets.learning.scores import Group, Terms, as_scores, point_scores, precision_recall_f1, score_rows
 from fish_assets.learning.selection import best_candidate
 from fish_assets.learning.served import Saved
@@ -87,14 +88,19 @@ class ServedFishing(Saved):
     trees: Any = None
 
     def is_fishing(self, fixes: pl.DataFrame, by_rule: np.ndarray) -> pl.Series:
-        model = (
-            fixes["gear"].cast(pl.String).replace_strict(self.by_gear, default="", return_dtype=pl.String).to_numpy()
-        )
+        fishing = by_rule > 0.5
+        if set(self.by_gear.values()) - {"unlabelled"}:
+            fishing = self._by_labels(fixes, by_rule) & ~is_frozen(track_of(fixes), speeds_of(fixes))
+        return pl.Series(fishing) & ~fixes["in_port"]
+
+    def _by_labels(self, fixes: pl.DataFrame, by_rule: np.ndarray) -> np.ndarray:
+        gears, gear = factorize(fixes["gear"])
+        model = np.array([self.by_gear.get(name, "") for name in gears], str)
         in_band = fixes["speed_kn"].is_between(*NAIVE_BAND_KN).fill_null(False)
-        probability = np.select([model == "speed_band", model == "always"], [in_band, 1], by_rule)
-        if (trained := model == "trained").any():
+        probability = np.select([(model == "speed_band")[gear], (model == "always")[gear]], [in_band, 1], by_rule)
+        if (trained := (model == "trained")[gear]).any():
             probability[trained] = self.trees.inplace_predict(features(fixes, by_rule).filter(trained).to_numpy())
-        return pl.Series((probability > 0.5) & ~is_frozen(track_of(fixes), speeds_of(fixes))) & ~fixes["in_port"]
+        return probability > 0.5
 
 
 def _terms(tested: pl.DataFrame, predicted: str) -> Terms:

@@ -17,6 +17,7 @@ from fish_assets.tables.files import Member, refuse_past
 from fish_assets.tables.formats.sheet import HEADER_SEARCH_ROWS, OVERFLOW, Recogniser, Sheet, header_fit
 from fish_assets.tables.reading import ROW, Reading
 from fish_assets.tables.settings import MAX_HELD_BYTES, TableSource
+from fish_assets.threads import read_ahead
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
@@ -78,6 +79,9 @@ def _sheet(
     reading.note(f"{encoding.upper()} text, separated by {DELIMITERS[delimiter]}, header on line {header_row}")
 
     def batches(wanted: list[int]) -> Iterator[pl.DataFrame]:
+        return read_ahead(parsed(wanted)) if held is None else parsed(wanted)
+
+    def parsed(wanted: list[int]) -> Iterator[pl.DataFrame]:
         first_row = lines_above + header_row + 1
         size = BLOCK_CHARACTERS if held is None else min(len(held) + 1, BLOCK_CHARACTERS)
         with member.open() if held is None else io.BytesIO(held) as stream:

@@ -11,7 +11,7 @@ from fish_assets.engine.asset import TREE_KINDS, Output, asset, every, parts, sa
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.settings import AssetSettings, In, has
 from fish_assets.engine.step import Step
-from fish_assets.errors import NotEnoughData
+from fish_assets.errors import NotEnoughData, UserError
 from fish_assets.frames import read_table
 from fish_assets.gear.assets.models import vessel_gear
 from fish_assets.geo.csquares import SQUARES_PER_DEGREE
@@ -20,17 +20,26 @@ from fish_assets.monitoring.assets.closures import closed_seasons
 from fish_assets.periods import in_season, shift, span
 from fish_assets.quality.schema import Rule
 from fish_assets.store.store import TABLE
-from fish_assets.tracks.assets import PORT_LIST, CleaningSettings, around, bounds_of, clean_tracks, daily_asset
+from fish_assets.tracks.assets import (
+    PORT_LIST,
+    CleaningSettings,
+    DaySettings,
+    around,
+    bounds_of,
+    clean_tracks,
+    daily_asset,
+)
 from fish_assets.tracks.gears import with_guesses
 from fish_assets.voyages import schemas
 from fish_assets.voyages.assets.harbours import PortSettings, with_port_state
+from fish_assets.voyages.assets.trips import port_events
 from fish_assets.voyages.coverage import with_fleet_losses
 
 COVERAGE, RUNS, VESSEL_DAYS, CSQUARES = (f"{name}.parquet" for name in ("coverage", "runs", "vessels", "csquares"))
 CellsPerDegree = Annotated[int, In("daily_effort")]
 
 
-class ActivitySettings(PortSettings):
+class ActivitySettings(DaySettings):
     max_gap_hours: Annotated[float | None, In("tracks")]
 
 
@@ -80,9 +89,16 @@ def _by_rule(step: Step, fixes: pl.DataFrame, day: str) -> np.ndarray:
 
 
 def _with_margins(step: Step, day: str) -> pl.DataFrame:
+    """A day's clean fixes with those around it. Only the day's own are marked `in_port`."""
+    from fish_assets.tracks.fixes import during
     from fish_assets.voyages.reporting import REACH_HOURS, with_longest_legs
 
-    return with_longest_legs(with_port_state(step, REACH_HOURS, day), step.settings.max_gap_hours)
+    fixes, stretches = around(step, clean_tracks, REACH_HOURS, day=day), read_table(step.files(port_events)[day])
+    in_port = fixes.select(during(bounds_of(step, day))).to_series().to_numpy(writable=True)
+    if in_port.sum() != stretches["fixes"].sum():
+        raise UserError("port_events is older than clean_tracks. Materialize it first.")
+    in_port[in_port.copy()] = stretches["in_port"].to_numpy().repeat(stretches["fixes"])
+    return with_longest_legs(fixes.with_columns(in_port=in_port), step.settings.max_gap_hours)
 
 
 def _labelled_days(scope: Scope, _: str) -> list[str]:
@@ -100,7 +116,11 @@ def _around_labelled_days(scope: Scope, key: str) -> list[str]:
     may_be_empty=True,
     trains=True,
     kinds=TREE_KINDS,
-    needs=[every(clean_tracks, _around_labelled_days), parts(speed_bands, _labelled_days), PORT_LIST],
+    needs=[
+        every(clean_tracks, _around_labelled_days),
+        every(port_events, _labelled_days),
+        parts(speed_bands, _labelled_days),
+    ],
 )
 def fishing_model(step: Step[FishingSettings]) -> Output:
     """A classifier of fishing, if fixes are labelled, and its test. It serves the gears for which it wins."""
@@ -127,9 +147,9 @@ def fishing_model(step: Step[FishingSettings]) -> Output:
     schemas.ACTIVITY,
     needs=[
         same(clean_tracks, 1, 1),
+        same(port_events),
         parts(speed_bands),
         every(fishing_model),
-        PORT_LIST,
         parts(vessel_gear, optional=True),
     ],
 )

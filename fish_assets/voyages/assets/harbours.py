@@ -26,11 +26,11 @@ def harbours(step: Step) -> "Harbours":
     )
 
 
-def with_port_state(step: Step, margin_hours: float = 0, day: str | None = None, by_gear: bool = True) -> pl.DataFrame:
-    """A day's clean fixes, and those within a margin of it, with `in_port`."""
+def with_port_state(step: Step, margin_hours: float = 0, by_gear: bool = True) -> pl.DataFrame:
+    """The day's clean fixes, and those within a margin of it, with `in_port`."""
     from fish_assets.tracks.fixes import during
     from fish_assets.voyages import ports
 
-    fixes = around(step, clean_tracks, max(ports.MARGIN_HOURS, margin_hours), day=day)
+    fixes = around(step, clean_tracks, max(ports.MARGIN_HOURS, margin_hours))
     fixes = fixes.with_columns(in_port=ports.find_in_port(fixes, harbours(step), by_gear))
-    return fixes.filter(during(bounds_of(step, day), margin_hours))
+    return fixes.filter(during(bounds_of(step), margin_hours))

@@ -1,0 +1,63 @@
+"""Helper processes, for a long range of partitions. Small ones hold the interpreter's lock, so threads do not help."""
+
+import gc
+import os
+import signal
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from itertools import islice
+from typing import TypeVar
+
+import polars as pl
+
+from fish_assets.threads import THREADS
+
+R = TypeVar("R")
+Work = Callable[[str], R]
+LEAST_KEYS = 150
+"""Starting the helpers costs about as much as this many small partitions."""
+_KEYS_IN_A_ROW, _IDLE_SECONDS = 12, 20
+_prepared: dict[str, Work] = {}
+
+
+def _set_up() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
+    gc.set_threshold(100_000)
+
+
+def _work_through(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str]) -> tuple[list[R], Exception | None]:
+    """What was done, and the error that stopped it, if one did."""
+    done: list[R] = []
+    try:
+        if job not in _prepared:
+            _prepared.clear()
+            _prepared[job] = prepare()
+        done.extend(map(_prepared[job], keys))
+    except Exception as error:
+        return done, error
+    return done, None
+
+
+def in_helpers(prepare: Callable[[], Work[R]], keys: Sequence[str]) -> Iterator[R]:
+    """`map(prepare(), keys)`, with `prepare` called once in each helper. Helpers that stay idle end by themselves."""
+    from loky import get_reusable_executor
+
+    environment = {**os.environ, "POLARS_MAX_THREADS": str(max(pl.thread_pool_size() // THREADS, 1))}
+    pool = get_reusable_executor(THREADS, timeout=_IDLE_SECONDS, initializer=_set_up, env=environment)
+    job, firsts = uuid.uuid4().hex, range(0, len(keys), _KEYS_IN_A_ROW)
+    submitted = (pool.submit(_work_through, job, prepare, keys[first : first + _KEYS_IN_A_ROW]) for first in firsts)
+    # Far enough ahead that they go on while their results are published.
+    pending: deque[Future] = deque(islice(submitted, 16 * THREADS))
+    try:
+        while pending:
+            done, error = pending[0].result()
+            pending.popleft()
+            yield from done
+            if error:
+                raise error
+            pending.extend(islice(submitted, 1))
+    finally:
+        if pending:
+            pool.shutdown(kill_workers=True)
