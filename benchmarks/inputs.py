@@ -37,7 +37,8 @@ def _fleet(folder: Path, size: int) -> str:
     fleet = pl.from_pandas(simulate_fleet().drop(columns=["fishing", "in_port"]))
     with (folder / "input.csv").open("wb") as stream:
         for copy in range(size):
-            moved = fleet.with_columns(pl.col("vessel_id") + f"-{copy}", pl.col("lat") + copy % 10 / 1000)
+            north, east = (0.004 * steps for steps in divmod(copy, 8))  # or the copies would be ids of one boat
+            moved = fleet.with_columns(pl.col("vessel_id") + f"-{copy}", pl.col("lat") + north, pl.col("lon") + east)
             moved.write_csv(stream, include_header=not copy, float_precision=4, datetime_format="%Y-%m-%d %H:%M:%S")
     return '[tracks]\nfiles = "input.csv"\n'
 

@@ -9,6 +9,7 @@ python -m benchmarks.shapes demo                  the demo's first report, and i
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -21,29 +22,50 @@ from benchmarks.timing import timed
 from fish_assets.tracks.simulate import simulate_fleet
 
 TRACKS = '[tracks]\nfiles = "*.csv"\n'
+DAILY_SYSTEMS = """
+[automation]
+settle_seconds = 0
+[gear]
+models = []
+[effort]
+models = []
+box = { west = 121, east = 123.5, south = 27.25, north = 29.5 }
+"""
+SCHEDULED = """
+import gc, sys
+from fish_assets.defs import automation, runner
+from fish_assets.project import load_project
+from fish_assets.store import store_for
+gc.set_threshold(100_000)
+project = load_project(sys.argv[1])
+runner.run(project, store_for(sys.argv[1]), request=automation.scheduled(project))
+"""
 
 
 def run(project: Path, *options: object) -> float:
     return timed("-m", "fish_assets", "run", project, *options).seconds
 
 
-def five_days(copies: int, days_apart: int) -> pl.DataFrame:
-    """Those of three simulated boats, again and again under new ids."""
+def five_days(copies: int, days_apart: int, boats: Sequence[int] = (1, 2, 3)) -> pl.DataFrame:
+    """Those of some simulated boats, again and again under new ids."""
     fleet = pl.from_pandas(simulate_fleet()[["vessel_id", "time", "lat", "lon", "speed", "gear"]])
     time_of_fix = pl.col("time")
-    own = fleet.filter(pl.col("vessel_id") <= "SIM003", time_of_fix < time_of_fix.min() + timedelta(days=5))
+    ids = [f"SIM{number:03}" for number in boats]
+    own = fleet.filter(pl.col("vessel_id").is_in(ids), time_of_fix < time_of_fix.min() + timedelta(days=5))
     return pl.concat(
         own.with_columns(
-            pl.col("vessel_id") + f"-{copy}", time_of_fix + timedelta(days=copy * days_apart), pl.col("lat") + copy / 99
+            pl.col("vessel_id") + f"-{copy}",
+            time_of_fix + timedelta(days=copy * days_apart),
+            pl.col("lat") + copy % 73 / 99,
         )
         for copy in range(copies)
     )
 
 
-def project_of(fixes: pl.DataFrame, folder: Path) -> Path:
+def project_of(fixes: pl.DataFrame, folder: Path, tables: str = TRACKS) -> Path:
     folder.mkdir()
     fixes.write_csv(folder / "fixes.csv")
-    (folder / "fish.toml").write_text(TRACKS)
+    (folder / "fish.toml").write_text(tables)
     return folder
 
 
@@ -65,13 +87,14 @@ def together(scratch: Path, *systems: str) -> None:
 
 
 def history(scratch: Path) -> None:
+    """As the schedule runs it, on a day without a refit."""
     seconds = []
-    for copies in (6, 219):
-        fixes = five_days(copies, 5)
+    for copies in (8, 218):
+        fixes = five_days(copies, 5, boats=range(1, 49, 4))
         is_new = pl.col("time").dt.date() == pl.col("time").max().dt.date()
-        run(project := project_of(fixes.remove(is_new), scratch / str(copies)))
+        run(project := project_of(fixes.remove(is_new), scratch / str(copies), TRACKS + DAILY_SYSTEMS))
         fixes.filter(is_new).write_csv(project / "new.csv")
-        seconds.append(run(project))
+        seconds.append(timed("-c", SCHEDULED, project).seconds)
     month, years = seconds
     print(f"on a month {month:.1f} s; on three years {years:.1f} s, {years / month:.2f} times as long")
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,9 @@ def _coded(texts: pl.Series) -> tuple[pa.Array, np.ndarray, np.ndarray | int]:
     """Some texts, a place among them for each run of rows, and the runs' lengths. A null's place is past the last."""
     lengths: np.ndarray | int = 1
     if texts.dtype == pl.Categorical and len(texts) > _ROWS_WORTH_RUNS:  # a track repeats its vessel and its gear
-        codes = texts.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        codes = texts.to_physical().to_numpy()
         starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
-        texts, lengths = texts.gather(starts).cast(pl.String), np.diff(starts, append=len(codes))
+        texts, lengths = texts.gather(starts), np.diff(starts, append=len(codes))
     # In Arrow, since each Polars operation has a fixed cost that is more than a small day's rows take.
     coded = texts.rechunk().to_arrow().dictionary_encode()
     places = coded.indices.fill_null(len(coded.dictionary)) if coded.null_count else coded.indices
@@ -61,8 +62,18 @@ def as_text(values: pl.Expr, spell: Callable[[Any], str]) -> pl.Expr:
     return values.map_batches(spelt, return_dtype=pl.Categorical())
 
 
+@lru_cache(2**17)
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=8).digest()
+
+
 def text_hashes(texts: pl.Series) -> np.ndarray:
     """A 64-bit number for each text, and 0 for a null. No library's upgrade can change it."""
     names, codes, lengths = _coded(texts)
-    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in names.to_pylist())
+    digests = b"".join(map(_digest, names.to_pylist()))
     return np.frombuffer(digests + bytes(8), "<u8")[codes].repeat(lengths)
+
+
+def summed_hours(name: str) -> pl.Expr:
+    """To a thousandth. It is rounded twice, or the order of the rows would decide which way a half goes."""
+    return pl.col(name).sum().round(6).round(3)

@@ -7,6 +7,7 @@ import polars as pl
 import xarray as xr
 
 from fish_assets.errors import UserError
+from fish_assets.frames import summed_hours
 from fish_assets.geo.box import Box, cell_index, wrap_longitude
 from fish_assets.geo.csquares import csquare
 from fish_assets.geo.grid import Grid
@@ -59,9 +60,7 @@ def monthly_csquares(days: pl.DataFrame, masking: Masking) -> pl.DataFrame:
     by_vessel = days.group_by(*square, "vessel_id").agg(
         pl.col("fishing_hours").sum(), pl.col("first_fix").min(), pl.col("last_fix").max()
     )
-    squares = (
-        by_vessel.group_by(square).agg(pl.col("fishing_hours").sum().round(3), vessels=pl.len()).with_row_index("cell")
-    )
+    squares = by_vessel.group_by(square).agg(summed_hours("fishing_hours"), vessels=pl.len()).with_row_index("cell")
     boats = _boats_at_once(by_vessel.join(squares.select(*square, "cell"), square))
     shown = squares.join(boats, "cell", "left").filter(masking.allows("boats_fishing")).sort(square)
     name = csquare(pl.col("lat"), pl.col("lon")).alias("csquare")
@@ -145,14 +144,14 @@ def for_sharing(cells: pl.DataFrame, masking: Masking) -> pl.DataFrame:
 def for_the_map(shared: pl.DataFrame, days: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The fishing hours of the whole period, and those of each of its last days."""
     fished = shared.filter(pl.col("fishing_hours") > 0).select("date", *CELL, "fishing_hours")
-    whole = fished.group_by(CELL).agg(pl.col("fishing_hours").sum().round(3)).sort(CELL)
+    whole = fished.group_by(CELL).agg(summed_hours("fishing_hours")).sort(CELL)
     return whole, fished.filter(pl.col("date") >= days.tail(DAYS_MAPPED)[0])
 
 
 def totals_by_gear(cells: pl.DataFrame, shared: pl.DataFrame, boats: pl.DataFrame, masking: Masking) -> pl.DataFrame:
     """Each gear's fishing hours and the share of them that masking leaves. Blank for a gear with too few `boats`."""
-    hours = pl.col("fishing_hours").sum().round(3)
-    totals = cells.group_by("gear").agg(hours=hours, predicted=pl.col("predicted_gear_hours").sum().round(3))
+    hours = summed_hours("fishing_hours")
+    totals = cells.group_by("gear").agg(hours=hours, predicted=summed_hours("predicted_gear_hours"))
     totals = totals.join(shared.group_by("gear").agg(shown=hours), "gear", "left")
     totals = totals.join(boats.group_by("gear").agg(pl.col("boats").max()), "gear", "left")
     totals = totals.with_columns(pl.col("shown").fill_null(0) / pl.col("hours"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from fish_assets.learning.selection import best_candidate
 from fish_assets.learning.served import Saved
 from fish_assets.learning.splits import held_out_from
 from fish_assets.periods import shift, steps_between
+from fish_assets.threads import in_parallel
 
 BASELINES = ("persistence", "historical_average")
 CANDIDATES = (*BASELINES, "trees")
@@ -46,7 +48,10 @@ class ServedEffort(Saved):
         average = HistoricalAverage.fit(history)
         earlier = history.before(start := history.validation_start())
         pairs = list(history.pairs(start))
-        if len(history.days) < MIN_DAYS or not pairs or not (trees := Trees.fit(earlier, seed)):
+        if len(history.days) < MIN_DAYS or not pairs:
+            return cls(average)
+        trees, refitted = in_parallel(partial(Trees.fit, seed=seed), [earlier, history])
+        if not trees:
             return cls(average)
         trial = cls(HistoricalAverage.fit(earlier), trees)
         made = [trial._candidates(history, anchor, target) for anchor, _, target in pairs]
@@ -64,7 +69,7 @@ class ServedEffort(Saved):
             steady = [steadiness(history, pairs[case][0], hours) for case, hours in zip(of_lead, chosen, strict=True)]
             observed = [history.hours(pairs[case][2]) for case in of_lead]
             spreads.append(fit_spread(chosen.ravel(), np.ravel(steady), np.ravel(observed)))
-        return cls(average, Trees.fit(history, seed), rmse, spreads)
+        return cls(average, refitted, rmse, spreads)
 
     def _candidates(self, history: History, anchor: str, target: str) -> np.ndarray:
         models: list[Forecaster] = [Persistence(), self.average, self.trees or Persistence()]

@@ -15,6 +15,7 @@ from fish_assets.gear import places
 from fish_assets.gear.samples import MIN_SEA_HOURS, Samples
 from fish_assets.learning.served import Saved
 from fish_assets.learning.trees import boost
+from fish_assets.threads import in_parallel
 from fish_assets.tracks.gears import UNKNOWN
 
 View = Literal["speeds", "movement", "no_position", "with_position"]
@@ -139,10 +140,11 @@ def fit_temperature(margins: np.ndarray, labels: np.ndarray) -> float:
 def fit_calibrated(view: View, samples: Samples, gears: list[str], seed: int = 0) -> tuple[GearModel, pl.DataFrame]:
     """The model refitted on all samples, and its predictions of the newest fifth of vessels before that."""
     labels, held_out = labels_of(samples.heads, gears), vessel_blocks(samples.heads, 5) == 4
-    trial, checked = fit(view, samples[~held_out], gears, seed), samples[held_out & (labels >= 0)]
+    trial, refitted = in_parallel(lambda some: fit(view, some, gears, seed), [samples[~held_out], samples])
+    checked = samples[held_out & (labels >= 0)]
     temperature = fit_temperature(trial.margins(checked), labels_of(checked.heads, gears))
     validation = verdicts(checked.heads, replace(trial, temperature=temperature).probabilities(checked), gears)
-    return replace(fit(view, samples, gears, seed), temperature=temperature), validation
+    return replace(refitted, temperature=temperature), validation
 
 
 def verdicts(

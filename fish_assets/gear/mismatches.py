@@ -8,6 +8,7 @@ from fish_assets.gear.classifier import fit, fit_temperature, labels_of, verdict
 from fish_assets.gear.samples import Samples
 from fish_assets.gear.traits import TRAITS, reasons, traits_of
 from fish_assets.progress import track
+from fish_assets.threads import in_parallel
 
 FOLDS = 4
 MIN_SEA_HOURS = 8
@@ -24,9 +25,12 @@ def judge(samples: Samples, gears: list[str], seed: int = 0) -> pl.DataFrame:
         labels >= 0
     )
     margins = np.zeros((len(labels), len(gears)))
-    for held in track(np.unique(fold[judged]), "judging vessels, folds"):
+
+    def judge_fold(held: int) -> None:
         model = fit("movement", samples[fold != held], gears, seed)
         margins[judged & (fold == held)] = model.margins(samples[judged & (fold == held)])
+
+    list(in_parallel(judge_fold, track(np.unique(fold[judged]), "judging vessels, folds")))
     probabilities = softmax(margins / fit_temperature(margins[judged], labels[judged]), axis=1)
     declared = probabilities[np.arange(len(labels)), labels]
 

@@ -97,11 +97,35 @@ def _modes(
     return basis, wave, variance[wave, row, column]
 
 
+def _update_by_cells(
+    covariance: np.ndarray, observing: np.ndarray, noise: np.ndarray, innovation: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The step of the state, and its new covariance. The cost grows with the cube of the cells seen."""
+    from scipy.linalg import cholesky, solve_triangular
+
+    with_state = observing @ covariance
+    root = cholesky(with_state @ observing.T + np.diag(noise), lower=True, check_finite=False)
+    whitened = solve_triangular(root, np.hstack([with_state, innovation]), lower=True, check_finite=False)
+    gain = np.ascontiguousarray(whitened[:, : len(covariance)])
+    covariance -= gain.T @ gain
+    return gain.T @ whitened[:, len(covariance) :], covariance
+
+
+def _update_by_modes(
+    covariance: np.ndarray, observing: np.ndarray, noise: np.ndarray, innovation: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same in the information form, whose cost grows only in step with the cells seen."""
+    from scipy.linalg import inv
+
+    scale = noise[:, None] ** -0.5
+    whitened = observing * scale
+    covariance = inv(inv(covariance, assume_a="pos") + whitened.T @ whitened, assume_a="pos")
+    return covariance @ (whitened.T @ (innovation * scale)), covariance
+
+
 def _filter_tile(
     constants: Constants, values: np.ndarray, noise: np.ndarray, modes: tuple[np.ndarray, ...]
 ) -> np.ndarray:
-    from scipy.linalg import cholesky, solve_triangular
-
     basis, wave, prior = modes
     persistence = constants.persistence[wave]
     fading, renewal = np.outer(persistence, persistence), prior * (1 - persistence**2)
@@ -113,13 +137,11 @@ def _filter_tile(
     for month in range(len(values)):
         if len(seen := np.flatnonzero(np.isfinite(noise[month]))):
             observing = basis[seen] * constants.loadings(month)[wave]
-            with_state = observing @ covariance
-            root = cholesky(with_state @ observing.T + np.diag(noise[month, seen]), lower=True, check_finite=False)
-            innovation = values[month, seen] - observing @ state
-            whitened = solve_triangular(root, np.hstack([with_state, innovation]), lower=True, check_finite=False)
-            gain = np.ascontiguousarray(whitened[:, : len(wave)])
-            state += gain.T @ whitened[:, len(wave) :]
-            covariance -= gain.T @ gain
+            update = _update_by_modes if 2 * len(seen) > len(wave) else _update_by_cells
+            step, covariance = update(
+                covariance, observing, noise[month, seen], values[month, seen] - observing @ state
+            )
+            state += step
         states[month] = state
         state *= persistence[:, None]
         covariance *= fading

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from fish_assets.threads import own_cores
+
 _VALUES_FOR_BINS = 1_200_000
 
 
@@ -11,9 +13,12 @@ def boost(settings: dict[str, Any], inputs: np.ndarray, labels: np.ndarray, weig
     """The bins' edges come from some of the rows, since sorting them all costs as much as many trees."""
     import xgboost
 
-    bins = xgboost.QuantileDMatrix(inputs[:: inputs.size // _VALUES_FOR_BINS + 1], max_bin=settings["max_bin"])
-    data = xgboost.QuantileDMatrix(inputs, labels, weight=weights, max_bin=settings["max_bin"], ref=bins)
-    return xgboost.train(settings, data, rounds)
+    options = {"max_bin": settings["max_bin"], "nthread": own_cores()}
+    bins = xgboost.QuantileDMatrix(inputs[:: inputs.size // _VALUES_FOR_BINS + 1], **options)
+    data = xgboost.QuantileDMatrix(inputs, labels, weight=weights, ref=bins, **options)
+    trees = xgboost.train(settings | options, data, rounds)
+    trees.set_param("nthread", 0)  # all, for predicting
+    return trees
 
 
 def to_json(trees: Any) -> str:

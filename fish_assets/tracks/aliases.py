@@ -24,7 +24,7 @@ APART_KM = 30
 """Ids that did not meet, and were this far apart in the middle of their day, were on two boats."""
 GAP = HOUR // 2
 """A second id's fixes are used where the first id has none within this time."""
-_SLOT = HOUR // 6
+_SLOT, _VESSELS = HOUR // 6, 2**32
 
 
 @kernel
@@ -75,8 +75,8 @@ def _doubt_km(track: Track, leg: int, time: int) -> float:
 
 @kernel
 def _candidates(track: Track, sailed: np.ndarray, probes: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Pairs of a probe and a leg of another vessel that it meets. `keys` sort the probes by slot and latitude."""
-    found, reach = [(0, 0)], 2 * SAME_BOAT_KM / KM_PER_DEGREE
+    """Pairs of vessels, as one number, where a probe meets a leg. `keys` sort the probes by slot and latitude."""
+    found, reach = [0], 2 * SAME_BOAT_KM / KM_PER_DEGREE
     for leg in np.flatnonzero(sailed):
         south, north = min(track.lat[leg - 1], track.lat[leg]), max(track.lat[leg - 1], track.lat[leg])
         for slot in range(track.time[leg - 1] // _SLOT, track.time[leg] // _SLOT + 1):
@@ -87,7 +87,7 @@ def _candidates(track: Track, sailed: np.ndarray, probes: np.ndarray, keys: np.n
                     track.vessel[fix] != track.vessel[leg] and abs(degrees_east(track.lon[leg], track.lon[fix])) < 1
                 )
                 if is_other and track.time[leg - 1] <= track.time[fix] <= track.time[leg] and _meets(track, fix, leg):
-                    found.append((int(track.vessel[fix]), int(track.vessel[leg])))
+                    found.append(track.vessel[fix] * _VESSELS + track.vessel[leg])
                 place += 1
     return np.array(found)[1:]
 
@@ -121,7 +121,7 @@ def companions(fixes: pl.DataFrame) -> pl.DataFrame:
     probes = np.unique(legs[(bounds[moved, None] + np.diff(bounds)[moved, None] * spread).astype(int)])
     keys = track.time[probes] // _SLOT * 360 + track.lat[probes]
     order = np.argsort(keys)
-    pairs = np.unique(_candidates(track, sailed, probes[order], keys[order]), axis=0)
+    pairs = np.column_stack(np.divmod(np.unique(_candidates(track, sailed, probes[order], keys[order])), _VESSELS))
     compared, met = _met(track, sailed, starts, pairs).T
     sizes = np.diff(starts)
     near = pl.DataFrame({"vessel_id": names.gather(pairs[:, 0]), "other_id": names.gather(pairs[:, 1])}).with_columns(

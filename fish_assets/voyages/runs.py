@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from fish_assets.frames import summed_hours
 from fish_assets.tracks.fixes import HOUR, during, track_of
 from fish_assets.tracks.schemas import UTC_TIME
 from fish_assets.voyages.hours import half_legs, longest_of
@@ -49,10 +50,10 @@ def with_fishing_hours(voyages: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFram
     hours = (
         during_them.filter(pl.col("start") <= pl.col("arrival"))
         .group_by("voyage_id")
-        .agg(pl.col("fishing_hours").sum())
+        .agg(summed_hours("fishing_hours"))
     )
     return voyages.join(hours, "voyage_id", "left", maintain_order="left").with_columns(
-        pl.col("fishing_hours").fill_null(0).round(3)
+        pl.col("fishing_hours").fill_null(0)
     )
 
 

@@ -6,6 +6,7 @@ from fish_assets.engine.asset import Output, asset, every, parts, same
 from fish_assets.engine.settings import has
 from fish_assets.engine.step import Step
 from fish_assets.errors import NotEnoughData
+from fish_assets.frames import summed_hours
 from fish_assets.gear.assets.models import vessel_gear
 from fish_assets.monitoring import schemas
 from fish_assets.monitoring.assets.closures import ZONES, ClosureSettings, closed_areas
@@ -99,7 +100,7 @@ def vessel_months(step: Step) -> Output:
     months = (
         _all_days(step, VESSEL_DAYS)
         .group_by("vessel_id", pl.col("date").str.head(7).alias("month"), "gear")
-        .agg(days_at_sea=pl.col("at_sea").sum(), fishing_hours=pl.col("fishing_hours").sum().round(3))
+        .agg(days_at_sea=pl.col("at_sea").sum(), fishing_hours=summed_hours("fishing_hours"))
         .join(boats, "vessel_id", "left")
         .with_columns(kw_fishing_hours=(pl.col("kw") * pl.col("fishing_hours")).round(1))
     )
