@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import traceback
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,8 @@ from typing import TypeVar
 
 import polars as pl
 
+from fish_assets.errors import UserError
+from fish_assets.memory import keep_freed_memory
 from fish_assets.threads import THREADS
 
 R = TypeVar("R")
@@ -25,6 +28,7 @@ _prepared: dict[str, Work] = {}
 def _set_up() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     gc.set_threshold(100_000)
+    keep_freed_memory()
 
 
 def _work_through(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str]) -> tuple[list[R], Exception | None]:
@@ -36,6 +40,8 @@ def _work_through(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str])
             _prepared[job] = prepare()
         done.extend(map(_prepared[job], keys))
     except Exception as error:
+        if not isinstance(error, UserError):
+            error.add_note(traceback.format_exc())  # its own traceback stays behind in this process
         return done, error
     return done, None
 
@@ -43,9 +49,10 @@ def _work_through(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str])
 def in_helpers(prepare: Callable[[], Work[R]], keys: Sequence[str]) -> Iterator[R]:
     """`map(prepare(), keys)`, with `prepare` called once in each helper. Helpers that stay idle end by themselves."""
     from loky import get_reusable_executor
+    from loky.backend.context import ctx_loky  # by name, joblib's copy of loky would be taken
 
     environment = {**os.environ, "POLARS_MAX_THREADS": str(max(pl.thread_pool_size() // THREADS, 1))}
-    pool = get_reusable_executor(THREADS, timeout=_IDLE_SECONDS, initializer=_set_up, env=environment)
+    pool = get_reusable_executor(THREADS, ctx_loky, timeout=_IDLE_SECONDS, initializer=_set_up, env=environment)
     job, firsts = uuid.uuid4().hex, range(0, len(keys), _KEYS_IN_A_ROW)
     submitted = (pool.submit(_work_through, job, prepare, keys[first : first + _KEYS_IN_A_ROW]) for first in firsts)
     # Far enough ahead that they go on while their results are published.

@@ -14,6 +14,7 @@ import keras
 import numpy as np
 
 from fish_assets.errors import UserError
+from fish_assets.memory import keep_freed_memory
 from fish_assets.progress import track
 
 
@@ -84,6 +85,14 @@ class _Resume(keras.callbacks.Callback):
             draft.replace(self.file)
 
 
+class _KeepFreedMemory(keras.callbacks.Callback):
+    """On reading its first batch, TensorFlow tells glibc to hand all freed memory back."""
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if batch == 0:
+            keep_freed_memory()
+
+
 def train(
     model: keras.Model,
     training: Batches,
@@ -111,7 +120,7 @@ def train(
         initial_epoch=done,
         shuffle=False,
         verbose=0,
-        callbacks=[halver, stopper, resume, progress],
+        callbacks=[halver, stopper, resume, progress, _KeepFreedMemory()],
     )
     epochs.close()
     if checkpoint:

@@ -49,6 +49,17 @@ def test_the_filter_equals_the_gaussian_process_that_it_stands_for():
     np.testing.assert_allclose(foreseen, expected, atol=1e-5)
 
 
+def test_both_forms_of_the_update_agree():
+    random = np.random.default_rng(0)
+    root = random.normal(size=(6, 6))
+    seen = random.normal(size=(9, 6)), random.uniform(0.1, 2, 9), random.normal(size=(9, 2))
+    updates = (
+        update(root @ root.T + np.eye(6), *seen) for update in (kalman._update_by_cells, kalman._update_by_modes)
+    )
+    for by_cells, by_modes in zip(*updates, strict=True):
+        np.testing.assert_allclose(by_modes, by_cells, atol=1e-10)
+
+
 def test_tiles_give_nearly_what_one_filter_would(monkeypatch):
     values = np.sin(np.arange(30) / 4)[None, :, None] + np.random.default_rng(0).normal(0, 0.2, (24, 30, 1))
     arguments = USUAL, values, np.ones((24, 30)), np.arange(30), Grid(Box(west=0, east=150, south=0, north=5), 5)

@@ -1,0 +1,40 @@
+import hashlib
+
+import numpy as np
+import polars as pl
+
+from fish_assets.frames import factorize
+from fish_assets.store.hashing import part_digests, row_digest, row_hashes
+
+
+def long_track():
+    random = np.random.default_rng(0)
+    ids = pl.Series(["b", None, "a", "船"]).gather(random.integers(0, 4, 700).repeat(100))
+    return pl.DataFrame({"id": ids.cast(pl.Categorical), "n": pl.Series([-1, None, 7]).gather(np.arange(70_000) % 3)})
+
+
+def test_a_rows_hash_is_splitmix64_of_its_values_wherever_the_row_lies():
+    def by_hand(text, number):
+        name = 0 if text is None else int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
+        state = 1
+        for value in (name, 2**63 if number is None else number):
+            state = (state * 1_000_003 + value) % 2**64
+            state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+            state = (state ^ state >> 27) * 0x94D049BB133111EB % 2**64
+            state ^= state >> 31
+        return state
+
+    table = long_track()
+    assert row_hashes(table).tolist() == [by_hand(*row) for row in table.iter_rows()]
+
+
+def test_a_long_column_of_runs_is_numbered_in_alphabetical_order():
+    ids = long_track()["id"]
+    names, places = factorize(ids)
+    assert names.to_list() == ["a", "b", "船"]
+    assert places.tolist() == [{None: -1, "a": 0, "b": 1, "船": 2}[name] for name in ids]
+
+
+def test_the_digests_of_parts_are_those_of_their_rows():
+    table = long_track().drop_nulls("id")
+    assert part_digests(table["id"], table) == {name: row_digest(table.filter(id=name)) for name in ("a", "b", "船")}
