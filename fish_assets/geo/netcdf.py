@@ -53,6 +53,7 @@ def writing_maps(
 ) -> Iterator[Callable[..., None]]:
     """Gives `put(variable, day, planes, lead)`, which adds to `frame`. What is never put stays missing."""
     import h5netcdf
+    import h5py
 
     as_cf(frame).to_netcdf(path, engine="h5netcdf")
     place = {day: index for index, day in enumerate(frame["time"].values.astype("datetime64[D]").astype(str))}
@@ -64,9 +65,12 @@ def writing_maps(
                 name, axes, "f4", fillvalue=np.nan, chunks=chunks, compression="gzip", compression_opts=1, shuffle=True
             ).attrs.update(attributes)
 
+    with h5py.File(path, "a") as file:  # h5netcdf would look up every axis again for each map
+        maps = {name: file[name] for name in variables}
+
         def put(name: str, day: str, planes: np.ndarray, lead: int | None = None) -> None:
             outer = () if lead is None else (frame.indexes["lead"].get_loc(lead),)
-            dataset[name][*outer, :, place[day]] = planes
+            maps[name][*outer, :, place[day]] = planes
 
         yield put
 

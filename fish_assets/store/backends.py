@@ -1,5 +1,6 @@
 """Where a store's files lie: in a folder, or in a bucket with a local cache. Names are relative, with slashes."""
 
+import io
 import json
 import os
 import shutil
@@ -51,8 +52,9 @@ class Folder:
 
     def read_all(self, names: Sequence[str]) -> list[bytes | None]:
         def read(name: str) -> bytes | None:
-            with suppress(FileNotFoundError, NotADirectoryError):
-                return (self.root / name).read_bytes()
+            # A run reads years of records, and making a Path takes longer than reading one.
+            with suppress(FileNotFoundError, NotADirectoryError), io.FileIO(f"{self.root}/{name}") as file:
+                return file.readall()
             return None
 
         return list(map(read, names))

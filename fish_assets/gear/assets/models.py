@@ -135,8 +135,7 @@ def _classified(step: Step, vessels: bool) -> pl.DataFrame:
     served = step.once("served", lambda: ServedGear.load(step.folder(gear_model)))
     if not step.picked(track_habits):
         return served.no_verdicts()
-    samples = samples_of(step, vessels)
-    return served.classify(samples[samples.heads["voyage_id"].is_null() == vessels])
+    return served.classify(samples_of(step, vessels, trips=not vessels))
 
 
 @daily_asset(
@@ -151,7 +150,7 @@ def gear_predictions(step: Step) -> Output:
     return _verdicts(_classified(step, vessels=False))
 
 
-@asset("gear", schemas.VERDICTS, when=has("gear"), needs=[*ALL_HABITS, every(gear_model)])
+@asset("gear", schemas.VERDICTS, when=has("gear"), needs=[every(track_habits), every(gear_model)])
 def vessel_gear(step: Step[DaySettings]) -> Output:
     """The gear of each vessel. One that declared none enters the effort rasters under it, if it is sure."""
     table = _classified(step, vessels=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import polars as pl
+import xarray as xr
 
 from fish_assets.engine.asset import Output, asset, every
 from fish_assets.engine.settings import has
 from fish_assets.engine.step import Step
-from fish_assets.frames import read_table
 from fish_assets.gear.assets.models import (
     PROBABILITIES,
     gear_holdout,
@@ -19,14 +19,19 @@ from fish_assets.gear.assets.samples import INDEX, track_images
 from fish_assets.learning.cards import read_card
 from fish_assets.quality.schema import SCORES
 from fish_assets.report.exports import Labels
+from fish_assets.store.store import CUBE
 
 
 def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
-    pictures: dict[str, np.ndarray] = {}
-    for index, cube in zip(step.files(track_images, INDEX).values(), step.cubes(track_images), strict=True):
-        drawn = read_table(index).filter(pl.col("weeded_out").is_null())["voyage_id"]
-        pictures |= {voyage: cube["image"][place].values for place, voyage in enumerate(drawn) if voyage in voyage_ids}
-    return pictures
+    """The days' images follow each other in the order of their index, so only the days that hold one are opened."""
+    drawn = step.table(track_images, INDEX).filter(pl.col("weeded_out").is_null())["voyage_id"]
+    cubes, counts = step.files(track_images, CUBE), step.measures(track_images, "rows")
+    places = [(cube, place) for day, cube in cubes.items() for place in range(int(counts[day]))]
+    return {
+        voyage: xr.open_zarr(cube, consolidated=False, chunks=None)["image"][place].values
+        for voyage, (cube, place) in zip(drawn, places, strict=True)
+        if voyage in voyage_ids
+    }
 
 
 @asset(

@@ -102,12 +102,11 @@ def days_to_refit(scope: Scope, _: str) -> list[str]:
     return span(days[0], last if last >= shift(days[0], every_days) else days[-1])
 
 
-def samples_of(step: Step, vessels: bool = True) -> "Samples":
+def samples_of(step: Step, vessels: bool = True, trips: bool = True) -> "Samples":
     from fish_assets.gear.samples import make_samples
 
-    return make_samples(
-        step.table(track_habits, HOURS), step.table(track_habits, PLACES), voyages_ending(step), vessels
-    )
+    ended = voyages_ending(step) if trips else voyages.schema.dtypes.to_frame()
+    return make_samples(step.table(track_habits, HOURS), step.table(track_habits, PLACES), ended, vessels)
 
 
 def with_thinned_copies(step: Step, samples: "Samples", before: datetime | None = None) -> "Samples":
