@@ -100,12 +100,13 @@ def history(scratch: Path) -> None:
 
 
 def demo(scratch: Path) -> None:
-    started, report = time.perf_counter(), scratch / "demo/store/results/report.html"
+    started, results = time.perf_counter(), scratch / "demo/store/results"
     with subprocess.Popen([sys.executable, "-m", "fish_assets", "demo", scratch / "demo"]) as process:
-        while process.poll() is None and not report.exists():
-            time.sleep(0.2)
-        first = time.perf_counter() - started
-    print(f"first report {first:.0f} s, all {time.perf_counter() - started:.0f} s")
+        for what, file in (("first report", "report.html"), ("last system's results", "weight")):
+            while process.poll() is None and not (results / file).exists():
+                time.sleep(0.2)
+            print(f"{what}: {time.perf_counter() - started:.0f} s", flush=True)
+    print(f"with the papers' networks: {time.perf_counter() - started:.0f} s")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ from fish_assets.quality.expectations import expectation_of
 from fish_assets.store import Store, attempts
 from fish_assets.store.failures import note_failure, note_success
 from fish_assets.store.hashing import fingerprint
-from fish_assets.systems import assets_for, by_system, refuse_missing_extras
+from fish_assets.systems import REPORT, assets_for, by_system, refuse_missing_extras
 
 RUN_LOCK = "run.lock"
 _LEAST_FREE_BYTES = 2**20
@@ -102,7 +102,7 @@ class _Update:
             else:
                 self.bring_up_to_date(asset)
 
-        owed = dict(systems)
+        owed, is_first_run = dict(systems), not self.scope.records(REPORT)
         started = time.perf_counter()
         for asset in assets:
             with status(next((name for name, own in systems.items() if asset in own), "")):
@@ -110,6 +110,8 @@ class _Update:
             for name in [name for name, own in owed.items() if asset is own[-1]]:
                 if any(one.name in self.made for one in owed.pop(name)) and asset not in self.unmade:
                     say_answer(name, self.scope, time.perf_counter() - started)
+                    if is_first_run and owed:  # something to read while the other systems run
+                        self.bring_up_to_date(REPORT)
                 started = time.perf_counter()
         return put_off
 

@@ -56,10 +56,17 @@ class Swings(Saved):
 
         calendar, coefficients, spreads = history.calendar, [], []
         holidays = sorted(calendar.named)
+
+        def signs_of(anchor: str, target: str) -> np.ndarray:
+            if (key := ("signs", anchor, target)) not in history.memo:
+                window = calendar.window(history.days, anchor, target, 14)
+                history.memo[key] = _signs(history, window, target, holidays)
+            return history.memo[key]
+
         for lead in LEADS:
             cases = [
                 (
-                    _signs(history, calendar.window(history.days, anchor, target, 14), target, holidays),
+                    signs_of(anchor, target),
                     _totals(history, anchor),
                     _totals(history, target),
                     np.full(len(_totals(history, anchor)), steps_between(target, history.days[-1])),

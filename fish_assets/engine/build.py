@@ -156,7 +156,7 @@ def _contents(asset: Asset, step: Step, output: Output) -> tuple[dict[str, Paylo
 
 
 def _stage(asset: Asset, scope: Scope, run_id: str, drawn: set[str], use_device: Callable[[], str], key: str) -> Built:
-    step = Step(asset, key, scope, use_device)
+    step: Step = Step(asset, key, scope, use_device)
     _refuse_missing_inputs(asset, scope, step)
     started = time.perf_counter()
     output = asset.compute(step)

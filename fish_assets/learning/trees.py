@@ -17,7 +17,7 @@ def boost(settings: dict[str, Any], inputs: np.ndarray, labels: np.ndarray, weig
     bins = xgboost.QuantileDMatrix(inputs[:: inputs.size // _VALUES_FOR_BINS + 1], **options)
     data = xgboost.QuantileDMatrix(inputs, labels, weight=weights, ref=bins, **options)
     trees = xgboost.train(settings | options, data, rounds)
-    trees.set_param("nthread", 0)  # all, for predicting
+    trees.set_param({"nthread": 0})  # all, for predicting
     return trees
 
 
