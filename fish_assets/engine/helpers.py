@@ -14,7 +14,6 @@ from typing import TypeVar
 import polars as pl
 
 from fish_assets.errors import UserError
-from fish_assets.memory import keep_freed_memory
 from fish_assets.threads import THREADS
 
 R = TypeVar("R")
@@ -28,7 +27,6 @@ _prepared: dict[str, Work] = {}
 def _set_up() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     gc.set_threshold(100_000)
-    keep_freed_memory()
 
 
 def _work_through(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str]) -> tuple[list[R], Exception | None]:
