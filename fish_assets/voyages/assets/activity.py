@@ -94,10 +94,11 @@ def _with_margins(step: Step, day: str) -> pl.DataFrame:
     from fish_assets.voyages.reporting import REACH_HOURS, with_longest_legs
 
     fixes, stretches = around(step, clean_tracks, REACH_HOURS, day=day), read_table(step.files(port_events)[day])
-    in_port = fixes.select(during(bounds_of(step, day))).to_series().to_numpy(writable=True)
-    if in_port.sum() != stretches["fixes"].sum():
+    is_of_day = fixes.select(during(bounds_of(step, day))).to_series().to_numpy()
+    if is_of_day.sum() != stretches["fixes"].sum():
         raise UserError("port_events is older than clean_tracks. Materialize it first.")
-    in_port[in_port.copy()] = stretches["in_port"].to_numpy().repeat(stretches["fixes"])
+    in_port = np.zeros(fixes.height, bool)
+    in_port[is_of_day] = stretches["in_port"].to_numpy().repeat(stretches["fixes"])
     return with_longest_legs(fixes.with_columns(in_port=in_port), step.settings.max_gap_hours)
 
 
