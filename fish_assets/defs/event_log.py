@@ -17,10 +17,13 @@ from dagster._core.events import ASSET_CHECK_EVENTS, ASSET_EVENTS
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlPollingEventWatcher
 from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
 
+from fish_assets.defs import check_rows
+
 # A new run announces each of its partitions. With this, Dagster hands those events over in batches.
 os.environ.setdefault("DAGSTER_EVENT_BATCH_SIZE", "1000")
 
 BUSY_TIMEOUT_SECONDS = 60
+Events = Sequence[dg.EventLogEntry]
 
 
 class RemembersSchema:
@@ -93,22 +96,36 @@ class PooledSqliteEventLog(RemembersSchema, ConsolidatedSqliteEventLogStorage):
         else:
             self._own.held.append(event)
 
-    def store_event_batch(self, events: Sequence[dg.EventLogEntry]) -> None:
+    def store_event_batch(self, events: Events) -> None:
         """As `store_event` for each, in one transaction."""
         rows, insert = list(map(self._event_to_row, events)), SqlEventLogStorageTable.insert()
         with self._connect() as connection:
             self._own.connection = connection
             try:
-                self._index(connection, events, [connection.execute(insert, row).lastrowid for row in rows])
+                ids = [connection.execute(insert, row).lastrowid for row in rows]
+                self._index_assets(connection, events, ids)
+                self._index_checks(connection, events, ids, [row["event"] for row in rows])
             finally:
                 self._own.connection = None
 
-    def _index(self, connection: sqlalchemy.Connection, events: Sequence[dg.EventLogEntry], ids: list[int]) -> None:
+    def _index_checks(
+        self, connection: sqlalchemy.Connection, events: Events, ids: list[int], serialized: list[str]
+    ) -> None:
+        rows = []
+        for event, number, text in zip(events, ids, serialized, strict=True):
+            if event.dagster_event_type not in ASSET_CHECK_EVENTS:
+                continue
+            if own := check_rows.rows_of(event, number, text):
+                rows += own
+            else:
+                self.store_asset_check_event(event, number)
+        if rows:
+            check_rows.write_rows(connection, rows)
+
+    def _index_assets(self, connection: sqlalchemy.Connection, events: Events, ids: list[int]) -> None:
         of_assets, newest = {}, {}
         for number, event in zip(ids, events, strict=True):
-            if event.dagster_event_type in ASSET_CHECK_EVENTS:
-                self.store_asset_check_event(event, number)
-            elif event.dagster_event_type in ASSET_EVENTS and (asset := event.get_dagster_event().asset_key):
+            if event.dagster_event_type in ASSET_EVENTS and (asset := event.get_dagster_event().asset_key):
                 of_assets[number], newest[asset, event.dagster_event_type] = event, number
         self._store_asset_event_tags(connection, list(of_assets.values()), list(of_assets))
         for number in sorted(newest.values()):

@@ -27,8 +27,8 @@ from fish_assets.store.store import CUBE, PARTS, SUMMARY, TABLE, Store
 from fish_assets.threads import THREADS, in_parallel
 
 PREVIEW_ROWS, MOST_PICTURES = 5, 31
-PUBLISH_EVERY_SECONDS = 3
-"""A validation costs as much as a small partition, so partitions are validated and published in batches."""
+PUBLISH_EVERY_SECONDS, LARGEST_BATCH = 3, 80
+"""A validation costs as much as a few small partitions, so they are published in batches, while the next are made."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def build(
         try:
             for _, one in zip(track(keys, asset.name) if len(keys) > 1 else keys, staged, strict=True):
                 batch.append(one)
-                if time.monotonic() - published_at > PUBLISH_EVERY_SECONDS:
+                if len(batch) == LARGEST_BATCH or time.monotonic() - published_at > PUBLISH_EVERY_SECONDS:
                     ready, batch, published_at = batch, [], time.monotonic()
                     yield _publish(asset, scope, ready)
         finally:

@@ -43,7 +43,7 @@ def weeded_out(fixes: pl.DataFrame) -> str | None:
     """The rule, if any, by which a voyage gets no image. None of them looks at the gear."""
     if fixes.height < MIN_FIXES:
         return "sparse"
-    gaps = np.diff(fixes["time"].to_physical().to_numpy())
+    gaps = np.diff(fixes["time"].to_numpy().view(np.int64))
     if gaps[gaps > max(HOUR, 4 * np.median(gaps))].sum() > MAX_SILENT_SHARE * gaps.sum():
         return "broken"
     extent = KM_PER_DEGREE * max(np.ptp(fixes[axis].to_numpy()) for axis in ("lat", "lon"))
@@ -52,11 +52,19 @@ def weeded_out(fixes: pl.DataFrame) -> str | None:
 
 
 def fixes_by_voyage(fixes: pl.DataFrame, voyages: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Each vessel's `fixes` are in order of time."""
     trips = voyages.select("vessel_id", "voyage_id", "departure", "arrival").sort("departure")
-    of_vessels = fixes.join(trips, "vessel_id", "semi").sort("time")
-    sailed = of_vessels.join_asof(trips, left_on="time", right_on="departure", by="vessel_id", check_sortedness=False)
-    parts = sailed.filter(pl.col("time") <= pl.col("arrival")).partition_by("voyage_id", as_dict=True)
-    return {str(voyage): rows for (voyage,), rows in parts.items()}
+    first_departures = trips.group_by("vessel_id").agg(first=pl.col("departure").min())
+    sailed = (
+        fixes.lazy()
+        .join(first_departures.lazy(), "vessel_id", maintain_order="left")
+        .filter(pl.col("time") >= pl.col("first"))
+        .join_asof(trips.lazy(), left_on="time", right_on="departure", by="vessel_id", check_sortedness=False)
+        .filter(pl.col("time") <= pl.col("arrival"))
+        .select("voyage_id", "time", "lat", "lon", "speed_kn")
+        .collect()
+    )
+    return {str(voyage): rows for (voyage,), rows in sailed.partition_by("voyage_id", as_dict=True).items()}
 
 
 def draw_voyages(fixes: pl.DataFrame, voyages: pl.DataFrame, size: int) -> tuple[np.ndarray, pl.DataFrame]:

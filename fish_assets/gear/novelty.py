@@ -16,6 +16,8 @@ HOME_KM = 200
 MIN_INTERVAL_SHARE, SIZE_FACTOR = 0.02, 2
 EXEMPLARS, USUAL_QUANTILE, LEAST_SPEED_DISTANCE = 500, 0.99, 0.35
 _EXTENT = "extent in km"
+_HALF_DEGREE = PLACES_PER_DEGREE // 2
+_CORNER = pl.col("lat", "lon") // _HALF_DEGREE * _HALF_DEGREE
 
 
 def _points(places: pl.DataFrame) -> np.ndarray:
@@ -35,8 +37,7 @@ class Familiar(Saved):
 
     @classmethod
     def of(cls, samples: Samples) -> Self:
-        half_degree = PLACES_PER_DEGREE // 2
-        places = samples.places.select(pl.col("lat", "lon") // half_degree * half_degree).unique().sort("lat", "lon")
+        places = samples.places.select(_CORNER).unique().sort("lat", "lon")
         moving = samples[samples.heads["sea_hours"] >= MIN_SEA_HOURS]
         intervals = np.flatnonzero(np.bincount(moving.usual_interval()) >= MIN_INTERVAL_SHARE * moving.heads.height)
         speeds = np.sqrt(moving.working_speeds())
@@ -48,7 +49,11 @@ class Familiar(Saved):
 
     def is_away(self, samples: Samples) -> np.ndarray:
         """Whether each sample spent most of its hours far from every training track."""
-        km = cKDTree(_points(self.places)).query(_points(samples.places), distance_upper_bound=HOME_KM)[0]
+        # Most places lie in a cell of the training tracks, and need no search.
+        cells = samples.places.select(_CORNER).with_row_index("row")
+        others = cells.join(self.places, ["lat", "lon"], "anti")["row"].to_numpy()
+        km, tree = np.zeros(cells.height), cKDTree(_points(self.places))
+        km[others] = tree.query(_points(samples.places[others]), distance_upper_bound=HOME_KM)[0]
         votes = samples.places["hours"].to_numpy() * np.where(np.isinf(km), 1, -1)
         return np.bincount(samples.places["sample"], votes, samples.heads.height) > 0
 

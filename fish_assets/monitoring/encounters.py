@@ -62,6 +62,8 @@ def meetings(fixes: pl.DataFrame, bounds: tuple[int, int]) -> pl.DataFrame:
     is_offshore = nearest_shore(lat[one], lon[one])[0] >= OFFSHORE_KM
     one, other = one[is_offshore], other[is_offshore]
     pairs, first, pair = np.unique(vessel[one] * len(names) + vessel[other], return_index=True, return_inverse=True)
+    in_pairs, its_place = np.unique(one, return_inverse=True)  # in a crowd, each boat is in many
+    crowd = tree.query_ball_point(points[in_pairs], CROWD_KM, return_length=True) - 2 if len(one) else one
     rows = pl.DataFrame(
         {
             "vessel_id": names.gather(vessel[one]),
@@ -71,7 +73,7 @@ def meetings(fixes: pl.DataFrame, bounds: tuple[int, int]) -> pl.DataFrame:
             "lon": lon[one].round(5),
             "knots": (knots[one] + knots[other]) / 2,
             "km_apart": np.linalg.norm(points[one] - points[other], axis=1),
-            "crowd": tree.query_ball_point(points[one], CROWD_KM, return_length=True) - 2 if len(one) else one,
+            "crowd": crowd[its_place],
             "partners": _hours_towing_together(clock, np.column_stack(np.divmod(pairs, len(names))))[pair],
         }
     )

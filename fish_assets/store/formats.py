@@ -45,7 +45,9 @@ def _write_zarr(cube: xr.Dataset, path: Path) -> None:
     from zarr.storage import MemoryStore
 
     files: dict[str, Any] = {}
-    cube.to_zarr(MemoryStore(files), consolidated=False)
+    flat = {"chunk_key_encoding": {"name": "default", "separator": "."}}  # or each axis would add a folder
+    encoding = {name: variable.encoding | flat for name, variable in cube.variables.items()}
+    cube.to_zarr(MemoryStore(files), consolidated=False, encoding=encoding)
     for name, content in files.items():
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_bytes(content.to_bytes())

@@ -106,7 +106,8 @@ def samples_of(step: Step, vessels: bool = True, trips: bool = True) -> "Samples
     from fish_assets.gear.samples import make_samples
 
     ended = voyages_ending(step) if trips else voyages.schema.dtypes.to_frame()
-    return make_samples(step.table(track_habits, HOURS), step.table(track_habits, PLACES), ended, vessels)
+    stretches = step.table(track_habits, HOURS).rechunk()  # hundreds of columns, each in a piece for every day
+    return make_samples(stretches, step.table(track_habits, PLACES), ended, vessels)
 
 
 def with_thinned_copies(step: Step, samples: "Samples", before: datetime | None = None) -> "Samples":
