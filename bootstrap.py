@@ -25,7 +25,8 @@ def set_up(extras: str = "") -> None:
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print(f"Installing into {ENVIRONMENT}. The first time, this takes a few minutes.", flush=True)
-    if not PYTHON.exists():
+    # A first set-up that was interrupted may have left a Python without pip.
+    if not PYTHON.exists() or subprocess.run([PYTHON, "-m", "pip", "--version"], capture_output=True).returncode:
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     install = [
         "-m",

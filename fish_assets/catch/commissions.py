@@ -129,6 +129,11 @@ def commission_of(table: Table) -> Commission:
     return next((layout for layout in table.layouts if isinstance(layout, Commission)), PLAIN)
 
 
+def is_published(table: Table) -> bool:
+    """A private table may borrow a commission's headers. It then says who fished, or how many did, or on which day."""
+    return commission_of(table) is not PLAIN and not any(name in table for name in ("vessel", "vessels", "day"))
+
+
 def with_units_joined(table: Table, cells: pl.DataFrame, species: list[str]) -> pl.DataFrame:
     """ICCAT gives a stratum a row of numbers and a row of kilograms, each with all of its effort."""
     counts, weights = ([f"{name}.{measure}" for name in species] for measure in "nt")

@@ -18,6 +18,9 @@ from fish_assets.tables.settings import Overlap
 _LAYOUT = ("provider", "naming")
 _IS_EFFORT = pl.col("species") == ANY_SPECIES
 _IS_IDENTIFIED = pl.col("vessel").is_not_null() & pl.col("day").is_not_null()
+_NAMED = pl.struct(WHO).filter(pl.col("vessel").is_not_null()).n_unique()
+BOATS = pl.max_horizontal(pl.when(_NAMED > 0).then(_NAMED), pl.col("vessels").max())
+"""How many surely made up a group of rows. Null if they neither name nor count any."""
 _IATTC_PART = re.compile(r"(num|mt)(?![a-z])")
 
 
@@ -26,7 +29,9 @@ def each_set_once(
 ) -> tuple[pl.DataFrame, int]:
     """`SETS` with each row's file, table and row, and the number of slots on which the files disagreed."""
     origins = ordered_origins(files)
-    lines = without_old_editions(with_origins(files, origins), origins, pl.struct("month", "day"))
+    # The files of the boats V1 and V2 are no editions, and one that corrects a boat's name is.
+    occasions = [pl.struct("month", "day", *rest) for rest in (["vessel"], ["lat", "lon", "catch_n", "catch_t"])]
+    lines = without_old_editions(with_origins(files, origins), origins, occasions, reading)
     # A vessel's set keeps its id when its position is corrected.
     place = pl.when(~_IS_IDENTIFIED | pl.col("set").is_null()).then(pl.col("lat", "lon"))
     lines = lines.with_columns(slot=pl.struct(*_LAYOUT, "month", "day", *WHO, "set", place).hash())
@@ -252,11 +257,10 @@ def to_cells(
     That is each species of its month, and `species`.
     """
     sets, key = sets.with_columns(_cell_centres(cell_degrees)), [*CELL_MONTH, *by]
-    named = pl.struct(WHO).filter(pl.col("vessel").is_not_null()).n_unique()
     cells = sets.group_by(key).agg(
         pl.col("published").all(),
         pl.col("effort_unit").first(),
-        vessels=pl.max_horizontal(pl.when(named > 0).then(named), pl.col("vessels").max()),
+        vessels=BOATS,
     )
     wanted = sets.select("month").unique().join(pl.DataFrame({"species": species}, {"species": pl.String}), how="cross")
     of_month = pl.concat([sets.select("month", "species"), wanted]).remove(_IS_EFFORT).unique()

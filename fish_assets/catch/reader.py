@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from fish_assets.catch import sets
-from fish_assets.catch.commissions import COMMISSIONS, PLAIN, commission_of, with_units_joined
+from fish_assets.catch.commissions import COMMISSIONS, PLAIN, commission_of, is_published, with_units_joined
 from fish_assets.catch.effort_units import comparable_rows, with_effort_settled
 from fish_assets.catch.schemas import ANY_SPECIES, LINE_TYPES
 from fish_assets.catch.settings import CatchSource
@@ -50,6 +50,9 @@ FIELDS = (
     Field("catch_t", "tonnes catch_mt catch_tonnes catch_kg weight_t weight_kg 产量 渔获量", _TONNES),
 )
 _RETAINED = r"^(r|ret|retained|kept|landed|保留|留存)$"
+_SETS = re.compile(r"\s*sets(?![a-z])", re.IGNORECASE)
+_UNTITLED = re.compile(r"(sheet|feuil|hoja|tabelle|工作表) ?\d*", re.IGNORECASE)
+_HEAVIEST_FISH_TONNES = 1
 _DISCARDED = re.compile(r"discard|releas|丢弃|释放", re.IGNORECASE)
 
 
@@ -102,17 +105,15 @@ def _bind_catch_columns(table: Table) -> list[str]:
     if table.key_of("catch_t").endswith("kg") and "catch_t" not in table.source.scale:
         table.factors["catch_t"] = 0.001
     if table.places.get("hour") == table.places.get("date"):
-        table.drop("hour")
-    if (
-        "effort" in table.constants
-        and table.source.effort_unit == "sets"
-        and (by_school := [key for key in table.keys if key.startswith("sets")])
-    ):
+        table.drop("date" if all(part in table for part in ("year", "month", "day")) else "hour")
+    by_school = [key for key, header in zip(table.keys, table.headers, strict=True) if key and _SETS.match(header)]
+    if "effort" in table.constants and table.source.effort_unit == "sets" and by_school:
         table.drop("effort")
         for key in by_school:
             _bind_one_more(table, "effort", key)
     elif "effort" in table.constants and commission_of(table) is not PLAIN:
         raise table.reading.ask_for("another effort_unit", f"{table.name} has no {table.source.effort_unit}")
+    _pass_over_totals(table)
     commission, used = commission_of(table), set(table.places.values())
     is_wide = not ("catch_n" in table or "catch_t" in table or _lists_single_fish(table))
     species: dict[str, None] = {}
@@ -132,10 +133,26 @@ def _bind_catch_columns(table: Table) -> list[str]:
     return list(species)
 
 
+def _pass_over_totals(table: Table) -> None:
+    """Beside a column of the project's own species, one that names no species holds the catch of all."""
+    headers = (commission_of(table).species_header.fullmatch(key) for key in table.keys)
+    own = [match for match in headers if match and match["species"].upper() in table.source.species]
+    if own and "species" not in table and not {"catch_n", "catch_t"} & set(table.source.columns):
+        table.drop("catch_n")
+        table.drop("catch_t")
+
+
 def _lists_single_fish(table: Table) -> bool:
     """An observer's table: a length for each row, and no count."""
     is_length = "size" in table and not table.keys[table.places["size"]].startswith(("size", "grade"))
     return is_length and "species" in table and "catch_n" not in table
+
+
+def _is_the_boats_length(rows: pl.DataFrame) -> bool:
+    """In a table of weights: each boat repeats one length, or the rows are too heavy to be single fish."""
+    repeats = rows.n_unique(["vessel", "size"]) == rows.n_unique(["vessel"]) < rows.height
+    is_heavy = rows.select(pl.col("catch_t").median() > _HEAVIEST_FISH_TONNES).item()
+    return bool(rows["catch_t"].count() and (repeats or is_heavy))
 
 
 def _label(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
@@ -146,13 +163,14 @@ def _label(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
 
 
 def _own_name(table: Table) -> str:
-    return table.name.rsplit("/", 1)[-1]
+    return table.sheet.file_name if _UNTITLED.fullmatch(table.sheet.title) else table.name.rsplit("/", 1)[-1]
 
 
 def _only_species(table: Table, source: CatchSource) -> str:
     """The species of a table without such a column: the one in its name, or else the project's."""
     # A project may spell its species in a way that is not known here, and then the name is no news.
-    if (named := species_in_name(_own_name(table))) and any(map(is_known, source.species)):
+    named = species_in_name(_own_name(table)) or species_in_name(table.sheet.file_name)
+    if named and any(map(is_known, source.species)):
         table.reading.note(f"{table.name} is taken to hold {named}, by its name")
         return named
     if len(source.species) > 1:
@@ -171,7 +189,7 @@ def _parse(table: Table, cells: pl.DataFrame, pairs: dict[str, tuple[str, str]],
         *map(numbers, ("effort", "vessels", *counts, *weights)),
         fate=_fates(table, cells),
         first_equal=cells.select(pl.col(ROW).min().over(pl.struct(pl.exclude(ROW)).hash())).to_series(),
-        published=commission_of(table) is not PLAIN,
+        published=is_published(table),
         itemised="species" in table or len(set(table.places.values())) < len(table.headers),
     )
     if "species" not in table and "" in pairs:
@@ -179,7 +197,7 @@ def _parse(table: Table, cells: pl.DataFrame, pairs: dict[str, tuple[str, str]],
     elif "species" in table:
         codes = {name: species_code(name) or None for name in rows["species"].unique().drop_nulls()}
         rows = rows.with_columns(pl.col("species").replace_strict(codes, default=None, return_dtype=pl.String))
-    if _lists_single_fish(table):
+    if _lists_single_fish(table) and not _is_the_boats_length(rows):
         rows = rows.with_columns(catch_n=pl.col("species").is_not_null().cast(pl.Float64))
     if "species" not in table and rows["day"].count():
         is_counted = any(name in table for name in counts)
@@ -315,7 +333,7 @@ def _lines(table: Table, rows: pl.DataFrame, pairs: dict[str, tuple[str, str]]) 
     lines = pl.concat([single, summed], how="diagonal_relaxed")
     naming = [name for name in ("day", *sets.WHO, "set") if rows[name].count()]
     about = {
-        "provider": commission.name,
+        "provider": commission.name if is_published(table) else PLAIN.name,
         "naming": " ".join(naming),
         "table": table.name,
         "effort_unit": rows["effort_unit"][0],

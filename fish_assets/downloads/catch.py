@@ -57,8 +57,9 @@ def _suffix(file: Path, url: str) -> str:
     raise UserError("the reply is a web page or a damaged file, and not a zip or a table. For a page, set link too.")
 
 
-def _request(url: str) -> str:
-    return fingerprint(urlsplit(url).path)
+def _request(source: FileDownload, url: str) -> str:
+    """Without the secrets that the project's address may be filled with."""
+    return fingerprint([source.url, source.link, url if source.link else None])
 
 
 def fetch_file(source: FileDownload, folder: Folder) -> list[Path]:
@@ -70,12 +71,10 @@ def fetch_file(source: FileDownload, folder: Folder) -> list[Path]:
             addresses, is_named = _links(file.read_text("utf-8", "replace"), source.link)
             urls = [urljoin(page, address) for address in addresses]
         known = folder.note_of("catch") or {}
-        is_same = known.get("link") == source.link
-        for url in sorted(urls, key=lambda url: _request(url) != known.get("request")):
+        for url in sorted(urls, key=lambda url: _request(source, url) != known.get("request")):
+            is_known = known.get("request") == _request(source, url)
             try:
-                reply = download(
-                    url, file, known["validators"] if known.get("request") == _request(url) and is_same else None
-                )
+                reply = download(url, file, known["validators"] if is_known else None)
             except UserError:
                 if is_named or len(urls) == 1:
                     raise
@@ -84,7 +83,7 @@ def fetch_file(source: FileDownload, folder: Folder) -> list[Path]:
                 return []
             if is_named or _holds(file, source.link or ""):
                 validators = {ask: reply.headers[name] for name, ask in _VALIDATORS.items() if name in reply.headers}
-                note = {"request": _request(url), "link": source.link, "validators": validators}
+                note = {"request": _request(source, url), "validators": validators}
                 return folder.publish("catch", [file.rename(drafts / f"catch{_suffix(file, url)}")], note)
     raise UserError(
         f"the page has no single link to '{source.link}', and no zip that it links to holds such a file. "

@@ -158,7 +158,7 @@ def _cell_size(rows: pl.DataFrame, is_corner: bool) -> float:
 def merge_effort(files: Sequence[pl.DataFrame], overlap: Overlap | None = None) -> pl.DataFrame:
     """One row per day, cell and gear, and per vessel if they are named. Only the same fishing replaces."""
     origins = ordered_origins(files, gear_in_name)
-    rows = without_old_editions(with_origins(files, origins), origins, pl.col("date"))
+    rows = without_old_editions(with_origins(files, origins), origins, [pl.col("date")])
     if len(origins) > 1:
         common = [name for name in _NAMING if all(name in naming.split() for naming in rows["naming"].unique())]
         place = (pl.col("lat", "lon") / pl.col("cell_degrees").max() + 1e-6).floor()

@@ -39,6 +39,13 @@ class Grid:
     def shape(self) -> tuple[int, int]:
         return len(self.lats), len(self.lons)
 
+    @cached_property
+    def frame(self) -> Box:
+        """The outer edges of the cells."""
+        half, turn = self.cell_degrees / 2, 360 * (self.lons[-1] + self.cell_degrees > 360)
+        south, north = max(self.lats[0] - half, -90), min(self.lats[-1] + half, 90)
+        return Box(west=self.lons[0] - half - turn, east=self.lons[-1] + half - turn, south=south, north=north)
+
     def points(self) -> tuple[np.ndarray, np.ndarray]:
         """Latitude and wrapped longitude of every cell, row by row."""
         lon, lat = np.meshgrid(np.round(wrap_longitude(self.lons), 6), self.lats)

@@ -32,7 +32,7 @@ def challenge(losses: Losses) -> dict[str, Any]:
     """
     champion, challenger = (round(float(np.mean(cases)), 6) for cases in losses)
     outcome = {"cases": len(losses[0]), "champion_loss": champion, "challenger_loss": challenger}
-    return outcome | {"promoted": challenger <= champion}
+    return outcome | {"promoted": challenger <= champion or bool(np.isnan(champion) and not np.isnan(challenger))}
 
 
 def _scores(validation: Any) -> dict[str, float]:

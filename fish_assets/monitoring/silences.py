@@ -82,3 +82,10 @@ def find_silences(runs: pl.DataFrame) -> pl.DataFrame:
     silences = long.filter(pl.Series(ran[end] - ran[first]) >= pl.col("least"))
     km = distances_km(*(silences[name].to_numpy(writable=True) for name in ("lat", "lon", "end_lat", "end_lon")))
     return silences.with_columns(miles=pl.Series(km / KM_PER_NAUTICAL_MILE, nan_to_null=True))
+
+
+def without_port_calls(silences: pl.DataFrame, voyages: pl.DataFrame) -> pl.DataFrame:
+    """A crew may switch the transponder off on arrival, before any fix shows the boat lying in port."""
+    seen = voyages.filter("end_seen")
+    arrivals = seen.select(pl.col("vessel_id").cast(pl.String), start=pl.col("arrival").to_physical())
+    return silences.join(arrivals, ["vessel_id", "start"], "anti", maintain_order="left")

@@ -11,7 +11,7 @@ from fish_assets.tables.settings import TableSource
 from fish_assets.tables.table import open_tables
 
 _DATE = Field("date", "month time 日期 月份")
-_FIELDS = (_DATE, Field("value", "index anomaly anom"))
+_FIELDS = (_DATE, Field("value", "anomaly anom"))
 _NO_VALUE = 99
 """NOAA fills the rest of a year with -99.9 or the like."""
 

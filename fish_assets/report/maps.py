@@ -9,7 +9,7 @@ import shapely
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from fish_assets.geo.box import Box, wrap_longitude
+from fish_assets.geo.box import wrap_longitude
 from fish_assets.geo.coast import land_in
 from fish_assets.geo.grid import Grid
 from fish_assets.words import _
@@ -70,15 +70,9 @@ def svg_line(points: np.ndarray, decimals: int = 1) -> str:
     return "M" + " ".join(f"{x:g},{y:g}" for x, y in points.round(decimals))
 
 
-def _frame(grid: Grid) -> Box:
-    half, turn = grid.cell_degrees / 2, 360 * (grid.lons[-1] + grid.cell_degrees > 360)
-    south, north = max(grid.lats[0] - half, -90), min(grid.lats[-1] + half, 90)
-    return Box(west=grid.lons[0] - half - turn, east=grid.lons[-1] + half - turn, south=south, north=north)
-
-
 def track_line(grid: Grid, lat: np.ndarray, lon: np.ndarray) -> str:
     """For a layer's `lines`, which are each a path, the place of its colour in the scale, and a text."""
-    box = _frame(grid)
+    box = grid.frame
     return svg_line((np.column_stack([box.unwrap(lon), lat]) - (box.west, box.north)) * (1, -1) * _PIXELS / box.width)
 
 
@@ -94,7 +88,7 @@ def map_figure(
 
     A layer may also have `marks`, the cells that get each of these symbols, and a `note` in place of any data.
     """
-    box = _frame(grid)
+    box = grid.frame
     scale, height = _PIXELS / box.width, box.north - box.south
     rings = (shapely.get_coordinates(piece.exterior.simplify(1 / scale)) for piece in land_in(box))
     ratio = box.width / height * np.cos(np.radians(min(abs(box.north + box.south) / 2, 70)))

@@ -29,13 +29,7 @@ def _shores(box: Box, scale: float) -> list[list[float]]:
 
 def map_picture(plane: np.ndarray, grid: Grid, caption: str) -> bytes:
     """`plane` is lat by lon, and NaN where there is nothing to show."""
-    half = grid.cell_degrees / 2
-    box = Box(
-        west=grid.lons[0] - half,
-        east=grid.lons[-1] + half,
-        south=max(grid.lats[0] - half, -90),
-        north=min(grid.lats[-1] + half, 90),
-    )
+    box = grid.frame
     scale = min(WIDTH / box.width, MOST_HEIGHT / (box.north - box.south))
     width, height = max(round(box.width * scale), 1), max(round((box.north - box.south) * scale), 1)
     top = float(np.quantile(shown, 0.98)) or 1 if len(shown := plane[np.isfinite(plane)]) else 1

@@ -76,7 +76,8 @@ class Columns:
                 self._bind_by_name(wanted)
         for name, value in self.source.constants.items():
             if name not in self and any(self.keys):
-                self._bind_constant(name, value.replace("{file}", file_stem(self.name)))
+                stem = file_stem(sheet.file_name)
+                self._bind_constant(name, value.replace("{file}", stem).replace("{sheet}", sheet.title or stem))
         for name in self.source.scale.keys() & self.places.keys():
             self.factors[name] = self.source.scale[name]
             self.stated_units.add(name)

@@ -68,21 +68,26 @@ def ordered_origins(files: Sequence[pl.DataFrame], subject: Callable[[str], str]
     return sorted((Origin(name, file, subject(name)) for name, file in tables), key=lambda origin: origin.edition)
 
 
-def without_old_editions(rows: pl.DataFrame, origins: Sequence[Origin], occasion: pl.Expr) -> pl.DataFrame:
-    """A later edition that has most of a table's occasions, such as its days, takes the place of all its rows."""
+def without_old_editions(
+    rows: pl.DataFrame, origins: Sequence[Origin], occasions: Sequence[pl.Expr], reading: Reading | None = None
+) -> pl.DataFrame:
+    """A later edition takes the place of all a table's rows, if it has most of its days or other `occasions`."""
 
-    def occasions(origin: int) -> set[object]:
-        return set(rows.filter(origin=origin).select(occasion.hash().unique()).to_series())
+    def covers(later: int, earlier: int, occasion: pl.Expr) -> bool:
+        new, old = (set(rows.filter(origin=one).select(occasion.hash()).to_series()) for one in (later, earlier))
+        return len(old & new) >= MIN_SHARE_COVERED * len(old)
 
     marked = [place for place, origin in enumerate(origins) if origin.edition != (0, 0)]
     pairs = {tuple(sorted((place, other))) for place in marked for other in range(len(origins))}
-    old = [
-        earlier
-        for earlier, later in pairs
-        if origins[later].is_edition_of(origins[earlier])
-        and len(occasions(earlier) & occasions(later)) >= MIN_SHARE_COVERED * len(occasions(earlier))
-    ]
-    return rows.remove(pl.col("origin").is_in(old)) if old else rows
+    successors = {
+        earlier: later
+        for earlier, later in sorted(pairs)
+        if origins[later].is_edition_of(origins[earlier]) and any(covers(later, earlier, one) for one in occasions)
+    }
+    if reading:
+        for earlier, later in successors.items():
+            reading.note(f"{origins[later].name} is a later edition of {origins[earlier].name}, and takes its place")
+    return rows.remove(pl.col("origin").is_in(list(successors))) if successors else rows
 
 
 def with_origins(files: Sequence[pl.DataFrame], origins: Sequence[Origin]) -> pl.DataFrame:

@@ -110,9 +110,7 @@ class Table(Columns):
         """
         self._kinds[cells.name] = "time"
         if cells.dtype.is_temporal():
-            zoned = getattr(cells.dtype, "time_zone", None) is not None
-            clock = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zoned else cells
-            return times.with_offset(clock.cast(pl.Datetime("us")), 0 if zoned else None)
+            return times.from_stamps(cells)
         text = self.text(cells) if cells.dtype != pl.String else cells
         if self.source.time_format:
             try:

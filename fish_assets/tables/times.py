@@ -29,6 +29,17 @@ def with_offset(clock: pl.Series, minutes: int | None) -> pl.DataFrame:
     return clock.to_frame("clock").with_columns(offset_minutes=pl.lit(minutes, pl.Int32))
 
 
+def from_stamps(stamps: pl.Series) -> pl.DataFrame:
+    """One with a time zone keeps that zone's clock, as it does in a text file."""
+    if not (zone := getattr(stamps.dtype, "time_zone", None)):
+        return with_offset(stamps.cast(pl.Datetime("us")), None)
+    clock = stamps.dt.replace_time_zone(None).cast(pl.Datetime("us"))
+    if zone == "UTC":
+        return with_offset(clock, 0)
+    offset = stamps.dt.base_utc_offset() + stamps.dt.dst_offset()
+    return pl.DataFrame({"clock": clock, "offset_minutes": offset.dt.total_minutes().cast(pl.Int32)})
+
+
 def parse_one_layout(text: pl.Series, order: str | None, year: int | None) -> pl.DataFrame:
     """The quick way through the layouts that large files use. Cells in any other layout stay null."""
     layouts = [("", layout) for layout in (*_ISO_LAYOUTS, *_SLASHED_LAYOUTS.get(order or "", ()))]

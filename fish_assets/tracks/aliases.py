@@ -12,6 +12,7 @@ from fish_assets.geo.distance import KM_PER_DEGREE, KM_PER_NAUTICAL_MILE, degree
 from fish_assets.kernels import inner, kernel
 from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, Track, follows, in_order, track_of
 from fish_assets.tracks.schemas import ALIASES, COMPANIONS
+from fish_assets.tracks.ships import without_mistyped
 
 SAME_BOAT_KM = 0.1
 CLOCK_ERROR = HOUR // 80
@@ -167,9 +168,10 @@ def find_aliases(days: pl.DataFrame) -> pl.DataFrame:
     return ALIASES.conform(twins).sort("alias", "vessel_id")
 
 
-def names_on(aliases: pl.DataFrame, day: str) -> dict[str, str]:
-    """The id that each second id stands for on a day. A boat may have three."""
-    pairs = aliases.remove(pl.col("days_apart").str.contains(day, literal=True)).select("alias", "vessel_id").rows()
+def names_on(aliases: pl.DataFrame, day: str | None = None) -> dict[str, str]:
+    """The id that each second id stands for on a day, or on most days. A boat may have three."""
+    together = aliases.remove(pl.col("days_apart").str.contains(day, literal=True)) if day else aliases
+    pairs = together.select("alias", "vessel_id").rows()
     boats = DisjointSet(name for pair in pairs for name in pair)
     for pair in pairs:
         boats.merge(*pair)
@@ -181,6 +183,12 @@ def names_on(aliases: pl.DataFrame, day: str) -> dict[str, str]:
 def renamed(rows: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
     ids, place = factorize(rows["vessel_id"])
     return rows.with_columns(ids.replace(names).cast(rows.schema["vessel_id"]).gather(place))
+
+
+def also_renamed(register: pl.DataFrame, names: dict[str, str]) -> pl.DataFrame:
+    """With the rows of second ids once more, under the ids that their boats go by."""
+    second = register.filter(pl.col("vessel_id").is_in(list(names)))
+    return pl.concat([register, renamed(second, names)]) if second.height else register
 
 
 def as_one(fixes: pl.DataFrame, names: dict[str, str]) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -196,5 +204,6 @@ def as_one(fixes: pl.DataFrame, names: dict[str, str]) -> tuple[pl.DataFrame, pl
     )
     is_covered = (is_second & pl.any_horizontal(gap.abs() <= GAP for gap in gaps)).fill_null(False)
     # One system may carry the gear and the other not.
-    both = both.with_columns(pl.col("gear").forward_fill().backward_fill().over("vessel_id"), is_covered=is_covered)
+    gear = pl.col("gear").forward_fill().backward_fill().over("vessel_id")
+    both = without_mistyped(both).with_columns(gear, is_covered=is_covered)
     return both.remove("is_covered").select(fixes.columns), both.filter("is_covered").select(fixes.columns)

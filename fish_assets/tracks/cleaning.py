@@ -9,7 +9,7 @@ from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, km_between
 from fish_assets.kernels import inner, kernel
 from fish_assets.tracks.fixes import HOUR, Track, follows, in_order, track_of, vessel_and_time
 from fish_assets.tracks.gears import UNKNOWN
-from fish_assets.tracks.ships import OTHER_SHIP
+from fish_assets.tracks.ships import OTHER_SHIP, without_mistyped
 
 NEIGHBOURS = 3
 """On each side, within NEIGHBOUR_HOURS, these judge a fix."""
@@ -19,6 +19,7 @@ MARGIN_HOURS, MARGIN_ROWS = 4 * NEIGHBOUR_HOURS, 24
 POSITION_ERROR_KM = 1.0
 RULES = ("duplicate", "second_id", "conflict", "jump", OTHER_SHIP)
 _KEPT, _CONFLICT, _JUMP = 0, RULES.index("conflict"), RULES.index("jump")
+_MAKING_WAY_KN, _LEAST_UNDER_WAY, _SHARE_UNDER_WAY = 2, 6, 0.1
 
 
 def merge_duplicates(fixes: pl.DataFrame) -> pl.DataFrame:
@@ -134,6 +135,22 @@ def _motion(track: Track, max_speed_kn: float) -> tuple[np.ndarray, np.ndarray]:
     return speed, course
 
 
+def _without_unreported_zeros(fixes: pl.DataFrame, max_speed_kn: float) -> pl.DataFrame:
+    """A vessel that makes way and never reports more than 0 knots has no speeds, and its courses of 0 are none."""
+    if not (fixes["speed_kn"] == 0).any():
+        return fixes
+    track = track_of(fixes)
+    has_speeds = np.bincount(track.vessel, fixes["speed_kn"].to_numpy() > 0) > 0
+    rows = np.flatnonzero(~has_speeds[track.vessel])
+    knots, _ = _motion(Track(*(array[rows] for array in track)), float(max_speed_kn))
+    under_way = np.bincount(track.vessel[rows], knots > _MAKING_WAY_KN, len(has_speeds))
+    is_unreported = under_way >= np.maximum(_LEAST_UNDER_WAY, _SHARE_UNDER_WAY * np.bincount(track.vessel))
+    if not is_unreported.any():
+        return fixes
+    motion = pl.col("speed_kn", "course_deg")
+    return fixes.with_columns(pl.when(pl.Series(~is_unreported[track.vessel]) | (motion != 0)).then(motion).name.keep())
+
+
 def clean(fixes: pl.DataFrame, max_speed_kn: float = 30) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The fixes of `merge_duplicates` that stay, and those that go, with the `rule` that removed them."""
     track = track_of(fixes)
@@ -143,7 +160,7 @@ def clean(fixes: pl.DataFrame, max_speed_kn: float = 30) -> tuple[pl.DataFrame, 
     verdict[rows[_jumps(single, float(max_speed_kn))]] = _JUMP
     stays = pl.Series(verdict == _KEPT)
     removed = fixes.filter(~stays).with_columns(rule=pl.Series(RULES).gather(verdict[verdict != _KEPT]))
-    kept = fixes.filter(stays).drop("copies")
+    kept = _without_unreported_zeros(fixes.filter(stays).drop("copies"), max_speed_kn)
     if kept["speed_kn"].has_nulls() or kept["course_deg"].has_nulls():
         derived = zip(("speed_kn", "course_deg"), _motion(track_of(kept), float(max_speed_kn)), strict=True)
         kept = kept.with_columns(
@@ -171,14 +188,16 @@ def ledger_by_rule(days: pl.DataFrame, rejected: Mapping[str, int]) -> pl.DataFr
 
 def with_gear(fixes: pl.DataFrame, licences: pl.DataFrame | None = None, day: str | None = None) -> pl.DataFrame:
     """One day's fixes with a gear each: the licence that holds that day, or else what the vessel's fixes say."""
-    gear = pl.col("gear")
-    if 0 < fixes["gear"].null_count() < fixes.height:
-        fixes = fixes.with_columns(gear.forward_fill().backward_fill().over("vessel_id"))
+    gear, valid = pl.col("gear"), None
     if licences is not None and licences.height:
         date = pl.lit(day).str.to_date()
         valid = licences.filter(
             (pl.col("valid_from") <= date).fill_null(True), (pl.col("valid_to") >= date).fill_null(True)
         )
+    fixes = without_mistyped(fixes, None if valid is None else valid["vessel_id"])
+    if 0 < fixes["gear"].null_count() < fixes.height:
+        fixes = fixes.with_columns(gear.forward_fill().backward_fill().over("vessel_id"))
+    if valid is not None:
         begun = pl.col("valid_from")
         newest = valid.drop_nulls("gear").filter(begun.eq_missing(begun.max().over("vessel_id")))
         # A licence for several gears does not say which is in use.

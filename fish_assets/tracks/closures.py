@@ -23,6 +23,8 @@ def _day_or_day_of_the_year(value: object) -> str:
 
 
 def _standard_gears(names: tuple[str, ...]) -> tuple[str, ...]:
+    if {name.strip().casefold() for name in names} & {"all", "any", "全部", "所有"}:
+        return ()
     return tuple(dict.fromkeys(gear for name in names for gear in gears_named(name) or [name]))
 
 

@@ -41,6 +41,7 @@ _PATTERNS = {
     "other_seines": r"^0?2\.\d",
     UNKNOWN: r"^99\.\d",
 }
+_NEGATED = re.compile(r"no[nt][\s_-]|非")
 _SEPARATORS = r"[/,;|+&、]|兼作?|和|或|\b(?:and|or)\b"
 
 
@@ -53,9 +54,12 @@ def gears_named(typed: str) -> tuple[str, ...]:
     """
 
     def known(name: str) -> str | None:
+        if _NEGATED.match(name):
+            return None
         fitting = (gear for gear, pattern in _PATTERNS.items() if re.search(pattern, name.strip()))
         return CANONICAL.get(header_key(name)) or next(fitting, None)
 
+    typed = re.sub(r"^\s*(\d+)\.0\s*$", r"\1", typed)  # a local code that pandas wrote, and none of FAO's
     text = unicodedata.normalize("NFKC", typed).casefold().strip()
     if text in BLANKS:
         return ()

@@ -10,7 +10,7 @@ import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.geo.box import wrap_longitude
-from fish_assets.tables.fields import LAT, LON, Field, dated_in_parts, header_key
+from fish_assets.tables.fields import LAT, LON, Field, dated_in_parts
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.tables.numbers import BLANKS, tidy
 from fish_assets.tables.reading import NO_FIX, PLACE, POSITION_FAULTS, ROW, Reading
@@ -31,17 +31,18 @@ _SPEED_UNITS = dict.fromkeys(("kn", "kt", "kts", "knots", "节"), 1.0) | {
     **dict.fromkeys(("kmh", "kph", "kmph", "公里小时"), KNOTS_PER["km/h"]),
     **dict.fromkeys(("ms", "mps", "米秒"), KNOTS_PER["m/s"]),
 }
+_IN_UTC = {"utc": 1, "gmt": 1}
 
 VESSEL = Field(
     "vessel_id", "mmsi ssvid 渔船ID 船舶ID 终端号 vessel vid boat_id ship_id vessel_fk ve_ref 船名 vessel_name boat id"
 )
 TIME = Field(
-    "time", "timestamp base_date_time date_time position_time pos_time gps_time 时间 定位时间 date 日期", {"utc": 1}
+    "time", "timestamp base_date_time date_time position_time pos_time gps_time 时间 定位时间 date 日期", _IN_UTC
 )
 FIELDS = (
     VESSEL,
     TIME,
-    Field("date", "日期", {"utc": 1}),
+    Field("date", "日期", _IN_UTC),
     Field("lat", f"{LAT.aliases} si_lati y northing", LAT.units),
     Field("lon", f"{LON.aliases} si_long x easting", LON.units),
     Field("speed", "sog speed_over_ground si_sp 速度 航速", _SPEED_UNITS),
@@ -55,6 +56,8 @@ _OTHER_NAMES = {"speed_kn": "speed", "course_deg": "course", "vessel": "vessel_i
 _LAYOUTS = (*TRACK_LAYOUTS, dated_in_parts(TIME))
 _MMSI_HEADERS = ("mmsi", "ssvid", "staticdatammsi")
 _AIS_HEADERS = {*_MMSI_HEADERS, "cog"}
+_UTC = re.compile(r"(^|[^a-z])(utc|gmt)(?!\s*[+-]\s*0*[1-9])|(utc|gmt)\W*$", re.IGNORECASE)
+_LEAST_ROWS_TO_DOUBT = 10
 _CLOCK = r"(?i)^(?:1899-12-3\d[ t])?\s*(\d{1,2}:\d\d.*)$"  # a spreadsheet dates a bare time in 1899
 _FISHING = ["1", "true", "yes", "y", "fishing", "hauling", "towing", "setting"]
 _NOT_FISHING = r"^(0|false|no|n|steaming|transit|(not|non|no)[ _-]?(fishing|hauling|towing))$"
@@ -115,7 +118,7 @@ def _read_table(table: Table, timezone: str) -> Iterator[pl.DataFrame]:
     reading, source, is_ais = table.reading, table.source, bool(_AIS_HEADERS & set(table.keys))
     if source.speed_unit:
         table.factors["speed"] = KNOTS_PER[source.speed_unit]
-    says_utc = is_ais or header_key(table.header("time")).endswith("utc")
+    says_utc = is_ais or any(_UTC.search(table.header(name)) for name in ("time", "date") if name in table)
     zone = source.timezone or ("UTC" if says_utc else timezone)
     table.describe(skip="date")
     reading.note(
@@ -137,9 +140,13 @@ def _read_table(table: Table, timezone: str) -> Iterator[pl.DataFrame]:
         )
         fixes = positions(table, cells, fixes.cast({"time": FIX_TYPES["time"]}), source.crs)
         _refuse_days_without_clocks(table, fixes, zone)
+        _refuse_row_numbers(table, fixes)
         is_other = [
             ships.are_other_types(table.text(cells[name])) for name in ("ship_type", "station") if name in table
         ]
+        if _gear_may_be_a_ship_type(table):  # but its numbers may be types of message
+            is_other.append(ships.are_other_types(table.text(cells["gear"]).str.extract(r"^(\D+)$")))
+            fixes = fixes.with_columns(pl.when(~is_other[-1]).then("gear"))
         if table.key_of("vessel_id") in _MMSI_HEADERS:
             is_other.append(ships.are_other_stations(fixes))
         if is_other:
@@ -148,6 +155,14 @@ def _read_table(table: Table, timezone: str) -> Iterator[pl.DataFrame]:
         if "speed" in table and not source.speed_unit and "speed" not in source.scale:
             fixes = units.in_knots(fixes)
         yield _tidied(table.screen(cells, fixes, _faults()), is_ais)
+
+
+def _refuse_row_numbers(table: Table, fixes: pl.DataFrame) -> None:
+    """Each fix would be a vessel of its own."""
+    is_doubtful = table.key_of("vessel_id") == "id" and "vessel_id" not in table.source.columns
+    if is_doubtful and fixes["vessel_id"].n_unique() == fixes.height >= _LEAST_ROWS_TO_DOUBT:
+        problem = f"{table.name}: no value of '{table.header('vessel_id')}' comes twice, so it may number the rows"
+        raise table.reading.ask_for("columns.vessel_id", problem)
 
 
 def _refuse_days_without_clocks(table: Table, fixes: pl.DataFrame, zone: str) -> None:
@@ -225,23 +240,28 @@ def _times(table: Table, cells: pl.DataFrame, source: TrackSource, zone: str) ->
     return times
 
 
+def _gear_may_be_a_ship_type(table: Table) -> bool:
+    """BeiDou's "type" is the gear. In other files it may be the type of ship or of message."""
+    is_unmapped = table.key_of("gear") == "type" and "gear" not in table.source.columns
+    return is_unmapped and table.header("vessel_id").isascii()
+
+
 def _gears(table: Table, cells: pl.DataFrame) -> pl.Series | None:
-    # BeiDou's "type" is the gear. In other files it may be the type of ship or of message.
-    doubtful = table.key_of("gear") == "type" and "gear" not in table.source.columns
-    if doubtful and table.header("vessel_id").isascii() and not holds_known_gears(cells["gear"]):
-        table.reading.note("column 'type' holds no known gear, and is not used")
+    if _gear_may_be_a_ship_type(table) and not holds_known_gears(cells["gear"]):
+        table.reading.note("column 'type' holds no known gear, and tells only which ships do not fish")
         return None
     return canonical_gears(cells["gear"])
 
 
 def _labels(table: Table, cells: pl.Series, source: TrackSource) -> pl.Series:
     text = table.text(cells).str.to_lowercase()
+    meant = [word.lower().removesuffix(".0") for word in source.fishing_values]  # pandas writes 1 as 1.0
     meanings: dict[str, bool | None] = {}
     for value in text.unique().drop_nulls():
         if value in BLANKS or (value in ("-1", "-1.0") and not source.fishing_values):
             meanings[value] = None
         elif source.fishing_values:
-            meanings[value] = value in [word.lower() for word in source.fishing_values]
+            meanings[value] = value.removesuffix(".0") in meant
         elif re.fullmatch(r"[01]\.\d+", value):  # Global Fishing Watch averages its labellers' votes
             meanings[value] = float(value) >= 0.5
         elif value in _FISHING or re.match(_NOT_FISHING, value):

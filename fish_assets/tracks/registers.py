@@ -34,6 +34,7 @@ _VESSEL_FIELDS = (
     Field("length_m", "loa length length_overall vessel_length 船长 总长", {"m": 1, "米": 1, "ft": 0.3048}),
 )
 _OPEN_ENDED = ("长期", "永久", "permanent", "indefinite")
+_MONTH_ALONE = r"^(\d{4}\D{1,2}\d\d?\D?|(\p{L}+\W*|\d\d?\D)\d{4})$"
 LICENCE_YEARS = 40
 
 
@@ -66,6 +67,9 @@ def _period(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
     for end, years_ahead in (("valid_from", 1), ("valid_to", LICENCE_YEARS)):
         written = cells[end] if end in table else pl.Series(end, [None] * cells.height, pl.String)
         day = table.times(written, years_ahead=years_ahead)["clock"].dt.date()
+        if end == "valid_to":
+            is_month = written.cast(pl.String).str.strip_chars().str.contains(_MONTH_ALONE).fill_null(False)
+            day = day.dt.month_end().zip_with(is_month, day)
         is_written = ~tidy(written.cast(pl.String)).is_in(_OPEN_ENDED).fill_null(True)
         columns += [day.alias(end), (day.is_null() & is_written).alias(f"{end}_unreadable")]
     return pl.DataFrame(columns)
@@ -101,7 +105,8 @@ def read_vessels(path: Path, reading: Reading, source: TableSource) -> Iterator[
                     for size in ("kw", "length_m")
                 },
             )
-            rows = rows.with_columns(other=_other_columns(table, cells))
+            sizes = pl.col("kw", "length_m")  # 0 and -9 stand for unknown
+            rows = rows.with_columns(pl.when(sizes > 0).then(sizes).name.keep(), other=_other_columns(table, cells))
             if table.key_of("vessel_id") == "mmsi":
                 reading.skipped += Counter({"boats without an MMSI": rows["vessel_id"].null_count()})
                 rows = rows.drop_nulls("vessel_id")

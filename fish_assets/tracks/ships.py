@@ -48,3 +48,12 @@ def are_other_stations(fixes: pl.DataFrame, ashore: bool = True) -> pl.Series:
     moved = pl.max_horizontal(pl.col("lat", "lon").max() - pl.col("lat", "lon").min())
     others += padded.agg(stays=(moved < 0.01) & (pl.len() > 1) & ashore).filter("stays")["vessel_id"].to_list()
     return fixes["vessel_id"].is_in(others).fill_null(False)
+
+
+def without_mistyped(fixes: pl.DataFrame, licensed: pl.Series | None = None) -> pl.DataFrame:
+    """With no gear in place of `OTHER_SHIP`, for the boats that have a gear on another fix or are `licensed`."""
+    if not (is_other := fixes["gear"].eq_missing(OTHER_SHIP)).any():
+        return fixes
+    boats = fixes["vessel_id"].filter(~is_other & fixes["gear"].is_not_null()).unique().to_list()
+    fishes = pl.col("vessel_id").is_in([*boats, *(() if licensed is None else licensed.unique())])
+    return fixes.with_columns(pl.when(~(fishes & is_other)).then("gear"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +12,6 @@ from fish_assets.tables.fields import Field
 from fish_assets.tables.reading import PLACE, Reading
 from fish_assets.tables.settings import TableSource
 from fish_assets.tables.table import open_tables
-from fish_assets.weight.pens import pen_key
 from fish_assets.weight.reader import FIELDS
 
 _AMOUNTS = {
@@ -55,13 +55,14 @@ class HeadCounts:
     at_first: int | Mapping[str, int] | None = None
     changes: pl.DataFrame | None = None
 
-    def _of(self, pen: str | None) -> list[tuple[str, float | None, float]]:
-        if self.changes is None or pen is None:
-            return []
-        spellings = [name for name in self.changes["pen"].unique() if pen_key(name) == pen_key(pen)]
-        own = self.changes.filter(pl.col("pen").is_in([pen] if pen in spellings else spellings))
-        days = own.group_by("date").agg(pl.col("head_count").drop_nulls().last(), pl.col("change").sum())
-        return days.sort("date").rows()
+    @cached_property
+    def _by_pen(self) -> dict[str | None, list[tuple[str, float | None, float]]]:
+        if self.changes is None:
+            return {}
+        days = self.changes.group_by("pen", "date").agg(
+            pl.col("head_count").drop_nulls().last(), pl.col("change").sum()
+        )
+        return days.sort("date").rows_by_key("pen")
 
     def on(self, pen: str | None, day: str | None, known: tuple[str, float] | None = None) -> float | None:
         """At a day's end, from the start or from a `known` day and count. A count holds its own day's changes."""
@@ -69,7 +70,7 @@ class HeadCounts:
             "",
             self.at_first.get(pen or "") if isinstance(self.at_first, Mapping) else self.at_first,
         )
-        for date, counted, change in self._of(pen):
+        for date, counted, change in self._by_pen.get(pen, ()):
             if since < date <= (day or date):
                 is_known = count is not None or change > 0
                 count = counted if counted is not None else (count or 0) + change if is_known else None

@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from fish_assets.errors import UserError
+
 _WORD = "pen|cage|tank|pond|raceway|网箱|池塘"
 _LABEL = r"\d{1,2}-\d{1,2}|[a-z]{0,2}-?\d{1,3}[a-z]?|[a-z]"
 _IN_A_NAME = (
@@ -40,6 +42,21 @@ def pen_in_names(names: Sequence[str], known: Collection[str] = (), title: str =
     return next((match[1] for match in titled if match), None)
 
 
+def _word_in(pen: str) -> str:
+    return match[0].casefold() if (match := re.match(_WORD, pen, re.IGNORECASE)) else ""
+
+
+def pen_among(name: str, pens: Collection[str]) -> str:
+    """The one of a farm's `pens` that a log means by a name. An unknown name stays as it is."""
+    alike = [pen for pen in pens if pen_key(pen) == pen_key(name)]
+    if name in alike or not alike:
+        return name
+    meant = alike if len(alike) == 1 else [pen for pen in alike if _word_in(pen) == _word_in(name)]
+    if len(meant) != 1:
+        raise UserError(f"[counts] names the pen '{name}', which may be {' or '.join(sorted(alike))}. Name it in full.")
+    return meant[0]
+
+
 def one_spelling(pens: pl.Series, known: Collection[str] = ()) -> pl.Series:
     """Each pen as `known` spells it, or else in its longest spelling. "Cage 1" and "Tank 1" stay two pens."""
     spellings: dict[str, list[str]] = {}
@@ -47,7 +64,6 @@ def one_spelling(pens: pl.Series, known: Collection[str] = ()) -> pl.Series:
         spellings.setdefault(pen_key(pen), []).append(pen)
     chosen: dict[str, str] = {}
     for alike in spellings.values():
-        words = {match[0].casefold() for pen in alike if (match := re.match(_WORD, pen, re.IGNORECASE))}
-        if len(words) <= 1 and sum(pen in known for pen in alike) <= 1:
+        if len(set(map(_word_in, alike)) - {""}) <= 1 and sum(pen in known for pen in alike) <= 1:
             chosen |= dict.fromkeys(alike, alike[0])
     return pens.replace(chosen)

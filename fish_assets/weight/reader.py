@@ -9,14 +9,15 @@ from pathlib import Path
 
 import polars as pl
 
+from fish_assets.tables.columns import file_stem
 from fish_assets.tables.fields import Field, Layout, dated_in_parts, number, typed
 from fish_assets.tables.files import content_suffix
 from fish_assets.tables.formats.opening import SIDECAR_SUFFIXES, TABLE_SUFFIXES
 from fish_assets.tables.numbers import tidy
 from fish_assets.tables.reading import NOT_DATA, ROW, Reading
 from fish_assets.tables.table import Table, open_tables
-from fish_assets.weight.pens import pen_in_names
-from fish_assets.weight.settings import CENTIMETRES, DIMENSIONS, GRAMS, MEASURES, FishSource
+from fish_assets.weight.pens import pen_in_names, pen_key
+from fish_assets.weight.settings import CENTIMETRES, GRAMS, MEASURES, FishSource
 from fish_assets.weight.units import bind_weight_by_growth, in_units_by_species, refuse_unread_sizes, refuse_wrong_units
 
 SAMPLE = ["date", "pen", "species"]
@@ -71,28 +72,47 @@ _LAYOUTS = (
 )
 
 
-def _is_of_fish(table: Table, measures: Collection[str]) -> bool:
+def _measures_in(table: Table) -> set[str]:
     if _SUMMARY_SHEET.search(table.name):
         table.reading.note(f"{table.name} is passed over, by its name")
-        return False
+        return set()
     bind_weight_by_growth(table)
-    return any(name in table for name in measures)
+    return {name for name in MEASURES if name in table}
+
+
+def _is_named_as_a_pen(table: Table) -> bool:
+    name = table.sheet.title or file_stem(table.name)
+    return (pen := pen_in_names([name], title=name)) is not None and pen_key(pen) == pen_key(name)
+
+
+def _in_units(table: Table, source: FishSource) -> Table:
+    """A header's own unit goes before the project's."""
+    for name in set(source.units) & set(table.places) - table.stated_units:
+        table.factors[name] = (CENTIMETRES | GRAMS)[source.units[name]]
+    table.describe()
+    return table
 
 
 def fish_tables(path: Path, reading: Reading, source: FishSource) -> Iterator[Table]:
-    """The tables that have a dimension, or if there are none, a weight. A header's own unit goes before the project's.
+    """The tables that have a dimension, and then those with only a weight.
 
-    Beside sheets of measured fish, one with only a weight is more likely of feed or of a harvest.
+    Beside sheets of measured fish, such a table is more likely of feed or of a harvest, unless its name is a pen's.
     """
-    last, found = None, False
-    for measures in (DIMENSIONS, ["weight"]):
-        for last in () if found else open_tables(path, FIELDS, (), source, reading, _LAYOUTS):
-            if _is_of_fish(last, measures):
-                for name in set(source.units) & set(last.places) - last.stated_units:
-                    last.factors[name] = (CENTIMETRES | GRAMS)[source.units[name]]
-                last.describe()
-                found = True
-                yield last
+    last, has_measured, has_weighed = None, False, False
+    for last in open_tables(path, FIELDS, (), source, reading, _LAYOUTS):
+        if (measures := _measures_in(last)) == {"weight"}:
+            has_weighed = True
+        elif measures:
+            has_measured = True
+            yield _in_units(last, source)
+    for table in open_tables(path, FIELDS, (), source, reading, _LAYOUTS) if has_weighed else ():
+        if _measures_in(table) != {"weight"}:
+            continue
+        if has_measured and not _is_named_as_a_pen(table):
+            reading.note(f"{table.name} is passed over: it has only weights, and its name is not a pen's")
+        else:
+            yield _in_units(table, source)
+    found = has_measured or has_weighed
     if last and not found and content_suffix(path.name) in SIDECAR_SUFFIXES:
         reading.skipped[NOT_DATA] += 1
     elif last and not found:

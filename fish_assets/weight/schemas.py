@@ -11,6 +11,13 @@ MONTHS_BACK = 12
 _PEN = Column("pen", pl.String, "The pen, from its column or from the name of its sheet or file.", nullable=True)
 _SPECIES = Column("species", pl.String, "The species, in lower case.", nullable=True)
 _HEADS = Column("head_count", pl.Float64, "The fish in the pen.", low=0, nullable=True)
+PEN_NAMES = Schema(
+    (
+        Column("as_typed", pl.String, "A pen as some file spells it."),
+        Column("pen", pl.String, "Its name in the results."),
+    ),
+    key=("as_typed",),
+)
 FISH = Schema(
     (
         *(Column(f"{name}_cm", pl.Float64, f"The body's {name}.", low=0, nullable=True) for name in DIMENSIONS),

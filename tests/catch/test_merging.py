@@ -156,3 +156,12 @@ def test_the_same_fishing_split_in_any_way_gives_the_same_rates(tmp_path, seed):
     albacore = sets["set_id"].map(fish.query("species == 'ALB'")["set_id"].value_counts()).fillna(0)
     right = pd.DataFrame({"hooks": sets["hooks"], "catch_n": albacore}).groupby(cell).sum()
     assert catch.filter(species="ALB").select("hooks_counted", "catch_n").rows() == list(map(tuple, right.to_numpy()))
+
+
+def test_the_boats_v1_and_v2_are_no_editions_and_a_corrected_name_is(tmp_path):
+    def days(boat, lon):
+        return [f"2020-01-{day},{boat},-12,{lon},2000,ALB,{day}" for day in (14, 15)]
+
+    assert albacore(*files(tmp_path, NAMED, log_V1=days("V1", 161), log_V2=days("V2", 162))) == (58, 8000)
+    catch, reading = catch_of(*files(tmp_path, NAMED, log=days("Fu Yaun", 161), log_v2=days("Fu Yuan", 161)))
+    assert catch["hooks"].sum() == 4000 and "log_v2.csv is a later edition of log.csv" in reading.notes[-1]

@@ -1,3 +1,4 @@
+import json
 import zipfile
 
 import pandas as pd
@@ -95,3 +96,77 @@ def test_real_files_total_as_pandas_reads_them(shared):
     fish, tonnes = (member(path, f"PublicLLTunaBillfish{end}.csv").query("Hooks > 0") for end in ("Num", "Mt"))
     totals = catch_of(path)[0].filter(species="ALB").select("hooks", "catch_n", "catch_t").sum().row(0)
     assert totals == pytest.approx((fish["Hooks"].sum(), fish["ALBn"].sum(), tonnes["ALBmt"].sum()))
+
+
+def test_a_logbook_with_a_commissions_headers_is_not_published(tmp_path):
+    catch, _ = catch_of(
+        write(tmp_path / "log.csv", "vessel,yy,mm,lat5,lon5,hooks,alb_n\nA,2020,1,15S,170E,25000,300\n")
+    )
+    assert catch["lat", "vessels", "published"].rows() == [(-12.5, 1, False)]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "settings", "expected"),
+    [
+        (
+            "date,hooks,ALB_N,BET_N,catch_kg",
+            ["2020-01-05,2000,0,30,1500", "2020-01-06,2000,2,9,900"],
+            {},
+            (4000, 2, None),
+        ),
+        (
+            "year,month,day,time,hooks,species,catch_n",
+            ["2020,1,5,06:30,2000,ALB,5", "2020,1,6,06:30,2000,BET,3"],
+            {},
+            (4000, 5, None),
+        ),
+        ("date,set_speed,catch_t", ["2020-01-05,8.5,3", "2020-01-06,9,4"], {"effort_unit": "sets"}, (2, None, 7)),
+        (
+            "date,length,hours,species,catch_kg",
+            ["2020-01-05,24,4,ALB,300", "2020-01-06,24,4,ALB,200"],
+            {},
+            (8, None, 0.5),
+        ),
+    ],
+    ids=["a total of all species", "the hour beside the day", "a set's speed", "the boat's length"],
+)
+def test_a_column_that_is_not_what_it_seems(tmp_path, header, rows, settings, expected):
+    text = "\n".join([f"vessel,lat,lon,{header}", *(f"A,-12,171,{row}" for row in rows)])
+    catch, _ = catch_of(write(tmp_path / "log.csv", text), **settings)
+    assert catch.filter(species="ALB")["effort", "catch_n", "catch_t"].rows() == [expected]
+
+
+SETS = pd.DataFrame({"date": ["2020-01-01", "2020-02-01"], "lat": -12, "lon": 171, "hooks": 2000, "catch_n": [5, 7]})
+
+
+def workbook(path, **sheets):
+    with pd.ExcelWriter(path) as book:
+        for title, rows in sheets.items():
+            rows.to_excel(book, sheet_name=title, index=False)
+    return path
+
+
+def test_a_workbooks_name_counts_whatever_its_sheets(tmp_path):
+    boats = [workbook(tmp_path / f"yellowfin {boat}.xlsx", Sheet1=SETS, Sheet2=pd.DataFrame()) for boat in "AB"]
+    catch, _ = catch_of(*boats, species="YFT", constants={"vessel": "{file}"})
+    assert catch["species", "vessels", "catch_n"].rows() == [("YFT", 2, 10), ("YFT", 2, 14)]
+    catch, _ = catch_of(workbook(tmp_path / "fleet.xlsx", A=SETS, B=SETS), constants={"vessel": "{sheet}"})
+    assert catch["vessels", "catch_n"].rows() == [(2, 10), (2, 14)]
+
+
+def test_zoned_parquet_and_json_by_month_give_what_csv_does(tmp_path):
+    SETS.assign(date=pd.to_datetime(SETS["date"]).dt.tz_localize("Asia/Shanghai")).to_parquet(tmp_path / "log.parquet")
+    january, february = SETS.to_dict("records")
+    write(tmp_path / "log.json", json.dumps({"jan": [january], "feb": [february], "links": [{"next": None}]}))
+    for name in ("log.parquet", "log.json"):
+        assert catch_of(tmp_path / name)[0]["month", "catch_n"].rows() == [("2020-01", 5), ("2020-02", 7)]
+
+
+def test_ditto_marks_swallow_no_row_and_a_note_may_have_two_lines(tmp_path):
+    def noted(first, second):
+        rows = f"2020-01-02,{first},-12,171,2000,2\n2020-01-03,{second},-12,171,2000,3\n"
+        return catch_of(write(tmp_path / "log.csv", "date,note,lat,lon,hooks,catch_n\n" + rows))[0]
+
+    assert noted('"calm,\nthen rain"', "calm")["catch_n"].to_list() == [5]
+    with pytest.raises(UserError, match="row 2: a quotation mark is never closed"):
+        noted('"', '"')

@@ -56,3 +56,8 @@ def test_land_is_where_it_should_be_on_both_sides_of_180():
     assert is_land(*np.transpose([alice_springs, taveuni_east, open_sea])).tolist() == [True, True, False]
     east_edges = [piece.bounds[2] for piece in land_in(PACIFIC)]
     assert min(east_edges) > 110 and 200 < max(east_edges) <= 225
+
+
+def test_a_frame_may_pass_greenwich_in_longitudes_to_360():
+    frame = Grid(Box(west=300, east=20, south=-30, north=0), 5).frame
+    assert (frame.west, frame.width, frame.south, frame.north) == (-60, 80, -30, 0)

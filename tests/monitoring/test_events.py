@@ -272,3 +272,28 @@ def test_a_list_of_ten_thousand_boats_is_searched_and_filtered(browser, tmp_path
     page.get_by_label("Kind").select_option("silence")
     page.get_by_label("Id or name").fill(">99")
     expect(page.locator("#count")).to_contain_text("1 of 1")
+
+
+def test_a_closures_projection_is_not_for_a_file_in_degrees(tmp_path):
+    path = write(tmp_path / "ban.geojson", shapely.to_geojson(shapely.box(122, 27, 123, 28)))
+    assert area_in(path, crs="EPSG:32651").bounds == (122, 27, 123, 28)
+
+
+@pytest.mark.slow
+def test_a_dark_port_call_a_register_of_second_ids_and_a_mistyped_gear(tmp_path):
+    port, grounds = (28.255, 121.615), (28.255, 122.3)
+    trips = [sail((start, port), (start + 6, grounds), (start + 12, port)) for start in (0, 72)]
+    rows = [(*row, 6.0 * (0 < place < len(trip) - 1)) for trip in trips for place, row in enumerate(trip)]
+    pl.concat([*others(), fixes(rows, "AIS"), fixes(rows[::2], "VMS")]).write_parquet(tmp_path / "fixes.parquet")
+    write(tmp_path / "ports.csv", "name,lat,lon\nShitang,28.255,121.615\n")
+    write(tmp_path / "register.csv", "vessel_id,gear,name,kw\nVMS,trawl,Fu Yuan,200\n")
+    tables = {"tracks": "fixes.parquet", "ports": "ports.csv", "vessels": "register.csv"}
+    text = "".join(f'[{table}]\nfiles = "{file}"\n' for table, file in tables.items())
+    fish_assets.run(write(tmp_path / "fish.toml", text + '[[closures]]\nname = "ban"\ngears = ["gilnet"]\n'))
+    store = fish_assets.store_for(tmp_path)
+    assert store.table("voyages").filter(vessel_id="AIS", to_port="Shitang").collect().height == 2
+    assert store.table("vessel_events").filter(vessel_id="AIS").collect().is_empty()
+    assert store.table("vessel_months").filter(vessel_id="AIS").collect()["name", "kw"].rows() == [("Fu Yuan", 200)]
+    record = store.record("vessel_events")
+    assert record.warnings == ["a closure names a gear that no boat has"] and "gillnet" in record.notes[0]
+    assert Terms(name="ban", gears=["All"]).gears == ()

@@ -5,6 +5,7 @@ import pytest
 
 import fish_assets
 from fish_assets.store import store_for
+from fish_assets.tracks import aliases, cleaning
 from tests.helpers import fixes, sail, write
 
 TOWING = [(*row, 3.6) for row in sail((0, (0, -30)), (10, (0, -29.4)))]
@@ -70,3 +71,30 @@ def test_other_ships_and_buoys_do_not_fish_unless_they_hold_a_licence_and_the_le
     pl.concat([ais(412000002, ship_type="Tug")]).write_csv(tmp_path / "ais.csv")
     fish_assets.run(file, accept_loss=True)
     assert pd.read_csv(store_for(file).results / "voyages/voyages.csv").empty
+
+
+def test_a_column_named_type_tells_other_ships_by_its_words_and_not_by_its_numbers(tmp_path):
+    kinds = {412000001: "Cargo", 412000002: "Trawler", 412000003: "Fishing"}
+    pl.concat(ais(mmsi, type=kind) for mmsi, kind in kinds.items()).write_csv(tmp_path / "words.csv")
+    gears = fish_assets.read("tracks", tmp_path / "words.csv").rows["gear"].unique(maintain_order=True)
+    assert gears.to_list() == ["other_ship", "trawl", "unknown"]
+    ais(412000001, type=27).write_csv(tmp_path / "messages.csv")
+    assert set(fish_assets.read("tracks", tmp_path / "messages.csv").rows["gear"]) == {"unknown"}
+
+
+def test_a_mistyped_boat_is_kept_by_its_second_ids_gear_and_by_any_licence():
+    tug = fixes(TOWING, "AIS", gear="other_ship")
+    joined, _ = aliases.as_one(cleaning.merge_duplicates(pl.concat([tug, fixes(TOWING[::2], "VMS")])), {"VMS": "AIS"})
+    assert set(joined["gear"]) == {"trawl"}
+    licences = pl.DataFrame({"vessel_id": "AIS", "gear": ["trawl", "gillnet"]}).cast(pl.Categorical)
+    licences = licences.with_columns(valid_from=pl.lit(None, pl.Date), valid_to=pl.date(2021, 3, 1))
+    gears = [set(cleaning.with_gear(tug, licences, day)["gear"]) for day in ("2021-03-01", "2021-03-02")]
+    assert gears == [{"unknown"}, {"other_ship"}]
+
+
+def test_zeros_of_a_boat_that_makes_way_are_no_speeds():
+    unreported = fixes(TOWING, "A").with_columns(speed_kn=pl.lit(0, pl.Float32))
+    moored = unreported.with_columns(vessel_id=pl.lit("B", pl.Categorical), lon=-30 + pl.int_range(pl.len()) % 2 / 1e4)
+    clean, _ = cleaning.clean(cleaning.merge_duplicates(pl.concat([unreported, moored])))
+    assert clean.filter(vessel_id="A")["speed_kn"].to_numpy() == pytest.approx(3.6, abs=0.01)
+    assert clean.filter(vessel_id="B")["speed_kn"].max() == 0

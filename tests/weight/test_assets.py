@@ -42,6 +42,7 @@ def test_species_count_when_listed_a_camera_file_retrains_nothing_and_a_wrong_un
     )
     assert set(run(project, store)) == {
         "fish_files",
+        "pen_names",
         "raw_fish",
         "clean_fish",
         "stock_weights",
@@ -101,3 +102,26 @@ def test_weigh_takes_folders_and_writes_a_workbook(tmp_path):
         ("007", "s", "camera/b.csv"),
     ]
     assert [row["predicted_weight_g"].value for row in found] == pytest.approx([1250, 640], rel=0.02)
+
+
+def test_a_pen_is_one_in_all_months_and_in_the_log_however_they_spell_it(tmp_path):
+    samples = [("2024-01-10", "Pen 03", 400), ("2024-02-10", "3", 500), ("2024-02-10", "Cage 1", 200)]
+    rows = [
+        f"{day},{pen},{grams + step}"
+        for day, pen, grams in [*samples, ("2024-02-10", "Tank 1", 50)]
+        for step in (-9, 9)
+    ]
+    write(tmp_path / "fish.csv", "\n".join(["date,pen,weight", *rows]))
+    write(
+        tmp_path / "log.txt", "date,pen,deaths\n2024-01-01,Pen 3,100\n2024-01-02,pen 3,4000\n2024-01-02,tank 1,1000\n"
+    )
+    write(
+        tmp_path / "fish.toml",
+        '[fish]\nfiles = "fish.csv"\n[counts]\nfiles = "log.txt"\n[weight]\nhead_count = 10000\n',
+    )
+    fish_assets.run(tmp_path, models="auto")
+    standing = store_for(tmp_path).table("harvest_plan", "standing.parquet").collect()
+    assert dict(standing["pen", "biomass_kg"].rows()) == {"Pen 03": 2950, "Cage 1": 2000, "Tank 1": 450}
+    write(tmp_path / "log.txt", "date,pen,deaths\n2024-01-01,1,100\n2024-01-01,3,100\n")
+    with pytest.raises(UserError, match="'1', which may be Cage 1 or Tank 1"):
+        fish_assets.run(tmp_path, models="auto")

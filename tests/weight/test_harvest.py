@@ -64,9 +64,9 @@ def test_a_backtest_forecast_does_not_see_its_own_weighing_or_later_ones():
 
 
 def test_head_counts_follow_deaths_harvests_and_recounts():
-    rows = [("2026-05-01", "pen 1", None, -100.0), ("2026-06-10", "1", None, -400.0), ("2026-07-01", "1", 450.0, -20.0)]
-    counts = HeadCounts({"Pen 1": 1100}, pl.DataFrame(rows, ["date", "pen", "head_count", "change"], orient="row"))
-    assert [counts.on("Pen 1", day) for day in ("2026-04-30", "2026-05-01", "2026-06-10", "2026-08-01")] == [
+    rows = [("2026-05-01", "1", None, -100.0), ("2026-06-10", "1", None, -400.0), ("2026-07-01", "1", 450.0, -20.0)]
+    counts = HeadCounts({"1": 1100}, pl.DataFrame(rows, ["date", "pen", "head_count", "change"], orient="row"))
+    assert [counts.on("1", day) for day in ("2026-04-30", "2026-05-01", "2026-06-10", "2026-08-01")] == [
         1100,
         1000,
         600,

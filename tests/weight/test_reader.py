@@ -166,3 +166,24 @@ CA,2009,126436,1,0,1,270
 def test_a_date_in_three_columns(tmp_path):
     file = write(tmp_path / "fish.csv", "month,day,year,length_mm,weight\n4,23,1992,300,270\nMay,2,1992,300,270\n")
     assert fish_assets.read("fish", file).rows["date"].to_list() == ["1992-04-23", "1992-05-02"]
+
+
+@pytest.mark.parametrize(("count", "spread", "step"), [(10, 75, 10), (20, 15, 1)])
+@pytest.mark.parametrize("pens", [range(12), [1] * 12])
+def test_coarse_weights_that_agree_by_chance_are_no_copy(tmp_path, count, spread, step, pens):
+    random, files = np.random.default_rng(0), []
+    for number, pen in enumerate(pens):
+        weights = (random.normal(7 * spread, spread, count) / step).round() * step
+        pd.DataFrame({"pen": pen, "weight": weights}).to_csv(tmp_path / f"{number}.csv", index=False)
+        files.append(fish_of(tmp_path / f"{number}.csv")[0])
+    assert merge_fish(files).height == 12 * count
+
+
+def test_a_pens_sheet_of_weights_counts_beside_a_measured_one_and_a_sheet_of_feed_does_not(tmp_path):
+    with pd.ExcelWriter(tmp_path / "farm.xlsx") as book:
+        pd.DataFrame({"weight": [500]}).to_excel(book, sheet_name="Pen B", index=False)
+        pd.DataFrame({"length": [30], "weight": [400]}).to_excel(book, sheet_name="Pen A", index=False)
+        pd.DataFrame({"weight": [9000]}).to_excel(book, sheet_name="Pen A feed", index=False)
+    fish, reading = fish_of(tmp_path / "farm.xlsx")
+    assert dict(fish["pen", "weight_g"].rows()) == {"A": 400, "B": 500}
+    assert any("Pen A feed is passed over" in note for note in reading.notes)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from fish_assets.catch.assets import UNITS_NEEDED, CellDegrees, catch_sets, units_of
-from fish_assets.catch.merging import to_cells
+from fish_assets.catch.merging import BOATS, to_cells
 from fish_assets.catch.sets import WHO
 from fish_assets.engine.asset import Output, asset, every, parts
 from fish_assets.engine.scope import Scope
@@ -34,10 +34,8 @@ def stock_index(step: Step[IndexSettings]) -> Output:
     assert sets is not None
     rows = to_cells(sets, settings.cell_degrees, settings.species, WHO)
     rows = rows.filter(settings.box.holds(pl.col("lat"), pl.col("lon")))
-    named = pl.struct(WHO).filter(pl.col("vessel").is_not_null()).n_unique()
-    boats = rows.group_by(year=pl.col("month").str.head(4).cast(int)).agg(
-        pl.col("published").all(), vessels=pl.max_horizontal(pl.when(named > 0).then(named), pl.col("vessels").max())
-    )
+    by_year = rows.group_by(year=pl.col("month").str.head(4).cast(int))
+    boats = by_year.agg(pl.col("published").all(), vessels=BOATS)
     for species in settings.species:
         index = yearly_index(rows.filter(species=species), units_of(step), settings.seed)
         tables.append(schemas.INDEX.conform(index.join(boats, "year").with_columns(species=pl.lit(species))))

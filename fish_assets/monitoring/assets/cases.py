@@ -10,9 +10,15 @@ from fish_assets.engine.step import Step
 from fish_assets.gear.assets.models import PROBABILITIES, TYPICAL, gear_mismatches
 from fish_assets.monitoring import schemas
 from fish_assets.monitoring.assets.closures import ZONES, closed_areas
-from fish_assets.monitoring.assets.events import REGISTERED, EventSettings, vessel_events, vessel_months
+from fish_assets.monitoring.assets.events import (
+    REGISTERED,
+    EventSettings,
+    register_by_any_id,
+    vessel_events,
+    vessel_months,
+)
 from fish_assets.report.exports import PageSettings
-from fish_assets.tracks.assets import REGISTER, listed_in, vessel_aliases, vessel_files
+from fish_assets.tracks.assets import REGISTER, vessel_aliases
 from fish_assets.voyages.assets.activity import RUNS, fix_activity, vessel_cell_hours
 from fish_assets.voyages.assets.trips import voyages
 from fish_assets.words import speaking
@@ -61,7 +67,7 @@ def _cases(step: Step[CaseSettings]) -> Output:
     from fish_assets.report.page import render_page
     from fish_assets.voyages.runs import with_fishing_hours
 
-    settings, runs, register = step.settings, step.table(vessel_cell_hours, RUNS), listed_in(step, vessel_files)
+    settings, runs, register = step.settings, step.table(vessel_cell_hours, RUNS), register_by_any_id(step)
     mismatches, habits = _gear_tables(step, runs)
     areas = [(terms.model_dump_json(), area and area.wkb_hex) for terms, area in closed_areas(step)]
     dossier = Dossier(

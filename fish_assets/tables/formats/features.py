@@ -81,4 +81,4 @@ def sheets(member: Member, source: TableSource, reading: Reading, knows: Recogni
         if GEOMETRY in table.columns:
             cells = cells.drop(name for name in cells.columns if header_key(name) in ("lat", "lon"))
             cells = pl.DataFrame(positions(table[GEOMETRY], crs) | cells.to_dict())
-        yield sheet_of(member.name if len(found) == 1 else f"{member.name}/{layer}", cells)
+        yield sheet_of(member.name if len(found) == 1 else f"{member.name}/{layer}", cells, layer)

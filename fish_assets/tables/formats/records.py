@@ -17,10 +17,19 @@ from fish_assets.tables.settings import TableSource
 MAX_BYTES = 2**29
 
 
-def _longest_list(value: Any) -> list[dict]:
-    if isinstance(value, list):
-        return value if all(isinstance(item, dict) for item in value) else []
-    return max(map(_longest_list, value.values()), key=len, default=[]) if isinstance(value, dict) else []
+def _lists(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, list[dict]]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _lists(inner, (*keys, key))
+    elif isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        yield " ".join(keys), value
+
+
+def _lists_of_data(document: Any) -> dict[str, list[dict]]:
+    """The longest list of records and those with most of its fields, by the keys that lead to them."""
+    lists = dict(_lists(document))
+    fields = max(lists.values(), key=len, default=[{}])[0].keys()
+    return {title: records for title, records in lists.items() if 2 * len(fields & records[0].keys()) > len(fields)}
 
 
 def _as_table(records: list[dict]) -> pl.DataFrame:
@@ -47,5 +56,7 @@ def sheets(member: Member, source: TableSource, reading: Reading, knows: Recogni
         raise UserError(f"{member.name} is not JSON ({error}). With a record on each line, name it .jsonl.") from None
     if isinstance(document, dict) and document.get("type") == "FeatureCollection":
         yield from features.sheets(member, source, reading, knows)
-    elif (table := _as_table(_longest_list(document))).width:
-        yield sheet_of(member.name, table)
+        return
+    lists = _lists_of_data(document)
+    for title, records in lists.items():
+        yield sheet_of(member.name if len(lists) == 1 else f"{member.name}/{title}", _as_table(records), title)

@@ -31,6 +31,12 @@ class Sheet:
     delimiter: str | None = None
     is_small: bool = False
     """Whether it is held in memory, and so can be read after the next sheet is taken."""
+    title: str = ""
+    """Of a workbook's sheet, a map's layer or a JSON list. It ends the `name` where a file has several."""
+
+    @property
+    def file_name(self) -> str:
+        return self.name.removesuffix(f"/{self.title}").rsplit("/", 1)[-1]
 
     def __post_init__(self) -> None:
         if len(self.headers) > MAX_COLUMNS:
@@ -44,7 +50,7 @@ def header_fit(cells: Sequence[str | None], knows: Recogniser) -> tuple[int, int
     return max(known, 0), len(named)
 
 
-def sheet_of(name: str, cells: pl.DataFrame) -> Sheet:
+def sheet_of(name: str, cells: pl.DataFrame, title: str = "") -> Sheet:
     """A table that a library has read into memory. Its rows count from 1."""
     by_place = cells.select(pl.nth(place).alias(str(place)) for place in range(cells.width)).with_row_index(ROW, 1)
-    return Sheet(name, cells.columns, lambda wanted: iter([by_place.select(ROW, *map(str, wanted))]))
+    return Sheet(name, cells.columns, lambda wanted: iter([by_place.select(ROW, *map(str, wanted))]), title=title)

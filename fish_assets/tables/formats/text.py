@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice, pairwise
 
 import chardet
@@ -130,6 +131,14 @@ def _blocks(text: io.TextIOWrapper, skip_lines: int, size: int) -> Iterator[str]
         yield "".join(lines)
 
 
+def _refuse_ditto_marks(block: str, delimiter: str, width: int, first_row: int, file: str) -> None:
+    """Two lone quotation marks in a column make one cell of the rows between them."""
+    with suppress(csv.Error):  # a cell that is too long for it
+        for row, cells in enumerate(csv.reader(io.StringIO(block), delimiter=delimiter), first_row):
+            if any(cell.count(delimiter) == cell.count("\n") * (width - 1) > 0 for cell in cells):
+                raise UserError(f"{file}, row {row}: a quotation mark is never closed.")
+
+
 def _parse_block(block: str, delimiter: str, width: int, wanted: list[int], first_row: int, file: str) -> pl.DataFrame:
     names = [str(place) for place in range(width)]
     kept = [str(place) for place in wanted]
@@ -167,6 +176,8 @@ def _parse_block(block: str, delimiter: str, width: int, wanted: list[int], firs
     )
     if '"' in block:
         refuse_swallowed_rows(cells, names[-1])
+        if len(numbers) < block.count("\n"):
+            _refuse_ditto_marks(block, delimiter, width, first_row, file)
     cells = cells[[ROW, *kept]]
     if not ragged:
         return cells

@@ -75,4 +75,4 @@ def sheets(member: Member, source: TableSource, reading: Reading, knows: Recogni
         cells.columns = [str(place) for place in range(cells.width)]
         body = cells.with_row_index(ROW, 1).slice(header + 1)
         name = member.name if len(workbook.sheet_names) == 1 else f"{member.name}/{title}"
-        yield Sheet(name, [cell or "" for cell in top[header]], partial(batches, body))
+        yield Sheet(name, [cell or "" for cell in top[header]], partial(batches, body), title=title)

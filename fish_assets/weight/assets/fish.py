@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import polars as pl
 
-from fish_assets.engine.asset import Output, asset, every, parts
+from fish_assets.engine.asset import Output, all_parts, asset, every, parts
 from fish_assets.engine.ingest import ingest_asset
 from fish_assets.engine.manifest import Feed
 from fish_assets.engine.scope import Scope
@@ -19,6 +19,7 @@ from fish_assets.tables.settings import TableSource
 from fish_assets.weight import schemas
 from fish_assets.weight.copies import merge_fish
 from fish_assets.weight.counts import read_counts
+from fish_assets.weight.pens import one_spelling
 from fish_assets.weight.reader import read_fish
 from fish_assets.weight.settings import DIMENSIONS, MEASURES, FishSource
 from fish_assets.weight.shapes import MIN_WEIGHED, Inputs, fit_to_learn_from, usual_dimensions
@@ -69,8 +70,23 @@ def fish_months(scope: Scope) -> list[str]:
     return [part for part in scope.parts(fish_files) if part != UNDATED]
 
 
+@asset("fish", schemas.PEN_NAMES, when=has("weight"), needs=[all_parts(fish_files)], may_be_empty=True)
+def pen_names(step: Step[PenSettings]) -> Output:
+    """One name for each pen in all months, however the files spell it."""
+    months = [
+        (month, pen)
+        for month in step.picked(fish_files)
+        for pen in step.source_table(fish_files, month)["pen"].unique().drop_nulls().sort()
+    ]
+    found = pl.DataFrame(months, {"part": pl.String, "as_typed": pl.String}, orient="row")
+    found = found.with_columns(pen=one_spelling(found["as_typed"], step.settings.pens))
+    return Output(found.drop("part").unique().sort("as_typed"), parts=found.filter(pl.col("as_typed") != pl.col("pen")))
+
+
 def _merged(step: Step[PenSettings]) -> Output:
     files = step.source_rows(fish_files)
+    if (names := step.parts(pen_names)) is not None:
+        files = [rows.with_columns(pl.col("pen").replace(*names)) for rows in files]
     fish = merge_fish(files, step.settings.pens)
     counts = {
         f"with_{name}": fish[MEASURES.get(name, name)].count()
@@ -86,13 +102,13 @@ _MERGING: dict[str, Any] = {
 }
 
 
-@asset("fish", schemas.FISH, grain="month", keys=fish_months, needs=[parts(fish_files)], **_MERGING)
+@asset("fish", schemas.FISH, grain="month", keys=fish_months, needs=[parts(fish_files), parts(pen_names)], **_MERGING)
 def raw_fish(step: Step[PenSettings]) -> Output:
     """The month's fish from all files, in centimetres and grams."""
     return _merged(step)
 
 
-@asset("fish", schemas.FISH, needs=[parts(fish_files, lambda *_: [UNDATED])], **_MERGING)
+@asset("fish", schemas.FISH, needs=[parts(one, lambda *_: [UNDATED]) for one in (fish_files, pen_names)], **_MERGING)
 def undated_fish(step: Step[PenSettings]) -> Output:
     """The fish without a date from all files, in centimetres and grams."""
     return _merged(step)

@@ -13,10 +13,19 @@ from fish_assets.periods import shift, span
 from fish_assets.quality.schema import SCORES, Rule
 from fish_assets.report.exports import Labels
 from fish_assets.weight import schemas
-from fish_assets.weight.assets.fish import PenSettings, clean_fish, count_files, fish_months, raw_fish, undated_fish
+from fish_assets.weight.assets.fish import (
+    PenSettings,
+    clean_fish,
+    count_files,
+    fish_months,
+    pen_names,
+    raw_fish,
+    undated_fish,
+)
 from fish_assets.weight.assets.models import TRIALS, input_names, weight_model
 from fish_assets.weight.comparison import MODELS
 from fish_assets.weight.counts import HeadCounts
+from fish_assets.weight.pens import pen_among
 from fish_assets.weight.scoring import PEN_GROWTH, WITHOUT_OUTLIERS, score_predictions
 
 if TYPE_CHECKING:
@@ -27,7 +36,8 @@ SET_ASIDE, SAMPLES, WEIGHTS = "set_aside.parquet", "samples.parquet", "weights.p
 CURVE_POINTS = 60
 GROWTH_DAYS = 21
 """Between samples that are nearer, the change is mostly noise."""
-_COUNTS = all_parts(count_files)
+_COUNTED_PENS = every(pen_names, lambda scope, _: scope.records(pen_names) if scope.parts(count_files) else ())
+_COUNTS = [all_parts(count_files), _COUNTED_PENS]
 
 
 class StockSettings(AssetSettings):
@@ -50,7 +60,10 @@ def _served(step: Step) -> "ServedWeight | None":
 
 
 def _counts(step: Step) -> HeadCounts:
-    changes = step.once("counts", lambda: step.source_rows(count_files))
+    pens, changes = set(step.table(pen_names)["pen"]), []
+    for rows in step.once("counts", lambda: step.source_rows(count_files)):
+        meant = {name: pen_among(name, pens) for name in rows["pen"].unique()}
+        changes.append(rows.with_columns(pl.col("pen").replace(meant)))
     # A row that two files hold is one entry of a log that was exported twice.
     numbered = [rows.with_columns(copy=pl.int_range(pl.len()).over(rows.columns)) for rows in changes]
     return HeadCounts(step.settings.head_count, pl.concat(numbered).unique(maintain_order=True) if changes else None)
@@ -72,7 +85,7 @@ def _stock(step: Step, fish: pl.DataFrame) -> "Stock":
         every(raw_fish, lambda _, month: span(shift(month, -schemas.MONTHS_BACK), month)),
         every(weight_model),
         every(clean_fish),
-        _COUNTS,
+        *_COUNTS,
     ],
     may_be_empty=True,
     rules=[
@@ -113,7 +126,7 @@ def _with_undated(step: Step, undated: pl.DataFrame, name: str) -> pl.DataFrame:
     return pl.concat([undated, *map(read_table, step.files(stock_weights, name).values())])
 
 
-_STOCK_NEEDS = [*map(every, (clean_fish, weight_model, stock_weights, undated_fish)), _COUNTS]
+_STOCK_NEEDS = [*map(every, (clean_fish, weight_model, stock_weights, undated_fish)), *_COUNTS]
 
 
 @asset("weight", schemas.HARVEST, when=has("weight"), needs=_STOCK_NEEDS, may_be_empty=True)
