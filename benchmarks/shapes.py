@@ -2,7 +2,7 @@
 
 python -m benchmarks.shapes days                  the same fixes over 365 days, against 5
 python -m benchmarks.shapes together [SYSTEM...]  two runs at once, against one alone
-python -m benchmarks.shapes history               one new day on three years, against one on a month
+python -m benchmarks.shapes history               one new day on three years, against one on 40 days
 python -m benchmarks.shapes demo                  the demo's first report, and its last
 """
 
@@ -96,7 +96,7 @@ def history(scratch: Path) -> None:
         fixes.filter(is_new).write_csv(project / "new.csv")
         seconds.append(timed("-c", SCHEDULED, project).seconds)
     month, years = seconds
-    print(f"on a month {month:.1f} s; on three years {years:.1f} s, {years / month:.2f} times as long")
+    print(f"on 40 days {month:.1f} s; on three years {years:.1f} s, {years / month:.2f} times as long")
 
 
 def demo(scratch: Path) -> None:

@@ -60,7 +60,10 @@ class Services(BaseHTTPRequestHandler):
             return self.reply(status, body, **headers)
         if body := self.server.files.get(path):
             tag = f'"{hash(body)}"'
-            return self.reply(304) if self.headers["If-None-Match"] == tag else self.reply(200, body, ETag=tag)
+            if self.headers["If-None-Match"] != tag:
+                return self.reply(200, body, ETag=tag)
+            self.server.unchanged.append(self.path)
+            return self.reply(304)
         named = re.fullmatch(r"/erddap/(?:info/(.+)/index\.json|griddap/(.+)\.nc)", path)
         if not named or (grid := self.server.grids.get(named[1] or named[2])) is None:
             return self.reply(404, f"<html>No {self.path}</html>".encode())
@@ -88,6 +91,7 @@ class Services(BaseHTTPRequestHandler):
 def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Services) as server:
         server.grids, server.files, server.mishaps, server.asked, server.most_steps = {}, {}, [], [], 13
+        server.unchanged = []
         server.address = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:

@@ -180,3 +180,12 @@ def test_a_catch_file_is_known_by_what_its_zip_holds_or_by_its_link(server, proj
     server.files["/data"] = b'<a href="/file/6?a=1&amp;b=2">L_BY_YY_MM.zip</a> <a href="/7">L_BY_YY_MM_FLAG.zip</a>'
     server.files["/file/6"] = zipped(plain_catch(seed=2), "catch.csv")
     assert [path.name for path in fetch_project(project)] == ["catch.zip"]
+
+
+def test_another_query_is_another_file(server, tmp_path):
+    server.files["/export"] = zipped(plain_catch())
+    for query in ("id=1", "id=1", "id=2"):
+        text = f'[catch]\ndownload = {{ url = "{server.address}/export?{query}" }}\n'
+        text += "[grounds]\nbox = { west = 170, east = -170, south = -25, north = -10 }\n"
+        fetch_project(load_project(write(tmp_path / "fish.toml", text)))
+    assert server.unchanged == ["/export?id=1"]

@@ -142,3 +142,13 @@ def test_two_ids_of_one_boat_are_one_boat_and_a_pair_trawl_is_two(tmp_path):
     ]
     assert pd.read_csv(store.results / "voyages/ledger.csv")["second_id"].sum() == fleet[1].height
     assert pd.read_csv(store.results / "effort/effort.csv").empty
+
+
+def test_a_day_on_which_one_boat_fished_shows_in_no_error_and_no_total(gridded, tmp_path):
+    file, store = gridded
+    table = pd.read_csv(tmp_path / "effort.csv").query("lat == 28.05")
+    table.loc[table["date"] == "2021-03-14", ["fishing_hours", "vessels"]] = 7.77, 1
+    table.to_csv(tmp_path / "effort.csv", index=False)
+    run(file)
+    errors = pd.read_csv(store.results / "effort/test_errors.csv")
+    assert errors["date"].max() == "2021-03-13" and pd.read_csv(store.results / "effort/totals.csv").empty

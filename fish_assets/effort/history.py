@@ -8,12 +8,17 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from fish_assets.effort.calendar import Calendar
-from fish_assets.periods import shift
+from fish_assets.periods import shift, steps_between
 
 LEADS = range(1, 8)
 MAX_VALIDATION_DAYS, WIND_FORECAST_DAYS = 30, 3
 
 Planes = Callable[[str], np.ndarray]
+
+
+def lead_of(anchor: str, target: str) -> int:
+    """A day beyond the longest lead is forecast as that is."""
+    return min(steps_between(anchor, target), max(LEADS))
 
 
 @dataclass(frozen=True)

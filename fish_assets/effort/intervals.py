@@ -11,9 +11,10 @@ Spread = list[list[float]]
 """Rows of a class of steadiness, a forecast, and the two ends as multiples of it."""
 
 
-def steadiness(history: History, anchor: str, hours: np.ndarray) -> np.ndarray:
+def steadiness(history: History, anchor: str, target: str, hours: np.ndarray) -> np.ndarray:
     """0 for a cell that was empty on one of the last days, and 2 for one that never fell far under the forecast."""
-    least = np.min([history.hours(day) for day in history.recent(anchor, _STEADY_DAYS)], axis=0)
+    days = history.calendar.window(history.days, anchor, target, _STEADY_DAYS) or [anchor]
+    least = np.min([history.hours(day) for day in days], axis=0)
     return np.searchsorted(_STEADINESS, least / (hours + 0.1))
 
 

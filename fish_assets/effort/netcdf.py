@@ -49,7 +49,7 @@ def write_forecast_netcdf(
 ) -> None:
     days = span(issue, shift(issue, max(LEADS) - 1))
     variables = in_hours(
-        fishing_hours="Forecast time fishing", low_hours="Its 5% quantile", high_hours="Its 95% quantile"
+        fishing_hours="Forecast time fishing", low_hours="The low end of its 90% interval", high_hours="The high end"
     )
     with writing_maps(
         path, axes_of(days, gears, grid, attributes["timezone"]).assign_attrs(attributes), variables

@@ -15,6 +15,8 @@ from fish_assets.sharing import Masking
 from fish_assets.tracks.gears import with_guesses
 
 MAX_RASTER_VALUES, DAYS_MAPPED = 50_000_000, 62
+_ROUNDING_SHARE = 5e-4
+"""A smaller overlap comes from the rounded coordinates in a file."""
 CELL = ["gear", "lat", "lon"]
 _FISHING_IDS = pl.col("vessel_id").filter(pl.col("fishing_hours") > 0)
 RASTER_AMOUNTS = ["fishing_hours", "presence_hours", "vessels", "predicted_gear_hours"]
@@ -67,16 +69,16 @@ def monthly_csquares(days: pl.DataFrame, masking: Masking) -> pl.DataFrame:
     return shown.select("month", "gear", name, "lat", "lon", "fishing_hours", "vessels")
 
 
-def _fewest_vessels(ids: pl.Expr) -> pl.Expr:
+def _fewest_vessels(ids: pl.Expr, counts: str) -> pl.Expr:
     """One vessel may be counted in several source cells, so without ids the most in any of them is all that is sure."""
     named = pl.when(pl.col("vessel_id").count() > 0).then(ids.drop_nulls().n_unique())
-    return pl.max_horizontal(named, pl.col("vessels").max())
+    return pl.max_horizontal(named, pl.col(counts).max())
 
 
 def boats_by_gear(rows: pl.DataFrame, guesses: pl.DataFrame | None = None) -> pl.DataFrame:
     """How many boats of each gear surely fished, from a day of `cell_hours` or of gridded effort."""
     if "first_fix" not in rows.columns:
-        return rows.group_by("gear").agg(boats=_fewest_vessels(_FISHING_IDS).cast(pl.Float64))
+        return rows.group_by("gear").agg(boats=_fewest_vessels(_FISHING_IDS, "fishing_vessels").cast(pl.Float64))
     hours = with_guesses(rows.cast({"gear": pl.String}), guesses).filter(pl.col("fishing_hours") > 0)
     boats = _boats_at_once(hours.unique(["gear", "vessel_id"]).with_columns(cell="gear"))
     return boats.select(gear="cell", boats=pl.col("boats_fishing").cast(pl.Float64))
@@ -84,7 +86,7 @@ def boats_by_gear(rows: pl.DataFrame, guesses: pl.DataFrame | None = None) -> pl
 
 def effort_from_grid(source: pl.DataFrame, size: float) -> pl.DataFrame:
     """A day of gridded effort on cells of `size`. A source cell's hours are shared by area among those it overlaps."""
-    shared = source.with_columns(share=pl.lit(1.0))
+    shared = source.with_columns(share=pl.lit(1.0)).with_row_index("source")
     for axis in ("lat", "lon"):
         low, high = (pl.col(axis) + side * pl.col("cell_degrees") / 2 for side in (-1, 1))
         cells = pl.int_ranges(cell_index(low, size).cast(pl.Int64), cell_index(high, size).cast(pl.Int64) + 1)
@@ -93,18 +95,19 @@ def effort_from_grid(source: pl.DataFrame, size: float) -> pl.DataFrame:
         shared = (
             shared.with_columns(index=cells)
             .explode("index")
-            .with_columns(overlap=overlap.round(3))  # coordinates in a file are rounded
-            .filter(pl.col("overlap") > 0)
+            .with_columns(overlap=overlap)
+            .filter(pl.col("overlap") > _ROUNDING_SHARE)
             .with_columns((edge + size / 2).alias(axis), share=pl.col("share") * pl.col("overlap"))
         )
+    shared = shared.with_columns(pl.col("share") / pl.col("share").sum().over("source"))
     hours = pl.col("fishing_hours", "presence_hours")
     return (
         shared.with_columns(pl.col("lat").round(6), wrap_longitude(pl.col("lon")).round(6))
         .group_by(CELL)
         .agg(
             pl.when(hours.is_not_null().all()).then((hours * pl.col("share")).sum().round(5)),
-            vessels=_fewest_vessels(pl.col("vessel_id")),
-            boats_fishing=_fewest_vessels(_FISHING_IDS),
+            vessels=_fewest_vessels(pl.col("vessel_id"), "vessels"),
+            boats_fishing=_fewest_vessels(_FISHING_IDS, "fishing_vessels"),
         )
         .with_columns(boats_present="vessels", predicted_gear_hours=0.0)
         .sort(CELL)
@@ -158,6 +161,13 @@ def totals_by_gear(cells: pl.DataFrame, shared: pl.DataFrame, boats: pl.DataFram
     return totals.select("gear", pl.when(masking.allows("boats")).then(pl.col("hours", "predicted", "shown"))).sort(
         "gear"
     )
+
+
+def days_of_few_boats(cells: pl.DataFrame, boats: pl.DataFrame, masking: Masking) -> pl.DataFrame:
+    """The dates on which a gear fished with too few `boats` for its total to be shown."""
+    fished = cells.filter(pl.col("fishing_hours") > 0).select("date", "gear").unique()
+    few = fished.join(boats.filter(masking.allows("boats")), ["date", "gear"], "anti")
+    return few.sort("date", "gear") if masking.applies else few.clear()
 
 
 def hours_picture(rows: pl.DataFrame, day: str, grid: Grid, caption: str) -> bytes:

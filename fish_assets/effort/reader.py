@@ -60,9 +60,7 @@ def read_effort(
         batches = [_read_batch(table, cells) for cells in table.batches(all_columns=True)]
         if not any(batch.height for batch in batches):
             continue
-        rows = reading.skip(
-            pl.concat(batches), ~pl.col("row_hash").is_first_distinct(), "exact repeats of an earlier row"
-        )
+        rows = _without_repeats(table, pl.concat(batches))
         _refuse_longer_periods(table, rows)
         is_corner = table.key_of("lat") in header_keys("cell_ll_lat lat_bin")
         size = cell_degrees or _cell_size(rows, is_corner)
@@ -75,6 +73,20 @@ def read_effort(
         yield _summed(rows, [*_CELL, "gear_as_typed", "fleet", "vessel_id"]).with_columns(
             cell_degrees=pl.lit(size, pl.Float64), table=pl.lit(table.name), naming=pl.lit(naming)
         )
+
+
+def _without_repeats(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+    """Equal rows are different fishing only in a list of unnamed polls or hauls, where a cell has many rows a day."""
+    is_repeat = ~pl.col("row_hash").is_first_distinct()
+    if not rows.select(is_repeat.any()).item():
+        return rows
+    if "vessel_id" not in table and "vessels" not in table:
+        distinct, copies = rows.remove(is_repeat), rows["row_hash"].unique_counts()
+        is_itemised = distinct.n_unique([*_CELL, "gear_as_typed", "fleet"]) < distinct.height
+        if is_itemised or ((copies > 2).any() and copies.n_unique() > 1):
+            table.reading.note("a cell has several rows a day, so equal rows are added")
+            return rows
+    return table.reading.skip(rows, is_repeat, "exact repeats of an earlier row")
 
 
 def _refuse_longer_periods(table: Table, rows: pl.DataFrame) -> None:
@@ -96,7 +108,7 @@ def _refuse_longer_periods(table: Table, rows: pl.DataFrame) -> None:
 
 
 def _summed(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    amounts = pl.col("fishing_hours", "presence_hours", "vessels")
+    amounts = pl.col("fishing_hours", "presence_hours", "^(fishing_)?vessels$")
     return rows.group_by(keys).agg(pl.when(amounts.is_not_null().all()).then(amounts.sum().round(6)))
 
 
@@ -180,6 +192,7 @@ def merge_effort(files: Sequence[pl.DataFrame], overlap: Overlap | None = None) 
         *key, "fleet", "gear_as_typed"
     )
     counted = rows.with_columns(vessels=pl.col("vessels") * is_counted) if len(origins) > 1 else rows
+    counted = counted.with_columns(fishing_vessels=pl.col("vessels") * (pl.col("fishing_hours") > 0))
     return _summed(counted, key).sort(key)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fish_assets.effort.features import Cells, describe_cells
 from fish_assets.effort.fleet import Swings
-from fish_assets.effort.history import LEADS, History
+from fish_assets.effort.history import History, lead_of
 from fish_assets.learning.served import Saved
 from fish_assets.learning.trees import boost
 from fish_assets.periods import shift, steps_between
@@ -44,7 +44,7 @@ def _toward(
     history: History, swings: Swings, cells: Cells, window: list[str], target: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """The first guess for a target, and the features with those that depend on the target."""
-    lead = min(steps_between(window[0], target), max(LEADS))
+    lead = lead_of(window[0], target)
     factor = swings.factors(history, window, target, lead)[cells.places // history.sea.size]
     # An unknown day is negative and not NaN, since a single NaN slows XGBoost by half.
     week_ago = history.hours(day).take(cells.places) if (day := shift(target, -7)) in window else -1
@@ -122,7 +122,7 @@ class Trees(Saved):
         faint = (
             FAINT_SHARE * (last.sum(axis=(1, 2), keepdims=True) + 1) / ((last > 0).sum(axis=(1, 2), keepdims=True) + 1)
         )
-        lead = min(steps_between(window[0], target), max(LEADS))
+        lead = lead_of(window[0], target)
         totals = self.swings.totals(history, window, target, lead) if lead > 1 else hours.sum(axis=(1, 2))
         hours = _scaled_to(totals, hours)
         return _scaled_to(totals, hours**3 / (hours**2 + faint**2)).astype(np.float32)

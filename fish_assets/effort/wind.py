@@ -11,13 +11,10 @@ from fish_assets.tables.settings import TableSource
 from fish_assets.tables.table import open_tables
 
 _METRES_A_SECOND = {
-    "m/s": 1,
-    "ms": 1,
-    "kn": 0.514444,
-    "kt": 0.514444,
-    "knots": 0.514444,
-    "km/h": 1 / 3.6,
-    "kmh": 1 / 3.6,
+    **dict.fromkeys(("m/s", "ms", "mps", "米秒"), 1.0),
+    **dict.fromkeys(("kn", "kt", "kts", "knots", "节"), 0.514444),
+    **dict.fromkeys(("km/h", "kmh", "kph"), 1 / 3.6),
+    "mph": 0.44704,
 }
 _FIELDS = (
     Field("issued", "issue issue_time issue_date reference_time forecast_reference_time init_time 起报时间 发布时间"),

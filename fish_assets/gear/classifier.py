@@ -54,11 +54,16 @@ def labels_of(heads: pl.DataFrame, gears: list[str]) -> np.ndarray:
     )
 
 
-def vessel_blocks(heads: pl.DataFrame, count: int) -> np.ndarray:
-    """Each vessel wholly in one of `count` blocks, by the day it is first seen and then by a hash of its id."""
+def vessel_ranks(heads: pl.DataFrame) -> np.ndarray:
+    """The place of each sample's vessel, by the day it is first seen and then by a hash of its id."""
     table = heads.select("vessel_id", day=pl.col("start").min().over("vessel_id").dt.date())
     table = table.with_columns(shuffled=text_hashes(heads["vessel_id"]))
-    rank = table.select(pl.struct("day", "shuffled").rank("dense")).to_series().to_numpy().astype(int) - 1
+    return table.select(pl.struct("day", "shuffled").rank("dense")).to_series().to_numpy().astype(int) - 1
+
+
+def vessel_blocks(heads: pl.DataFrame, count: int) -> np.ndarray:
+    """Each vessel wholly in one of `count` blocks, in the order of `vessel_ranks`."""
+    rank = vessel_ranks(heads)
     return rank * count // (rank.max(initial=0) + 1)
 
 
@@ -139,9 +144,10 @@ def fit_temperature(margins: np.ndarray, labels: np.ndarray) -> float:
 
 def fit_calibrated(view: View, samples: Samples, gears: list[str], seed: int = 0) -> tuple[GearModel, pl.DataFrame]:
     """The model refitted on all samples, and its predictions of the newest fifth of vessels before that."""
-    labels, held_out = labels_of(samples.heads, gears), vessel_blocks(samples.heads, 5) == 4
+    samples = samples[labels_of(samples.heads, gears) >= 0]
+    held_out = vessel_blocks(samples.heads, 5) == 4
     trial, refitted = in_parallel(lambda some: fit(view, some, gears, seed), [samples[~held_out], samples])
-    checked = samples[held_out & (labels >= 0)]
+    checked = samples[held_out]
     temperature = fit_temperature(trial.margins(checked), labels_of(checked.heads, gears))
     validation = verdicts(checked.heads, replace(trial, temperature=temperature).probabilities(checked), gears)
     return replace(refitted, temperature=temperature), validation

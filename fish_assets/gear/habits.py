@@ -116,10 +116,18 @@ def _measures(fixes: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     yield _RUN, ((track.time[following[run_last]] - track.time[run_first]) / HOUR)[run]
 
 
+def _hours_spoken_for(fixes: pl.DataFrame) -> np.ndarray:
+    """A fix beside a silence counts for at most an hour, or for its vessel's usual interval on a sparser feed."""
+    track = track_of(fixes)
+    rows = pl.DataFrame({"vessel": track.vessel, "hours": movement.hours_per_fix(track, float(BREAK_HOURS))})
+    most = pl.col("hours").median().over("vessel").clip(1)
+    return rows.select(pl.col("hours").clip(1 / 3600, most)).to_series().to_numpy()
+
+
 def describe_stretches(fixes: pl.DataFrame, is_kept: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A row of hours for each stretch of the `is_kept` fixes, and its hours in each place. The rest are margins."""
     classes = {name: np.searchsorted(_CUTS[name], values[is_kept], "right") for name, values in _measures(fixes)}
-    hours = movement.hours_per_fix(track_of(fixes), float(BREAK_HOURS)).clip(1 / 3600, 1)[is_kept]
+    hours = _hours_spoken_for(fixes)[is_kept]
     fixes = fixes.filter(is_kept)
     starts = stretch_starts(fixes)
     stretch, count = np.cumsum(starts) - 1, int(starts.sum())

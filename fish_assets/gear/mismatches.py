@@ -4,26 +4,36 @@ import numpy as np
 import polars as pl
 from scipy.special import softmax
 
-from fish_assets.gear.classifier import fit, fit_temperature, labels_of, verdicts, vessel_blocks
+from fish_assets.gear.classifier import fit, fit_temperature, labels_of, verdicts, vessel_ranks
 from fish_assets.gear.samples import Samples
 from fish_assets.gear.traits import TRAITS, reasons, traits_of
 from fish_assets.progress import track
 from fish_assets.threads import in_parallel
 
 FOLDS = 4
-MIN_SEA_HOURS = 8
+JUDGED_SEA_HOURS, MIN_TEACHERS = 8, 2
 LISTED_BELOW = 0.2
 """A vessel is listed when its declared gear is less probable than this."""
+
+
+def _folds(heads: pl.DataFrame, is_judged: np.ndarray) -> np.ndarray:
+    """Each gear's vessels are dealt out in turn, in the order first seen, so each fold has all gears and periods."""
+    rows = heads.select("vessel_id", "gear", is_judged=is_judged, turn=vessel_ranks(heads))
+    vessels = rows.sort("is_judged", maintain_order=True).unique("vessel_id", keep="last")
+    order = vessels.sort("is_judged", pl.col("gear").cast(pl.String), "turn").select("vessel_id").with_row_index()
+    return rows.join(order, "vessel_id", maintain_order="left")["index"].to_numpy() % FOLDS
 
 
 def judge(samples: Samples, gears: list[str], seed: int = 0) -> pl.DataFrame:
     """Every moving vessel with a learnable gear, most suspect first. No model saw the label of a vessel it judges."""
     labels = labels_of(samples.heads, gears)
-    # Blocks are dealt out in turn, so that each fold holds vessels of every period.
-    fold = vessel_blocks(samples.heads, 50 * FOLDS) % FOLDS
-    judged = (samples.heads["voyage_id"].is_null() & (samples.heads["sea_hours"] >= MIN_SEA_HOURS)).to_numpy() & (
-        labels >= 0
-    )
+    is_moving = samples.heads["voyage_id"].is_null() & (samples.heads["sea_hours"] >= JUDGED_SEA_HOURS)
+    judged = is_moving.to_numpy() & (labels >= 0)
+    fold = _folds(samples.heads, judged)
+    # Without other boats of its gear to learn from, a model would find any such boat improbable.
+    teachers = np.zeros((FOLDS, len(gears)), int)
+    np.add.at(teachers, (fold[judged], labels[judged]), 1)
+    judged &= (teachers.sum(axis=0) - teachers)[fold, labels] >= MIN_TEACHERS
     margins = np.zeros((len(labels), len(gears)))
 
     def judge_fold(held: int) -> None:

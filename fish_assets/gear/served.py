@@ -36,7 +36,9 @@ class ServedGear(Saved):
         """Each model hands over to a plainer one where it would only mislead."""
         model = model or self.auto
         if model == "majority":
-            return verdicts(samples.heads, np.tile(self.shares, (samples.heads.height, 1)), self.gears)
+            is_served = np.full(samples.heads.height, self.auto == "majority")
+            doubts = {"no model did better than naming the most common gear": is_served}
+            return verdicts(samples.heads, np.tile(self.shares, (samples.heads.height, 1)), self.gears, doubts)
         probabilities = self.models["no_position"].probabilities(samples)
         if model == "with_position" and (known := self.models[model].known_places) is not None:
             visited = places.is_familiar(samples, known)

@@ -50,6 +50,22 @@ def test_a_closed_season_stops_the_forecast_and_its_end_brings_the_fleet_back():
     assert model.forecast(history, "2021-03-10", "2021-03-11").sum() == pytest.approx(maps["2021-02-14"].sum(), rel=0.3)
 
 
+def test_a_steady_fleet_is_forecast_empty_all_season_and_with_sound_intervals_after_it():
+    calendar, random = Calendar(closed=[("2021-03-01", "2021-04-30")]), np.random.default_rng(0)
+    usual = random.gamma(2, 6, (2, 10, 12))
+    days = span("2021-01-01", "2021-05-09")
+    maps = {
+        day: (usual * random.gamma(2, 0.5, usual.shape) * (not calendar.is_closed(day))).astype("f4") for day in days
+    }
+    history = effort_history(maps, calendar=calendar)
+    assert ServedEffort.fit(history.before("2021-02-27")).forecast(history, "2021-03-02", "2021-03-03").sum() == 0
+    model = ServedEffort.fit(history.before("2021-04-30"))
+    hours = model.forecast(history, "2021-05-02", "2021-05-03")
+    low, high = model.interval(history, hours, "2021-05-02", "2021-05-03")
+    assert hours.sum() == pytest.approx(usual.sum(), rel=0.1)
+    assert ((low <= maps["2021-05-03"]) & (maps["2021-05-03"] <= high)).mean() == pytest.approx(0.9, abs=0.06)
+
+
 def test_auto_serves_persistence_where_nothing_beats_it_or_the_history_is_short():
     still = effort_history(dict.fromkeys(span("2021-01-01", "2021-01-20"), effort_maps(1)["2021-01-01"]))
     for history in (still, effort_history(effort_maps(4))):

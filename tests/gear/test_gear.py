@@ -119,3 +119,24 @@ def test_a_misdeclared_vessel_leads_the_list_and_its_own_label_has_no_say(fleet)
 def test_too_few_gears_are_refused(fleet):
     with pytest.raises(NotEnoughData, match=r"gillnet \(2\), pots \(1\), trawl \(1\)"):
         classifier.learnable_gears(samples_of(fleet[:4]).heads)
+
+
+@pytest.mark.parametrize("trawlers", [7, 17, 47])
+def test_honest_boats_of_a_rare_gear_are_not_listed_in_a_fleet_of_any_size(trawlers):
+    boats = [vessel(number, "gillnet" if number < 3 else "trawl") for number in range(3 + trawlers)]
+    judged = mismatches.judge(samples_of(boats), ["gillnet", "trawl"])
+    assert judged.height == len(boats) and judged["reasons"].count() == 0
+
+
+def test_newcomers_without_a_gear_leave_a_validation_and_the_baseline_is_never_sure(fleet):
+    later = pl.col("time") + pl.duration(days=3)
+    newcomers = [vessel(number, "trawl", "unknown").with_columns(later) for number in range(60, 66)]
+    served, validation = choose(samples_of([*fleet[:18], *newcomers]), GEARS)
+    assert validation["accuracy"].is_finite().all()
+    baseline = replace(served, auto="majority", shares=[0.1, 0.1, 0.8])
+    assert baseline.classify(samples_of(newcomers))["unsure"].all()
+
+
+def test_hours_at_sea_are_the_same_on_a_sparse_feed():
+    track = vessel(1, "trawl", hours=49)
+    assert [samples_of([track[: 48 * 6 + 1 : step]]).heads["sea_hours"].item() for step in (1, 12, 24)] == [48] * 3

@@ -293,7 +293,8 @@ def test_a_dark_port_call_a_register_of_second_ids_and_a_mistyped_gear(tmp_path)
     store = fish_assets.store_for(tmp_path)
     assert store.table("voyages").filter(vessel_id="AIS", to_port="Shitang").collect().height == 2
     assert store.table("vessel_events").filter(vessel_id="AIS").collect().is_empty()
-    assert store.table("vessel_months").filter(vessel_id="AIS").collect()["name", "kw"].rows() == [("Fu Yuan", 200)]
+    boats = store.table("vessel_months", "register.parquet").collect()
+    assert boats.filter(vessel_id="AIS")["name", "kw"].rows() == [("Fu Yuan", 200)]
     record = store.record("vessel_events")
     assert record.warnings == ["a closure names a gear that no boat has"] and "gillnet" in record.notes[0]
     assert Terms(name="ban", gears=["All"]).gears == ()

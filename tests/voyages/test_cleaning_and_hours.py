@@ -191,7 +191,7 @@ def test_one_boat_under_three_ids_does_not_pass_for_three():
 def test_gridded_hours_are_shared_by_area_and_conserved():
     source = pl.DataFrame({"gear": "trawl", "lat": 0.05, "lon": 179.95, "fishing_hours": 36.0, "cell_degrees": 0.1})
     source = source.with_columns(
-        presence_hours=pl.lit(None, pl.Float64), vessels=pl.lit(None, pl.Float64), vessel_id=None
+        **dict.fromkeys(("presence_hours", "vessels", "fishing_vessels"), pl.lit(None, pl.Float64)), vessel_id=None
     )
     assert effort_from_grid(source, 0.1).select("lat", "lon", "fishing_hours").rows() == [(0.05, 179.95, 36)]
     assert sorted(effort_from_grid(source, 1 / 12)["fishing_hours"]) == pytest.approx([1, 5, 5, 25], abs=0.03)

@@ -105,20 +105,13 @@ def test_weigh_takes_folders_and_writes_a_workbook(tmp_path):
 
 
 def test_a_pen_is_one_in_all_months_and_in_the_log_however_they_spell_it(tmp_path):
-    samples = [("2024-01-10", "Pen 03", 400), ("2024-02-10", "3", 500), ("2024-02-10", "Cage 1", 200)]
-    rows = [
-        f"{day},{pen},{grams + step}"
-        for day, pen, grams in [*samples, ("2024-02-10", "Tank 1", 50)]
-        for step in (-9, 9)
-    ]
+    samples = {"2024-01-10,Pen 03": 400, "2024-02-10,3": 500, "2024-02-10,Cage 1": 200, "2024-02-10,Tank 1": 50}
+    rows = [f"{sample},{grams + step}" for sample, grams in samples.items() for step in (-9, 9)]
     write(tmp_path / "fish.csv", "\n".join(["date,pen,weight", *rows]))
-    write(
-        tmp_path / "log.txt", "date,pen,deaths\n2024-01-01,Pen 3,100\n2024-01-02,pen 3,4000\n2024-01-02,tank 1,1000\n"
-    )
-    write(
-        tmp_path / "fish.toml",
-        '[fish]\nfiles = "fish.csv"\n[counts]\nfiles = "log.txt"\n[weight]\nhead_count = 10000\n',
-    )
+    deaths = "2024-01-01,Pen 3,100\n2024-01-02,pen 3,4000\n2024-01-02,tank 1,1000\n"
+    write(tmp_path / "log.txt", "date,pen,deaths\n" + deaths)
+    project = '[fish]\nfiles = "fish.csv"\n[counts]\nfiles = "log.txt"\n[weight]\nhead_count = 10000\n'
+    write(tmp_path / "fish.toml", project)
     fish_assets.run(tmp_path, models="auto")
     standing = store_for(tmp_path).table("harvest_plan", "standing.parquet").collect()
     assert dict(standing["pen", "biomass_kg"].rows()) == {"Pen 03": 2950, "Cage 1": 2000, "Tank 1": 450}

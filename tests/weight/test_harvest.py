@@ -75,7 +75,7 @@ def test_head_counts_follow_deaths_harvests_and_recounts():
     ahead = outlook(samples(**{"1": [1000, 1300, 1600]}), 2000, counts)
     assert ahead.harvest["head_count", "harvest_biomass_kg"].row(0) == (450, 900)
     assert ahead.growth["head_count"][:3].to_list() == [1000, 1000, 600]
-    with pytest.raises(UserError, match="300 more fish have left"):
+    with pytest.raises(UserError, match="400 more fish have left"):
         HeadCounts(100, counts.changes).on("1", "2026-06-10")
 
 

@@ -25,7 +25,7 @@ from fish_assets.tracks.gears import UNKNOWN, with_guesses
 from fish_assets.voyages.assets.activity import COVERAGE, CSQUARES, CellsPerDegree, feed_days, vessel_cell_hours
 from fish_assets.voyages.assets.results import MinVessels
 
-GEARS, BOATS, TOTALS = "gears.parquet", "boats.parquet", "totals.parquet"
+GEARS, BOATS, TOTALS, FEW_BOATS = (f"{name}.parquet" for name in ("gears", "boats", "totals", "few_boats"))
 has_effort, has_rasters = has("daily_effort"), has("effort.box")
 
 
@@ -78,7 +78,7 @@ def effort_cells(step: Step[CellSettings]) -> Output:
     files = {
         COVERAGE: pl.DataFrame({"date": step.key, "coverage": coverage}),
         GEARS: cells.select("gear").unique().sort("gear"),
-        BOATS: rasters.boats_by_gear(step.settings.in_box(rows), guesses),
+        BOATS: rasters.boats_by_gear(step.settings.in_box(rows), guesses).with_columns(date=pl.lit(step.key)),
     }
     return Output(cells.with_columns(date=pl.lit(step.key)), files, {"coverage": coverage, "replaced_hours": replaced})
 
@@ -157,11 +157,13 @@ def effort_maps(step: Step[SharingSettings]) -> Output:
         raise NotEnoughData(f"The effort covers {extent_of(everywhere)}, which misses effort.box: {settings.box}.")
     masking = Masking.of(everywhere, settings.min_vessels)
     shared = rasters.for_sharing(cells, masking)
-    totals = rasters.totals_by_gear(cells, shared, step.table(effort_cells, BOATS), masking)
+    boats = step.table(effort_cells, BOATS)
+    totals = rasters.totals_by_gear(cells, shared, boats, masking)
     rule = f"cells with fewer than {settings.min_vessels} boats on a day are missing" if masking.applies else "unmasked"
     files = settings.csv_files(effort=masking.labelled(shared), coverage=days)
     whole, recent = rasters.for_the_map(shared, days["date"])
     files |= {"whole.parquet": whole, "recent.parquet": recent, TOTALS: masking.labelled(totals)}
+    files[FEW_BOATS] = rasters.days_of_few_boats(cells, boats, masking)
     if settings.box:
         attributes = {"title": settings.title("daily effort"), "masking": rule, "timezone": settings.timezone}
         files["effort.nc"] = partial(

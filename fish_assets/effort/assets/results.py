@@ -17,6 +17,7 @@ from fish_assets.effort.assets.forecast import (
 )
 from fish_assets.effort.assets.inputs import complete_days
 from fish_assets.effort.assets.rasters import (
+    FEW_BOATS,
     TOTALS,
     ExportSettings,
     SharingSettings,
@@ -37,7 +38,7 @@ from fish_assets.quality.schema import SCORES
 from fish_assets.report.exports import FILES, only_files
 from fish_assets.sharing import Masking
 
-DAYS_MAPPED = 14
+DAYS_COMPARED = 14
 _RESULTS: dict[str, Any] = {"when": has_rasters, "may_be_empty": True}
 _NEEDS = [*map(every, (*TRIALS.values(), fleet_gears)), every(effort_forecast, issue_days, optional=True)]
 
@@ -45,7 +46,7 @@ _NEEDS = [*map(every, (*TRIALS.values(), fleet_gears)), every(effort_forecast, i
 def _days_shown(scope: Scope, _: str) -> list[str]:
     """The newest complete days, and the newest that the forecast saw."""
     seen = [days_before(scope, issue)[-1] for issue in issue_days(scope)]
-    return sorted({*complete_days(scope)[-DAYS_MAPPED:], *seen})
+    return sorted({*complete_days(scope)[-DAYS_COMPARED:], *seen})
 
 
 def _errors(step: Step) -> pl.DataFrame:
@@ -67,6 +68,14 @@ def _forecast_files(
     totals = step.table(effort_forecast, FORECAST_TOTALS).remove(pl.col("gear").is_in(hidden_gears))
     files |= settings.csv_files(totals=totals) | {"totals.parquet": totals}
     return files | {"forecast.nc": partial(write_forecast_netcdf, forecast, issue, *gears_and_grid(step), attributes)}
+
+
+def _clear_of(hidden_days: pl.DataFrame, errors: pl.DataFrame) -> pl.DataFrame:
+    """Without the forecasts of a gear's hidden day, and those from it, since persistence repeats that day."""
+    anchor = (pl.col("date").str.to_date("%Y-%m-%d") - pl.duration(days="lead")).cast(pl.String)
+    for day in (pl.col("date"), anchor):
+        errors = errors.remove(pl.struct(date=day, gear="gear").is_in(hidden_days.to_struct().implode()))
+    return errors
 
 
 def _past_forecasts(step: Step, days: Sequence[str]) -> pl.DataFrame:
@@ -98,13 +107,13 @@ def effort_results(step: Step[SharingSettings]) -> Output:
     # A day's error for a gear is close to that gear's hours.
     few_boats = totals.filter(pl.col("hours").is_null())["gear"].to_list()
     scores = score_errors(errors).remove(pl.col("group").is_in(few_boats))
-    files = step.settings.csv_files(
-        scores=scores,
-        test_errors=errors.remove(pl.col("gear").is_in(few_boats)),
-        verification=step.table(effort_verification).remove(pl.col("gear").is_in(few_boats)),
-    )
+    hidden_days, daily = step.table(effort_maps, FEW_BOATS), {}
+    for name, rows in (("test_errors", errors), ("verification", step.table(effort_verification))):
+        daily[name] = _clear_of(hidden_days, rows.remove(pl.col("gear").is_in(few_boats)))
+    files = step.settings.csv_files(scores=scores, **daily)
     issue = max(step.picked(effort_forecast), default="")
     newest_seen = max((day for day in step.picked(effort_cells) if day < issue), default="")
+    few_boats += hidden_days.filter(date=newest_seen)["gear"].to_list()
     if masking.applies:
         forecast = forecast.join(shown.filter(date=newest_seen), CELL, "semi", maintain_order="left")
     files |= _forecast_files(step, forecast, masking.label, few_boats) | {"forecast.parquet": forecast}
