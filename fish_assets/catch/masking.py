@@ -20,7 +20,8 @@ class CatchMask:
     @classmethod
     def of(cls, catch: pl.DataFrame, min_vessels: int) -> Self:
         """`catch` has a row for each cell and month, with `effort`, `vessels` and `published`."""
-        fished = catch.drop_nulls("effort").unique(CELL_MONTH, maintain_order=True)
+        fewest = pl.col("vessels").min().over(CELL_MONTH)  # of the species, whose rates may come from different boats
+        fished = catch.drop_nulls("effort").with_columns(fewest).unique(CELL_MONTH, maintain_order=True)
         masking = Masking.of(fished.remove("published"), min_vessels)
         shown = masking.allows("vessels") | pl.col("published")
         return cls(masking, fished.select(*CELL_MONTH, "effort", "published", shown=shown))
@@ -51,10 +52,12 @@ class CatchMask:
         )
 
     def forecast(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """Where the newest month, and half of all effort, can be shown: a forecast rests on both."""
+        """Where the newest month can be shown, and half of the effort in all and in that calendar month."""
         if not self.masking.applies:
             return cells
-        shown, effort = pl.col("shown"), pl.col("effort")
-        rests_on_many = shown.sort_by("month").last() & (2 * effort.filter(shown).sum() >= effort.sum())
-        places = self.fished.group_by(PLACE).agg(is_shared=rests_on_many).filter("is_shared")
-        return cells.join(places, PLACE, "semi", maintain_order="left")
+        shown, effort, season = pl.col("shown"), pl.col("effort"), pl.col("month").str.tail(2).alias("season")
+        is_mostly_shown = 2 * effort.filter(shown).sum() >= effort.sum()
+        places = self.fished.group_by(PLACE).agg(is_shared=shown.sort_by("month").last() & is_mostly_shown)
+        seasons = self.fished.group_by(*PLACE, season).agg(is_shared=is_mostly_shown)
+        cells = cells.with_columns(season).join(places.filter("is_shared"), PLACE, "semi", maintain_order="left")
+        return cells.join(seasons.remove("is_shared"), [*PLACE, "season"], "anti", maintain_order="left").drop("season")

@@ -50,7 +50,7 @@ FIELDS = (
     Field("catch_t", "tonnes catch_mt catch_tonnes catch_kg weight_t weight_kg 产量 渔获量", _TONNES),
 )
 _RETAINED = r"^(r|ret|retained|kept|landed|保留|留存)$"
-_SETS = re.compile(r"\s*sets(?![a-z])", re.IGNORECASE)
+_SETS = re.compile(r"\s*([Ss]ets(?![a-z])|SETS(?![A-Za-z]))")
 _UNTITLED = re.compile(r"(sheet|feuil|hoja|tabelle|工作表) ?\d*", re.IGNORECASE)
 _HEAVIEST_FISH_TONNES = 1
 _DISCARDED = re.compile(r"discard|releas|丢弃|释放", re.IGNORECASE)

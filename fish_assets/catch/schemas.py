@@ -62,6 +62,8 @@ CATCH = Schema(
         EFFORT_UNIT,
         _COUNTED,
         Column("effort_weighed", pl.Float64, "The effort whose catch was weighed.", low=0),
+        Column("vessels_uncounted", pl.Float64, "The named vessels that counted none of it.", low=0),
+        Column("vessels_unweighed", pl.Float64, "Those that weighed none.", low=0),
     ),
     key=("month", "lat", "lon", "species"),
 )

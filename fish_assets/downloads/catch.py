@@ -58,8 +58,8 @@ def _suffix(file: Path, url: str) -> str:
 
 
 def _request(source: FileDownload, url: str) -> str:
-    """Without the secrets that the project's address may be filled with."""
-    return fingerprint([source.url, source.link, url if source.link else None])
+    """A link's query may change with each visit, and the project's is taken before secrets fill it."""
+    return fingerprint([source.url, source.link, urlsplit(url).path])
 
 
 def fetch_file(source: FileDownload, folder: Folder) -> list[Path]:

@@ -17,10 +17,11 @@ DECIMALS = 2
 
 
 def sea_cells(grid: Grid) -> np.ndarray:
-    """False where a cell's centre and all four corners are on land."""
+    """False where a cell's centre and all four corners are on land. A box without any sea is of a lake."""
     corners = Corners(grid.box, grid.cell_degrees)
     at_corners, at_centres = (is_land(*points.points()).reshape(points.shape) for points in (corners, grid))
-    return ~(at_centres & np.lib.stride_tricks.sliding_window_view(at_corners, (2, 2)).all(axis=(2, 3)))
+    land = at_centres & np.lib.stride_tricks.sliding_window_view(at_corners, (2, 2)).all(axis=(2, 3))
+    return ~land | land.all()
 
 
 def as_cells(planes: dict[str, np.ndarray], gears: Sequence[str], grid: Grid) -> pl.DataFrame:

@@ -91,7 +91,8 @@ def section(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     return {
         "first": totals["date"].min(),
         "last": totals["date"].max(),
-        "headline": {"hours on the first day": totals.filter(lead=1)["fishing_hours"].sum()},
+        "headline": {"hours on the first day": totals.filter(lead=1)["fishing_hours"].sum()} if totals.height else {},
+        "hidden_gears": ", ".join(map(name_of, settings["hidden_gears"])),
         "contest": _contest(scores),
         "last_seen": settings["newest_day"],
         "min_vessels": settings["min_vessels"],

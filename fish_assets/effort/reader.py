@@ -80,12 +80,11 @@ def _without_repeats(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     is_repeat = ~pl.col("row_hash").is_first_distinct()
     if not rows.select(is_repeat.any()).item():
         return rows
-    if "vessel_id" not in table and "vessels" not in table:
-        distinct, copies = rows.remove(is_repeat), rows["row_hash"].unique_counts()
-        is_itemised = distinct.n_unique([*_CELL, "gear_as_typed", "fleet"]) < distinct.height
-        if is_itemised or ((copies > 2).any() and copies.n_unique() > 1):
-            table.reading.note("a cell has several rows a day, so equal rows are added")
-            return rows
+    distinct, copies = rows.remove(is_repeat), rows["row_hash"].unique_counts()
+    is_itemised = distinct["occasion"].n_unique() < distinct.height or (copies > 2).any()
+    if is_itemised and copies.n_unique() > 1 and "vessel_id" not in table and "vessels" not in table:
+        table.reading.note("a cell has several rows a day, so equal rows are added")
+        return rows
     return table.reading.skip(rows, is_repeat, "exact repeats of an earlier row")
 
 
@@ -124,6 +123,7 @@ def _read_batch(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
         raise UserError(
             f"{table.name}: column '{table.header('date')}' holds periods such as {periods[0]}. Export it by day."
         )
+    amounts = [name for name in ("fishing_hours", "presence_hours") if name in table]
     rows = cells.select(ROW).with_columns(
         table.degrees(cells["lat"]),
         table.degrees(cells["lon"]),
@@ -141,6 +141,7 @@ def _read_batch(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
         if "vessel_id" in table
         else pl.lit(None, pl.String),
         row_hash=cells.drop(ROW).hash_rows(),
+        occasion=cells.drop(ROW, *amounts, *(str(table.places[name]) for name in amounts)).hash_rows(),
     )
     if (negative := rows.filter(pl.col("fishing_hours") < 0)).height:
         hours = f"{negative['fishing_hours'][0]:g}"

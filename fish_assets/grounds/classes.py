@@ -20,7 +20,7 @@ def classify_month(rates: pl.DataFrame, keep_zeros: bool = True) -> pl.DataFrame
     cpue = rates["cpue"].to_numpy()
     cells = rates.filter(cpue >= 0 if keep_zeros else cpue > 0)
     if cells.height < MIN_CELLS:
-        return cells.with_columns(pl.lit("").alias("class"), rank=np.nan).clear()
+        return cells.with_columns(pl.lit(np.nan).alias("rank"), pl.lit("").alias("class")).clear()
     cpue = cells["cpue"].to_numpy()
     classes = pl.Series("class", CLASSES).gather(np.searchsorted(np.percentile(cpue, CUT_PERCENTILES), cpue))
     return cells.hstack([pl.Series("rank", (cells["cpue"].rank().to_numpy() - 0.5) / cells.height), classes])

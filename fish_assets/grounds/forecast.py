@@ -20,7 +20,7 @@ from fish_assets.learning.served import Saved
 from fish_assets.learning.splits import held_out_from
 from fish_assets.periods import shift, steps_between
 
-MIN_FISHED_SHARE = 0.1
+MIN_FISHED_SHARE, _LAKE_SHARE = 0.1, 0.5
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def issue_forecast(
     if fitted["catch_age_months"][0] != first_age:  # the catch has aged since the fit
         groups = lead_groups(fitted.height)
         skill = pl.concat(validate(known.for_leads(first_age, group), newest, seed) for group in groups)
-    at_sea = has_sea(history.lat, history.lon, history.grid.cell_degrees)
+    at_sea = _is_water(history)
     forecasts, baselines = [], []
     for lead in fitted["lead"]:
         month, age = shift(issue, lead - 1), first_age + lead - 1
@@ -101,12 +101,14 @@ def issue_forecast(
         cases = known.at(age, lead, [month])
         prediction = model.predict(nearest_lead, cases)
         name, accuracy = prediction["model"][0], dict(skill.filter(lead=lead)["model", "accuracy"].rows())
+        if not (has_skill := (accuracy[name] or 0) > (accuracy["climatology"] or 0)):
+            name, prediction = "climatology", model.predict(nearest_lead, cases, "climatology")
         forecast = _in_parts(prediction, cases, name).with_columns(
             unverified=seldom_fished(history, month),
             catch_age_months=age,
             skill_accuracy=pl.lit(accuracy[name], pl.Float64),
             climatology_accuracy=pl.lit(accuracy["climatology"], pl.Float64),
-            has_skill=(accuracy[name] or 0) > (accuracy["climatology"] or 0),
+            has_skill=has_skill,
         )
         forecasts.append(forecast.filter(at_sea))
         baselines += [model.predict(nearest_lead, cases, baseline).filter(at_sea) for baseline in BASELINES]
@@ -120,6 +122,13 @@ def seldom_fished(history: History, month: str) -> np.ndarray:
     in_season = recent[(recent - history.months.index(month) + 1) % 12 <= 2]
     shares = [history.observed[rows].sum(axis=0) / max(len(rows), 1) for rows in (recent, in_season)]
     return np.minimum(*shares) < MIN_FISHED_SHARE
+
+
+def _is_water(history: History) -> np.ndarray:
+    """The coastline knows no lakes, but no cell on land is fished month after month."""
+    fished = history.observed[history.observed.any(axis=1)]
+    water = has_sea(history.lat, history.lon, history.grid.cell_degrees) | (fished.mean(axis=0) >= _LAKE_SHARE)
+    return water | ~water.any()
 
 
 def has_sea(lat: np.ndarray, lon: np.ndarray, cell_degrees: float) -> np.ndarray:

@@ -87,6 +87,12 @@ def _predict_rule(rule: Rule, state: State, cases: pl.DataFrame) -> pl.DataFrame
     return with_interval(as_prediction(odds, level), np.nan_to_num(cpue, nan=state["mean_cpue"]), state["spread"])
 
 
+def _predict_usual(state: State, cases: pl.DataFrame) -> pl.DataFrame:
+    """Where most catches are 0 they share a middling rank, and the class of that rank is not the one that follows."""
+    prediction = _predict_rule(_climatology, state, cases)
+    return prediction.with_columns(as_prediction(prediction[PROBABILITIES].to_numpy())["predicted"])
+
+
 def _cpue_terms(cases: pl.DataFrame, probabilities: np.ndarray) -> np.ndarray:
     """The cell's own filtered rate and the month's, each by how likely the classes are."""
     own, of_month = (cases[name].to_numpy().astype(float)[:, None] for name in ("filtered_cpue", "month_cpue"))
@@ -150,7 +156,7 @@ def _predict_blend(state: State, cases: pl.DataFrame) -> pl.DataFrame:
 
 
 FORECASTERS = {
-    "climatology": Forecaster(partial(_fit_rule, _climatology), partial(_predict_rule, _climatology)),
+    "climatology": Forecaster(partial(_fit_rule, _climatology), _predict_usual),
     "persistence": Forecaster(partial(_fit_rule, _persistence), partial(_predict_rule, _persistence)),
     "kalman_blend": Forecaster(_fit_blend, _predict_blend),
 }

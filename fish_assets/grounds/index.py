@@ -1,5 +1,7 @@
 """A yearly index of abundance: catch rates with the effects of place, season, fleet and vessel taken out."""
 
+from itertools import islice
+
 import numpy as np
 import polars as pl
 
@@ -13,6 +15,14 @@ RESAMPLES, _MOST_ROUNDS, _TOLERANCE = 60, 200, 1e-4
 
 def _codes(rows: pl.DataFrame, *columns: str | pl.Expr) -> np.ndarray:
     return rows.select(pl.struct(columns).rank("dense") - 1).to_series().to_numpy().astype(np.intp)
+
+
+def _links_all(years: np.ndarray, fishers: np.ndarray) -> bool:
+    """If no boat fished both before and after some year, the boats' effects would take up the change between them."""
+    from scipy import sparse
+
+    fished = sparse.csr_array((np.ones(len(years)), (years, fishers)))
+    return sparse.csgraph.connected_components(fished @ fished.T)[0] == 1
 
 
 def fit_effects(
@@ -51,7 +61,8 @@ def yearly_index(rows: pl.DataFrame, units: Units, seed: int = 0) -> pl.DataFram
     rates = rows.select(caught / effort / (caught.sum() / effort.sum())).to_series().to_numpy()
     quarter = (pl.col("month").str.tail(2).cast(int) - 1) // 3
     factors = [_codes(rows, "year"), _codes(rows, "lat", "lon", quarter)]
-    factors += [_codes(rows, *WHO)] if rows.n_unique(list(WHO)) > 1 else []
+    fishers = (_codes(rows, *columns) for columns in (WHO, ["fleet"]))
+    factors += list(islice((codes for codes in fishers if codes.any() and _links_all(factors[0], codes)), 1))
     effects = fit_effects(rates, weights, factors)
     index = effects[0] / effects[0].mean()
 

@@ -28,14 +28,19 @@ def monthly_outlook(forecast: pl.DataFrame) -> pl.DataFrame:
     is_counted = ~pl.col("unverified") | pl.col("unverified").all()
     months = forecast.group_by(_MONTH, maintain_order=True).agg(
         pl.col("expected_cpue", "usual_cpue").filter(is_counted).mean(),
+        pl.col("unverified").all(),
         pl.col("cpue_unit", "catch_age_months", "has_skill", "model", "skill_accuracy", "climatology_accuracy").first(),
     )
     months = months.with_columns(times_usual=(pl.col("expected_cpue") / pl.col("usual_cpue")).fill_nan(1))
-    facts = months["times_usual", "has_skill", "catch_age_months"].rows()
-    return months.with_columns(outlook=pl.Series([_in_words(*month) for month in facts], dtype=pl.String))
+    facts = months["times_usual", "has_skill", "catch_age_months", "unverified"].rows()
+    return months.drop("unverified").with_columns(
+        outlook=pl.Series([_in_words(*month) for month in facts], dtype=pl.String)
+    )
 
 
-def _in_words(times_usual: float, has_skill: bool, age: int) -> str:
+def _in_words(times_usual: float, has_skill: bool, age: int, is_unverified: bool) -> str:
+    if is_unverified:
+        return _("Too little was fished here at this time of year to check a forecast.")
     if not has_skill:
         return _(
             "The newest catch is {age} months older than this month. Catch of that age has shown no skill here, "

@@ -13,7 +13,7 @@ from fish_assets.ocean.fields import FIELDS
 from fish_assets.words import _, later
 
 CATCH = "catch"
-MAX_CUT_PLACES = 1000
+MAX_CUT_PLACES, LEAST_HIGH_RECORDS = 1000, 5
 WORDS = {
     "sst": later("SST"),
     "chl": later("chlorophyll"),
@@ -52,6 +52,16 @@ def kmeans_cuts(values: np.ndarray, count: int) -> np.ndarray:
     return np.array(cuts[::-1])
 
 
+def _catch_cuts(values: np.ndarray, count: int) -> np.ndarray:
+    """A few extreme rates, as from very short sets, would be the whole high band, and no rule could speak of it."""
+    while True:
+        cuts = kmeans_cuts(values, count)
+        usual = values[values <= cuts[-1]]
+        if len(values) - len(usual) >= min(LEAST_HIGH_RECORDS, len(values) // 20) or len(np.unique(usual)) < count:
+            return cuts
+        values = usual
+
+
 def band_names(count: int) -> list[str]:
     middle = ["medium"] if count == 3 else [f"medium_{place}" for place in range(1, count - 1)]
     return ["low", *middle, "high"]
@@ -86,7 +96,7 @@ def fit_bands(
                     f"The habitat's period and box hold fewer than {count} different values of catch, in {catch_unit}."
                 )
             continue
-        cuts = kmeans_cuts(values, count)
+        cuts = _catch_cuts(values, count) if factor == CATCH else kmeans_cuts(values, count)
         band = np.searchsorted(cuts, values)
         unit = ({name: field.unit for name, field in FIELDS.items()} | _UNITS | {CATCH: catch_unit})[factor]
         decimals = max(int(np.ceil(1 - np.log10(min(values.std(), np.diff(cuts).min(initial=np.inf))))), 0)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 UNPARTITIONED = "all"
 """The partition key of an asset that has no partitions."""
-ENGINE_VERSION = 2
+ENGINE_VERSION = 3
 """Raised when versions, parts or settings are worked out in another way. Every partition is then remade."""
 
 

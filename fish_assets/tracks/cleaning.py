@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, km_between
+from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, distances_km, km_between
 from fish_assets.kernels import inner, kernel
 from fish_assets.tracks.fixes import HOUR, Track, follows, in_order, track_of, vessel_and_time
 from fish_assets.tracks.gears import UNKNOWN
@@ -143,7 +143,10 @@ def _without_unreported_zeros(fixes: pl.DataFrame, max_speed_kn: float) -> pl.Da
     has_speeds = np.bincount(track.vessel, fixes["speed_kn"].to_numpy() > 0) > 0
     rows = np.flatnonzero(~has_speeds[track.vessel])
     knots, _ = _motion(Track(*(array[rows] for array in track)), float(max_speed_kn))
-    under_way = np.bincount(track.vessel[rows], knots > _MAKING_WAY_KN, len(has_speeds))
+    # Between fixes that are seconds apart, the error of a moored boat's position is a speed too.
+    first = np.searchsorted(track.vessel, track.vessel[rows])
+    has_left = distances_km(track.lat[first], track.lon[first], track.lat[rows], track.lon[rows]) > POSITION_ERROR_KM
+    under_way = np.bincount(track.vessel[rows], (knots > _MAKING_WAY_KN) & has_left, len(has_speeds))
     is_unreported = under_way >= np.maximum(_LEAST_UNDER_WAY, _SHARE_UNDER_WAY * np.bincount(track.vessel))
     if not is_unreported.any():
         return fixes

@@ -41,7 +41,7 @@ _PATTERNS = {
     "other_seines": r"^0?2\.\d",
     UNKNOWN: r"^99\.\d",
 }
-_NEGATED = re.compile(r"no[nt][\s_-]|非")
+_NEGATED = re.compile(r"(?:no[nt][\s_-]?|非)(.+)")
 _SEPARATORS = r"[/,;|+&、]|兼作?|和|或|\b(?:and|or)\b"
 
 
@@ -54,7 +54,7 @@ def gears_named(typed: str) -> tuple[str, ...]:
     """
 
     def known(name: str) -> str | None:
-        if _NEGATED.match(name):
+        if (negated := _NEGATED.match(name)) and any(re.match(one, negated[1]) for one in _PATTERNS.values()):
             return None
         fitting = (gear for gear, pattern in _PATTERNS.items() if re.search(pattern, name.strip()))
         return CANONICAL.get(header_key(name)) or next(fitting, None)

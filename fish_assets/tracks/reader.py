@@ -56,7 +56,7 @@ _OTHER_NAMES = {"speed_kn": "speed", "course_deg": "course", "vessel": "vessel_i
 _LAYOUTS = (*TRACK_LAYOUTS, dated_in_parts(TIME))
 _MMSI_HEADERS = ("mmsi", "ssvid", "staticdatammsi")
 _AIS_HEADERS = {*_MMSI_HEADERS, "cog"}
-_UTC = re.compile(r"(^|[^a-z])(utc|gmt)(?!\s*[+-]\s*0*[1-9])|(utc|gmt)\W*$", re.IGNORECASE)
+_UTC = re.compile(r"(^|[^a-z])(utc|gmt)(?![\W_]*0*[1-9])|(utc|gmt)\W*$", re.IGNORECASE)
 _LEAST_ROWS_TO_DOUBT = 10
 _CLOCK = r"(?i)^(?:1899-12-3\d[ t])?\s*(\d{1,2}:\d\d.*)$"  # a spreadsheet dates a bare time in 1899
 _FISHING = ["1", "true", "yes", "y", "fishing", "hauling", "towing", "setting"]
@@ -118,7 +118,8 @@ def _read_table(table: Table, timezone: str) -> Iterator[pl.DataFrame]:
     reading, source, is_ais = table.reading, table.source, bool(_AIS_HEADERS & set(table.keys))
     if source.speed_unit:
         table.factors["speed"] = KNOTS_PER[source.speed_unit]
-    says_utc = is_ais or any(_UTC.search(table.header(name)) for name in ("time", "date") if name in table)
+    headers = ("time", "date") if "date" in table and table.key_of("time") in ("time", "时间") else ("time",)
+    says_utc = is_ais or any(_UTC.search(table.header(name)) for name in headers)
     zone = source.timezone or ("UTC" if says_utc else timezone)
     table.describe(skip="date")
     reading.note(
@@ -144,7 +145,7 @@ def _read_table(table: Table, timezone: str) -> Iterator[pl.DataFrame]:
         is_other = [
             ships.are_other_types(table.text(cells[name])) for name in ("ship_type", "station") if name in table
         ]
-        if _gear_may_be_a_ship_type(table):  # but its numbers may be types of message
+        if is_ais and _gear_may_be_a_ship_type(table):  # but its numbers may be types of message
             is_other.append(ships.are_other_types(table.text(cells["gear"]).str.extract(r"^(\D+)$")))
             fixes = fixes.with_columns(pl.when(~is_other[-1]).then("gear"))
         if table.key_of("vessel_id") in _MMSI_HEADERS:
@@ -160,7 +161,9 @@ def _read_table(table: Table, timezone: str) -> Iterator[pl.DataFrame]:
 def _refuse_row_numbers(table: Table, fixes: pl.DataFrame) -> None:
     """Each fix would be a vessel of its own."""
     is_doubtful = table.key_of("vessel_id") == "id" and "vessel_id" not in table.source.columns
-    if is_doubtful and fixes["vessel_id"].n_unique() == fixes.height >= _LEAST_ROWS_TO_DOUBT:
+    if not (is_doubtful and fixes["vessel_id"].n_unique() == fixes.height >= _LEAST_ROWS_TO_DOUBT):
+        return
+    if fixes["vessel_id"].cast(pl.String).str.contains(r"^\d+$").all():
         problem = f"{table.name}: no value of '{table.header('vessel_id')}' comes twice, so it may number the rows"
         raise table.reading.ask_for("columns.vessel_id", problem)
 

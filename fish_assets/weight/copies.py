@@ -13,6 +13,10 @@ MIN_MATCHES, MAX_REPEATED = 5, 0.1
 MAX_CHANCE, MAX_CHANCE_ELSEWHERE = 1e-3, 1e-7
 """That two samples share so many values by chance, if they are of one day and pen, and if they are not."""
 RUN_OF_ROWS = 4
+_UNSEEN_REPEATS = 1.5
+"""A few single measurements that all differ do not show that repeats are rare, so this many are added."""
+_HAS_ONE_SPECIES = pl.col("pen").is_not_null() & (pl.col("species").drop_nulls().n_unique().over("pen") == 1)
+SOLE_SPECIES = pl.when(_HAS_ONE_SPECIES).then(pl.col("species").max().over("pen"))
 
 
 def merge_fish(files: Sequence[pl.DataFrame], known_pens: Collection[str] = ()) -> pl.DataFrame:
@@ -22,18 +26,17 @@ def merge_fish(files: Sequence[pl.DataFrame], known_pens: Collection[str] = ()) 
         return FISH_TYPES.to_frame()
     origins = ordered_origins(tables)
     fish = without_old_editions(with_origins(tables, origins), origins, [pl.struct(SAMPLE)])
-    species = pl.col("species")
-    is_sole = pl.col("pen").is_not_null() & (species.drop_nulls().n_unique().over("pen") == 1)
     fish = fish.with_columns(one_spelling(fish["pen"], known_pens))
-    fish = fish.with_columns(species.fill_null(pl.when(is_sole).then(species.max().over("pen"))))
+    fish = fish.with_columns(pl.col("species").fill_null(SOLE_SPECIES))
     if fish["origin"].n_unique() > 1:
         fish = fish.with_columns(sample=pl.struct(*SAMPLE, "origin").rank("dense")).sort("origin", "row")
         sizes = pl.struct(*MEASURES.values()).hash()
         fish = fish.join(_repeated_samples(fish), "sample", "anti", maintain_order="left")
         # Coarse measurements repeat by chance, and a run of them does not.
         runs = pl.struct(sizes.shift(step).alias(str(step)) for step in range(RUN_OF_ROWS)).hash()
-        for key, alike in ((sizes, _chance_of_equal_fish(fish)), (runs, 0)):
-            fish = fish.join(_corrected_elsewhere(fish, key, alike), "sample", "anti", maintain_order="left")
+        has_one_measure = pl.sum_horizontal(pl.col(*MEASURES.values()).count().over("sample") > 0) == 1
+        for key, unseen in ((sizes, _UNSEEN_REPEATS * has_one_measure), (runs, pl.lit(0))):
+            fish = fish.join(_corrected_elsewhere(fish, key, unseen), "sample", "anti", maintain_order="left")
     return fish.with_columns(file="table").select(*FISH_TYPES).sort(pl.all())
 
 
@@ -54,30 +57,25 @@ def _repeated_samples(fish: pl.DataFrame) -> pl.DataFrame:
     return pairs.filter(stands).group_by("sample", "sample_right", "size").len().filter(pl.col("len") == pl.col("size"))
 
 
-def _chance_of_equal_fish(fish: pl.DataFrame) -> float:
-    """As found within the samples. With a single measure, a few fish that all differ do not show that it is rare."""
-    equal, any_two = (
-        fish.group_by(keys).agg(pairs=pl.len().cast(float) * (pl.len() - 1) / 2)["pairs"].to_numpy().sum()
-        for keys in (["sample", *MEASURES.values()], ["sample"])
-    )
-    has_one_measure = sum(fish[name].count() > 0 for name in MEASURES.values()) == 1
-    return float(equal + has_one_measure) / max(any_two, 1)
-
-
-def _corrected_elsewhere(fish: pl.DataFrame, key: pl.Expr, alike: float) -> pl.DataFrame:
+def _corrected_elsewhere(fish: pl.DataFrame, key: pl.Expr, unseen: pl.Expr) -> pl.DataFrame:
     """The samples of which another table has half, far beyond chance. Of two such, the later one stands.
 
-    `alike` is the chance that two different fish have the same `key`.
+    How often two fish agree by chance is judged by the repeats within the two samples.
     """
     from scipy.special import pdtrc
 
-    keyed = fish.select("origin", "sample", "date", "pen", key=key.over("sample"), size=pl.len().over("sample"))
-    keyed = keyed.filter(pl.col("key").n_unique().over("sample") >= (1 - MAX_REPEATED) * pl.col("size")).unique()
+    size, other_size = pl.col("size"), pl.col("size_right")
+    keyed = fish.select("origin", "sample", "date", "pen", key=key.over("sample"), unseen=unseen)
+    keyed = keyed.with_columns(size=pl.len().cast(float).over("sample"))
+    keyed = keyed.with_columns(repeats=size - pl.col("key").n_unique().over("sample"))
+    keyed = keyed.filter(pl.col("repeats") <= MAX_REPEATED * size).unique()
     pairs = keyed.join(keyed, "key").filter(pl.col("origin") != pl.col("origin_right"))
     shared = pairs.group_by(pl.exclude("key")).len().filter(pl.col("len") >= MIN_MATCHES)
-    matches, size, other_size = shared.select(pl.col("len", "size", "size_right").cast(float)).to_numpy().T
-    chance = pl.Series(pdtrc(matches - 1, size * other_size * alike))  # Poisson's upper tail
+    repeats = pl.sum_horizontal("repeats", "repeats_right", "unseen", "unseen_right")
+    alike = 2 * repeats / (size * (size - 1) + other_size * (other_size - 1))
+    matches, expected = shared.select("len", expected=size * other_size * alike).to_numpy().T
+    chance = pl.Series(pdtrc(matches - 1, expected))  # Poisson's upper tail
     is_elsewhere = (pl.col("date") != pl.col("date_right")) | (pl.col("pen") != pl.col("pen_right"))
     shared = shared.filter(pl.when(is_elsewhere).then(MAX_CHANCE_ELSEWHERE).otherwise(MAX_CHANCE) > chance)
-    mostly, mostly_right = (2 * pl.col("len") >= pl.col(size) for size in ("size", "size_right"))
+    mostly, mostly_right = (2 * pl.col("len") >= fish_in_it for fish_in_it in (size, other_size))
     return shared.filter(mostly, ~mostly_right | (pl.col("origin_right") > pl.col("origin")))

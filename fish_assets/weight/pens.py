@@ -47,13 +47,13 @@ def _word_in(pen: str) -> str:
 
 
 def pen_among(name: str, pens: Collection[str]) -> str:
-    """The one of a farm's `pens` that a log means by a name. An unknown name stays as it is."""
+    """The one of a farm's `pens` that is meant by a name. An unknown name stays as it is."""
     alike = [pen for pen in pens if pen_key(pen) == pen_key(name)]
-    if name in alike or not alike:
+    meant = [pen for pen in alike if len({_word_in(pen), _word_in(name)} - {""}) <= 1]
+    if name in meant or not meant:
         return name
-    meant = alike if len(alike) == 1 else [pen for pen in alike if _word_in(pen) == _word_in(name)]
-    if len(meant) != 1:
-        raise UserError(f"[counts] names the pen '{name}', which may be {' or '.join(sorted(alike))}. Name it in full.")
+    if len(meant) > 1:
+        raise UserError(f"There is a count for the pen '{name}', which may be {' or '.join(sorted(meant))}.")
     return meant[0]
 
 

@@ -82,7 +82,7 @@ def _measures_in(table: Table) -> set[str]:
 
 def _is_named_as_a_pen(table: Table) -> bool:
     name = table.sheet.title or file_stem(table.name)
-    return (pen := pen_in_names([name], title=name)) is not None and pen_key(pen) == pen_key(name)
+    return (pen := pen_in_names([name])) is not None and pen_key(pen) == pen_key(name)
 
 
 def _in_units(table: Table, source: FishSource) -> Table:
@@ -93,10 +93,11 @@ def _in_units(table: Table, source: FishSource) -> Table:
     return table
 
 
-def fish_tables(path: Path, reading: Reading, source: FishSource) -> Iterator[Table]:
+def fish_tables(path: Path, reading: Reading, source: FishSource, weighed_pens: bool = False) -> Iterator[Table]:
     """The tables that have a dimension, and then those with only a weight.
 
-    Beside sheets of measured fish, such a table is more likely of feed or of a harvest, unless its name is a pen's.
+    Beside sheets of measured fish, such a table is more likely of feed or of a harvest, and is passed over.
+    With `weighed_pens`, it is read if its name is a pen's.
     """
     last, has_measured, has_weighed = None, False, False
     for last in open_tables(path, FIELDS, (), source, reading, _LAYOUTS):
@@ -108,8 +109,8 @@ def fish_tables(path: Path, reading: Reading, source: FishSource) -> Iterator[Ta
     for table in open_tables(path, FIELDS, (), source, reading, _LAYOUTS) if has_weighed else ():
         if _measures_in(table) != {"weight"}:
             continue
-        if has_measured and not _is_named_as_a_pen(table):
-            reading.note(f"{table.name} is passed over: it has only weights, and its name is not a pen's")
+        if has_measured and not (weighed_pens and _is_named_as_a_pen(table)):
+            reading.note(f"{table.name} is passed over: it has only weights")
         else:
             yield _in_units(table, source)
     found = has_measured or has_weighed
@@ -231,7 +232,7 @@ def read_fish(
         "unreadable or future date": pl.col("unreadable_date"),
         "unreadable head count": ~pl.col("head_count").is_between(0, 1e12),
     }
-    for table in fish_tables(path, reading, source):
+    for table in fish_tables(path, reading, source, weighed_pens=True):
         if not (batches := list(table.batches(all_columns=True))):
             continue
         cells = pl.concat(batches, how="vertical_relaxed")

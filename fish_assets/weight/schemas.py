@@ -15,6 +15,7 @@ PEN_NAMES = Schema(
     (
         Column("as_typed", pl.String, "A pen as some file spells it."),
         Column("pen", pl.String, "Its name in the results."),
+        Column("species", pl.String, "Its species, if the files name just one.", nullable=True),
     ),
     key=("as_typed",),
 )

@@ -11,12 +11,14 @@ from fish_assets.errors import UserError
 from fish_assets.periods import shift
 from fish_assets.settings import suggest
 from fish_assets.weight.counts import HeadCounts
+from fish_assets.weight.growth import RESTOCKED_BELOW
 from fish_assets.weight.outliers import size_reasons, weight_reasons
-from fish_assets.weight.pens import pen_key
+from fish_assets.weight.pens import pen_among
 from fish_assets.weight.schemas import MONTHS_BACK, STOCK
 from fish_assets.weight.served import COVERAGE, ServedWeight, Z
 
 STOCK_KEY = ["pen", "species"]
+SAME_STOCKING_DAYS, _LEAST_TO_BELIEVE = 92, 5
 
 
 def for_batch(model: ServedWeight | None, fish: pl.DataFrame) -> ServedWeight | None:
@@ -88,8 +90,20 @@ def standing_stock(samples: pl.DataFrame) -> pl.DataFrame:
     is_pens_newest = day == day.max().over("pen")
     # A sample that names no species is of the whole pen.
     is_other_species = ~unnamed & ~(unnamed & is_pens_newest).any().over("pen") & (day == day.max().over(STOCK_KEY))
+    date = pl.col("date").str.to_date("%Y-%m-%d")
+    is_other_species &= ((date.max().over("pen") - date).dt.total_days() <= SAME_STOCKING_DAYS).fill_null(True)
     since = shift(str(samples["month"].max()), -MONTHS_BACK) if samples["month"].count() else ""
     return samples.filter(is_pens_newest | is_other_species, day >= since).sort(STOCK_KEY)
+
+
+def without_emptied(standing: pl.DataFrame, counts: HeadCounts) -> pl.DataFrame:
+    """Without the pens that have no fish left on the day of the farm's newest sample."""
+    newest = standing.select(pl.col("date").max()).item()
+    is_empty = [
+        day is not None and heads is not None and counts.on(pen, newest, (day, heads)) == 0
+        for pen, day, heads in standing["pen", "date", "head_count"].rows()
+    ]
+    return standing.remove(pl.Series(is_empty, dtype=pl.Boolean))
 
 
 def with_biomass(rows: pl.DataFrame) -> pl.DataFrame:
@@ -140,6 +154,13 @@ def _refuse_other_units(model: ServedWeight, fish: pl.DataFrame) -> None:
             )
 
 
+def _doubtful_weights(fish: pl.DataFrame) -> pl.Series:
+    """The outliers, unless they are half of a pen's weighed fish: then the pen is really thinner or plumper."""
+    is_outlier, weighed = pl.col("outlier_reason").is_not_null(), pl.col("weight_g").count().over(STOCK_KEY)
+    is_the_pen = (weighed >= _LEAST_TO_BELIEVE) & (2 * is_outlier.sum().over(STOCK_KEY) >= weighed)
+    return fish.select(is_outlier & ~is_the_pen).to_series()
+
+
 def stock_of(model: ServedWeight | None, fish: pl.DataFrame, outliers: pl.DataFrame, counts: HeadCounts) -> Stock:
     """`outliers` are among the weighed fish. Without a model, all fish are weighed ones."""
     reason = weight_reasons(fish, model.law.inputs.dimensions if model else None)
@@ -148,7 +169,7 @@ def stock_of(model: ServedWeight | None, fish: pl.DataFrame, outliers: pl.DataFr
         _refuse_other_units(model, believed)
         doubtful = outliers.select(*fish.columns, "outlier_reason").unique()
         marked = believed.join(doubtful, fish.columns, "left", nulls_equal=True, maintain_order="left")
-        believed, unweighed = screened(model, believed, marked["outlier_reason"].is_not_null())
+        believed, unweighed = screened(model, believed, _doubtful_weights(marked))
         set_aside = pl.concat([set_aside, unweighed])
     pens, samples, weights = pen_weights(model, believed, counts)
     return Stock(pens, samples, weights, set_aside)
@@ -156,7 +177,7 @@ def stock_of(model: ServedWeight | None, fish: pl.DataFrame, outliers: pl.DataFr
 
 def refuse_unknown_pens(counted: Iterable[str], stock: pl.DataFrame, setting: str) -> None:
     pens = sorted(set(stock["pen"].drop_nulls()))
-    if unknown := sorted(pen for pen in set(counted) if pen_key(pen) not in map(pen_key, pens)):
+    if unknown := sorted(pen for pen in set(counted) if pen_among(pen, pens) not in pens):
         no_pens = "No fish has a pen: add a pen column, or name each sheet or file after its pen."
         hint = suggest(unknown[0], pens) if pens else no_pens
         raise UserError(f"{setting} names the pen '{unknown[0]}', which no fish has. {hint}")
@@ -171,7 +192,8 @@ def with_growth(rows: pl.DataFrame, least_days: int = 1) -> pl.DataFrame:
         "key", then="day", was="mean_weight_g", day=pl.col("day") + least_days
     )
     both = rows.join_asof(earlier, on="day", by="key", check_sortedness=False)
-    weight, was, days = pl.col("mean_weight_g"), pl.col("was"), pl.col("day") - pl.col("then")
+    weight, days = pl.col("mean_weight_g"), pl.col("day") - pl.col("then")
+    was = pl.when(weight >= RESTOCKED_BELOW * pl.col("was")).then("was")
     both = both.with_columns(
         growth_g_per_day=((weight - was) / days).round(3),
         specific_growth_per_day=((weight / was).log() / days).round(5),

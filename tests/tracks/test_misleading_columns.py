@@ -29,6 +29,8 @@ def test_an_id_that_numbers_the_rows_is_asked_about(tmp_path):
         ("Date (UTC),Time", "2023-10-01,08:00", {}, 8),
         ("Time (GMT)", "2023-10-01 08:00", {}, 8),
         ("UTC Time", "2023-10-01 08:00", {"time": "UTC Time"}, 8),
+        ("time_utc8", "2023-10-01 08:00", {"time": "time_utc8"}, 0),
+        ("date_utc,local_time", "2023-10-01,2023-10-01 08:00", {"time": "local_time"}, 0),
         ("Time (UTC+8)", "2023-10-01 08:00", {"time": "Time (UTC+8)"}, 0),
     ],
 )
@@ -47,6 +49,7 @@ def test_whole_numbers_that_pandas_wrote_as_floats_keep_their_meaning(tmp_path):
 
 def test_a_non_trawler_is_no_trawler():
     assert [gears_named(name) for name in ("Non-trawl", "非拖网")] == [("Non-trawl",), ("非拖网",)]
+    assert [gears_named(name) for name in ("Non-pelagic trawl", "非机动刺网")] == [("trawl",), ("gillnet",)]
 
 
 @pytest.mark.parametrize(("typed", "day"), [("2025-12", 31), ("Dec 2025", 31), ("2025年12月", 31), ("2025-12-01", 1)])

@@ -95,6 +95,7 @@ def test_a_mistyped_boat_is_kept_by_its_second_ids_gear_and_by_any_licence():
 def test_zeros_of_a_boat_that_makes_way_are_no_speeds():
     unreported = fixes(TOWING, "A").with_columns(speed_kn=pl.lit(0, pl.Float32))
     moored = unreported.with_columns(vessel_id=pl.lit("B", pl.Categorical), lon=-30 + pl.int_range(pl.len()) % 2 / 1e4)
+    moored = moored.with_columns(time=pl.col("time").first() + pl.duration(seconds=5 * pl.int_range(pl.len())))
     clean, _ = cleaning.clean(cleaning.merge_duplicates(pl.concat([unreported, moored])))
     assert clean.filter(vessel_id="A")["speed_kn"].to_numpy() == pytest.approx(3.6, abs=0.01)
     assert clean.filter(vessel_id="B")["speed_kn"].max() == 0

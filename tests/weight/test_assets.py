@@ -118,3 +118,24 @@ def test_a_pen_is_one_in_all_months_and_in_the_log_however_they_spell_it(tmp_pat
     write(tmp_path / "log.txt", "date,pen,deaths\n2024-01-01,1,100\n2024-01-01,3,100\n")
     with pytest.raises(UserError, match="'1', which may be Cage 1 or Tank 1"):
         fish_assets.run(tmp_path, models="auto")
+
+
+def test_a_farm_of_two_species_with_a_thin_pen_an_emptied_one_and_a_camera_that_names_no_species(tmp_path):
+    random = np.random.default_rng(0)
+
+    def sample(pen, date, species, condition, length, count=100):
+        lengths = length * random.lognormal(0, 0.04, count)
+        weights = condition * lengths**3 / 100 * random.lognormal(0, 0.04, count)
+        return pd.DataFrame({"pen": pen, "date": date, "species": species, "length": lengths, "weight": weights})
+
+    weighed = [("A", "2024-05-10", "bream", 1.6, 28), ("B", "2024-05-10", "bass", 1.1, 28)]
+    weighed += [("thin", "2024-06-10", "bream", 1.1, 30, 12), ("gone", "2024-01-10", "bass", 1.1, 30)]
+    pd.concat(sample(*one) for one in weighed).round(1).to_csv(tmp_path / "weighed.csv", index=False)
+    camera = pd.concat(sample(pen, "2024-06-10", None, 1, 30) for pen in "AB")
+    camera[["pen", "date", "length"]].round(1).to_csv(tmp_path / "camera.csv", index=False)
+    write(tmp_path / "log.txt", "date,pen,harvested\n2024-02-01,gone,1000\n")
+    write(tmp_path / "fish.toml", '[fish]\nfiles = "*.csv"\n[counts]\nfiles = "log.txt"\n[weight]\nhead_count = 1000\n')
+    fish_assets.run(tmp_path, models="auto")
+    standing = store_for(tmp_path).table("harvest_plan", "standing.parquet").collect()
+    assert dict(standing["pen", "mean_weight_g"].rows()) == pytest.approx({"A": 432, "B": 297, "thin": 297}, rel=0.07)
+    assert standing.filter(pen="A")["growth_g_per_day"].item() == pytest.approx(81 / 31, rel=0.35)

@@ -14,6 +14,7 @@ from fish_assets.weight.counts import HeadCounts
 from fish_assets.weight.grades import grade_shares
 from fish_assets.weight.growth import Farm, weighings_of
 from fish_assets.weight.harvest import look_ahead
+from fish_assets.weight.stock import standing_stock, with_growth
 from tests.helpers import write
 
 
@@ -144,3 +145,10 @@ def test_the_salmon_are_forecast_no_worse_than_by_a_line(shared, tmp_path):
     fish_assets.run(write(tmp_path / "fish.toml", f'[fish]\nfiles = "{file}"\n[weight]\n'))
     mape = pd.read_csv(tmp_path / "store/results/weight/scores.csv").query("metric == 'mape'").set_index("model")
     assert mape["n"]["auto"] == 12 and mape["value"]["auto"] < mape["value"]["last_two_weighings"]
+
+
+def test_a_restocked_pen_has_neither_its_old_species_nor_a_loss_of_weight():
+    days = {"date": ["2024-03-10", "2024-08-10"], "month": ["2024-03", "2024-08"], "mean_weight_g": [1050.0, 80.0]}
+    rows = pl.DataFrame(days | {"pen": "A", "species": ["trout", "char"]})
+    assert standing_stock(rows)["species"].to_list() == ["char"]
+    assert with_growth(rows.with_columns(species=pl.lit("trout")))["growth_g_per_day"].count() == 0

@@ -184,6 +184,7 @@ def test_a_pens_sheet_of_weights_counts_beside_a_measured_one_and_a_sheet_of_fee
         pd.DataFrame({"weight": [500]}).to_excel(book, sheet_name="Pen B", index=False)
         pd.DataFrame({"length": [30], "weight": [400]}).to_excel(book, sheet_name="Pen A", index=False)
         pd.DataFrame({"weight": [9000]}).to_excel(book, sheet_name="Pen A feed", index=False)
+        pd.DataFrame({"weight": [9000]}).to_excel(book, sheet_name="Pen summary", index=False)
     fish, reading = fish_of(tmp_path / "farm.xlsx")
     assert dict(fish["pen", "weight_g"].rows()) == {"A": 400, "B": 500}
     assert any("Pen A feed is passed over" in note for note in reading.notes)

@@ -37,6 +37,7 @@ from fish_assets.engine.step import Step
 from fish_assets.quality.schema import SCORES
 from fish_assets.report.exports import FILES, only_files
 from fish_assets.sharing import Masking
+from fish_assets.voyages.schemas import MIN_COVERAGE
 
 DAYS_COMPARED = 14
 _RESULTS: dict[str, Any] = {"when": has_rasters, "may_be_empty": True}
@@ -70,12 +71,14 @@ def _forecast_files(
     return files | {"forecast.nc": partial(write_forecast_netcdf, forecast, issue, *gears_and_grid(step), attributes)}
 
 
-def _clear_of(hidden_days: pl.DataFrame, errors: pl.DataFrame) -> pl.DataFrame:
+def _clear_of(hidden_days: pl.DataFrame, errors: pl.DataFrame, complete: pl.Series) -> pl.DataFrame:
     """Without the forecasts of a gear's hidden day, and those from it, since persistence repeats that day."""
-    anchor = (pl.col("date").str.to_date("%Y-%m-%d") - pl.duration(days="lead")).cast(pl.String)
-    for day in (pl.col("date"), anchor):
-        errors = errors.remove(pl.struct(date=day, gear="gear").is_in(hidden_days.to_struct().implode()))
-    return errors
+    if errors.is_empty():
+        return errors
+    eve = errors.select(pl.col("date").str.to_date("%Y-%m-%d") - pl.duration(days="lead")).to_series().cast(pl.String)
+    anchor = pl.lit(complete.gather(complete.search_sorted(eve, "right").clip(1) - 1))
+    is_hidden = (pl.struct(date=day, gear="gear").is_in(hidden_days.to_struct().implode()) for day in ("date", anchor))
+    return errors.remove(pl.any_horizontal(is_hidden))
 
 
 def _past_forecasts(step: Step, days: Sequence[str]) -> pl.DataFrame:
@@ -108,8 +111,9 @@ def effort_results(step: Step[SharingSettings]) -> Output:
     few_boats = totals.filter(pl.col("hours").is_null())["gear"].to_list()
     scores = score_errors(errors).remove(pl.col("group").is_in(few_boats))
     hidden_days, daily = step.table(effort_maps, FEW_BOATS), {}
+    complete = step.table(effort_maps).filter(pl.col("coverage") >= MIN_COVERAGE)["date"]
     for name, rows in (("test_errors", errors), ("verification", step.table(effort_verification))):
-        daily[name] = _clear_of(hidden_days, rows.remove(pl.col("gear").is_in(few_boats)))
+        daily[name] = _clear_of(hidden_days, rows.remove(pl.col("gear").is_in(few_boats)), complete)
     files = step.settings.csv_files(scores=scores, **daily)
     issue = max(step.picked(effort_forecast), default="")
     newest_seen = max((day for day in step.picked(effort_cells) if day < issue), default="")
@@ -128,7 +132,8 @@ def effort_results(step: Step[SharingSettings]) -> Output:
         for model, trial in TRIALS.items()
         for seconds in step.measures(trial, "training_seconds").values()
     }
-    return Output(scores, files, measures | {"masked": masking.applies}, summary={"newest_day": newest_seen})
+    summary = {"newest_day": newest_seen, "hidden_gears": sorted(set(few_boats))}
+    return Output(scores, files, measures | {"masked": masking.applies}, summary=summary)
 
 
 @asset("effort", FILES, exports="effort_unmasked", needs=_NEEDS, **_RESULTS)

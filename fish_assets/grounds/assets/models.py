@@ -116,6 +116,11 @@ def ground_backtest(step: Step[BacktestSettings]) -> Output:
     settings, months = step.settings, step.picked(ground_samples)
     delay, (first, last), tested, validations = settings.catch_delay_months, settings.holdout(months), [], []
     for species, history in _histories(step, months[-1], fit_to=shift(first, 1 - delay - settings.leads)):
+        if history.newest_catch < first:
+            raise NotEnoughData(
+                f"The catch of {species} ends in {history.newest_catch}, before the holdout of {first}. "
+                "Take it out of catch.species, or set an earlier grounds.test_from."
+            )
         made = backtest(Cases(history), settings.leads, delay, first, last, settings.seed)
         predictions, validation = (table.with_columns(species=pl.lit(species)) for table in made)
         tested.append(predictions)

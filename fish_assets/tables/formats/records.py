@@ -25,11 +25,12 @@ def _lists(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, list[d
         yield " ".join(keys), value
 
 
-def _lists_of_data(document: Any) -> dict[str, list[dict]]:
-    """The longest list of records and those with most of its fields, by the keys that lead to them."""
+def _lists_of_data(document: Any, knows: Recogniser) -> dict[str, list[dict]]:
+    """The longest list of records and those with its fields, by the keys that lead to them."""
     lists = dict(_lists(document))
     fields = max(lists.values(), key=len, default=[{}])[0].keys()
-    return {title: records for title, records in lists.items() if 2 * len(fields & records[0].keys()) > len(fields)}
+    needed = set(filter(knows, fields)) or fields
+    return {title: records for title, records in lists.items() if records[0].keys() >= needed}
 
 
 def _as_table(records: list[dict]) -> pl.DataFrame:
@@ -57,6 +58,6 @@ def sheets(member: Member, source: TableSource, reading: Reading, knows: Recogni
     if isinstance(document, dict) and document.get("type") == "FeatureCollection":
         yield from features.sheets(member, source, reading, knows)
         return
-    lists = _lists_of_data(document)
+    lists = _lists_of_data(document, knows)
     for title, records in lists.items():
         yield sheet_of(member.name if len(lists) == 1 else f"{member.name}/{title}", _as_table(records), title)

@@ -135,7 +135,8 @@ def _refuse_ditto_marks(block: str, delimiter: str, width: int, first_row: int, 
     """Two lone quotation marks in a column make one cell of the rows between them."""
     with suppress(csv.Error):  # a cell that is too long for it
         for row, cells in enumerate(csv.reader(io.StringIO(block), delimiter=delimiter), first_row):
-            if any(cell.count(delimiter) == cell.count("\n") * (width - 1) > 0 for cell in cells):
+            begun_by_one = (cell for cell in cells if cell.lstrip(" ").startswith(delimiter))
+            if any(cell.count(delimiter) == cell.count("\n") * (width - 1) for cell in begun_by_one):
                 raise UserError(f"{file}, row {row}: a quotation mark is never closed.")
 
 

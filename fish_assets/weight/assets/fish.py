@@ -17,12 +17,12 @@ from fish_assets.store.records import UNPARTITIONED
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.tables.settings import TableSource
 from fish_assets.weight import schemas
-from fish_assets.weight.copies import merge_fish
+from fish_assets.weight.copies import SOLE_SPECIES, merge_fish
 from fish_assets.weight.counts import read_counts
 from fish_assets.weight.pens import one_spelling
 from fish_assets.weight.reader import read_fish
 from fish_assets.weight.settings import DIMENSIONS, MEASURES, FishSource
-from fish_assets.weight.shapes import MIN_WEIGHED, Inputs, fit_to_learn_from, usual_dimensions
+from fish_assets.weight.shapes import MIN_WEIGHED, SPECIES, USUAL_SHARE, Inputs, fit_to_learn_from, usual_dimensions
 
 UNDATED = "undated"
 
@@ -72,21 +72,28 @@ def fish_months(scope: Scope) -> list[str]:
 
 @asset("fish", schemas.PEN_NAMES, when=has("weight"), needs=[all_parts(fish_files)], may_be_empty=True)
 def pen_names(step: Step[PenSettings]) -> Output:
-    """One name for each pen in all months, however the files spell it."""
-    months = [
-        (month, pen)
+    """One name for each pen in all months, however the files spell it, and its species if they name only one."""
+    if not step.picked(fish_files):
+        return Output(schemas.PEN_NAMES.dtypes.to_frame())
+    found = pl.concat(
+        step.source_table(fish_files, month).select("species", as_typed="pen", part=pl.lit(month)).unique()
         for month in step.picked(fish_files)
-        for pen in step.source_table(fish_files, month)["pen"].unique().drop_nulls().sort()
-    ]
-    found = pl.DataFrame(months, {"part": pl.String, "as_typed": pl.String}, orient="row")
-    found = found.with_columns(pen=one_spelling(found["as_typed"], step.settings.pens))
-    return Output(found.drop("part").unique().sort("as_typed"), parts=found.filter(pl.col("as_typed") != pl.col("pen")))
+    ).drop_nulls("as_typed")
+    found = found.with_columns(
+        pen=one_spelling(found["as_typed"], step.settings.pens), unnamed=pl.col("species").is_null()
+    )
+    found = found.with_columns(species=SOLE_SPECIES).sort("part", "as_typed")
+    is_news = (pl.col("as_typed") != pl.col("pen")) | (pl.col("unnamed") & pl.col("species").is_not_null())
+    by_month = found.filter(is_news).drop("unnamed").unique(maintain_order=True)
+    return Output(found.unique("as_typed", maintain_order=True), parts=by_month)
 
 
 def _merged(step: Step[PenSettings]) -> Output:
     files = step.source_rows(fish_files)
     if (names := step.parts(pen_names)) is not None:
-        files = [rows.with_columns(pl.col("pen").replace(*names)) for rows in files]
+        typed = pl.col("pen")
+        species = pl.col("species").fill_null(typed.replace_strict(names["as_typed"], names["species"], default=None))
+        files = [rows.with_columns(typed.replace(names["as_typed"], names["pen"]), species) for rows in files]
     fish = merge_fish(files, step.settings.pens)
     counts = {
         f"with_{name}": fish[MEASURES.get(name, name)].count()
@@ -142,6 +149,9 @@ def clean_fish(step: Step[InputSettings]) -> Output:
     months = step.files(raw_fish)
     weighed = [read_table(months[month]) for month, fish in step.measures(raw_fish, "with_weight").items() if fish]
     fish = fit_to_learn_from(pl.concat([step.table(undated_fish), *weighed]), names)
+    names_species = count("with_species") >= USUAL_SHARE * count("rows") and fish[SPECIES].drop_nulls().n_unique() > 1
+    if names_species and count("with_weight") < count("rows") and not step.settings.inputs:
+        names.append(SPECIES)  # or an unweighed fish would get the build of all species together
     fish = with_reasons(fish, Inputs.of(fish, names))
     outliers = fish["outlier_reason"].count()
     note = f"{fish.height:,} weighed fish with {', '.join(names)}; outliers: {outliers}"

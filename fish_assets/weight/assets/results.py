@@ -134,7 +134,7 @@ def harvest_plan(step: Step[PlanSettings]) -> Output:
     """When each pen reaches harvest weight, its weight and biomass on the way, and its grades today."""
     from fish_assets.weight.grades import by_grade
     from fish_assets.weight.harvest import look_ahead
-    from fish_assets.weight.stock import standing_stock, with_growth
+    from fish_assets.weight.stock import standing_stock, with_growth, without_emptied
 
     undated = _stock(step, step.table(undated_fish))
     samples, weights = (
@@ -143,8 +143,8 @@ def harvest_plan(step: Step[PlanSettings]) -> Output:
     )
     if (is_placed := samples["pen"].is_not_null() | samples["date"].is_not_null()).any():
         samples = samples.filter(is_placed)  # the rest only taught the model
-    standing = standing_stock(samples)
-    ahead = look_ahead(samples, standing, _counts(step), step.settings.harvest_weight_g)
+    standing = without_emptied(standing_stock(samples), counts := _counts(step))
+    ahead = look_ahead(samples, standing, counts, step.settings.harvest_weight_g)
     tables = {
         "samples": samples.select("pen", "date", "species", pl.exclude("pen", "date", "species")),
         "standing": standing,
