@@ -52,12 +52,13 @@ class CatchMask:
         )
 
     def forecast(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """Where the newest month can be shown, and half of the effort in all and in that calendar month."""
+        """Where the newest month can be shown, and half of the effort, in all and in each season that is forecast."""
         if not self.masking.applies:
             return cells
         shown, effort, season = pl.col("shown"), pl.col("effort"), pl.col("month").str.tail(2).alias("season")
         is_mostly_shown = 2 * effort.filter(shown).sum() >= effort.sum()
         places = self.fished.group_by(PLACE).agg(is_shared=shown.sort_by("month").last() & is_mostly_shown)
         seasons = self.fished.group_by(*PLACE, season).agg(is_shared=is_mostly_shown)
-        cells = cells.with_columns(season).join(places.filter("is_shared"), PLACE, "semi", maintain_order="left")
-        return cells.join(seasons.remove("is_shared"), [*PLACE, "season"], "anti", maintain_order="left").drop("season")
+        repeating = seasons.remove("is_shared").join(cells.select(season).unique(), "season", "semi")
+        shared = places.filter("is_shared").join(repeating, PLACE, "anti")
+        return cells.join(shared, PLACE, "semi", maintain_order="left")

@@ -283,9 +283,10 @@ def to_cells(
     table = by_species.join(cells, key, nulls_equal=True).with_columns(
         hooks=pl.when(is_hooks).then("effort"), hooks_counted=pl.when(is_hooks).then("effort_counted")
     )
-    table = table.with_columns(vessels_uncounted=0.0, vessels_unweighed=0.0)
-    if not by and sets["vessel"].count():
-        boats = to_cells(sets, cell_degrees, species, WHO).drop_nulls("vessel").group_by(CATCH.key)
-        uncounted, unweighed = ((pl.col(name) == 0).sum().cast(float) for name in ("effort_counted", "effort_weighed"))
-        table = table.update(boats.agg(vessels_uncounted=uncounted, vessels_unweighed=unweighed), on=CATCH.key)
+    table = table.with_columns(vessels_counted="vessels", vessels_weighed="vessels")
+    if not by and cells["vessels"].count():
+        by_boat = to_cells(sets, cell_degrees, species, WHO)
+        for known in ("counted", "weighed"):
+            boats = by_boat.filter(pl.col(f"effort_{known}") > 0).group_by(CATCH.key)
+            table = table.update(boats.agg(BOATS.alias(f"vessels_{known}")), on=CATCH.key, include_nulls=True)
     return CATCH.conform(table).hstack(table.select(by)).sort(*CATCH.key, *by)

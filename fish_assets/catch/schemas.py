@@ -14,6 +14,7 @@ _HOOKS = Column("hooks", pl.Float64, "The effort, if it is hooks.", low=0, nulla
 TONNES = Column("catch_t", pl.Float64, "Tonnes caught; blank where not reported.", low=0, nullable=True)
 FISH = Column("catch_n", pl.Float64, "Fish caught; blank where not counted.", low=0, nullable=True)
 VESSELS = Column("vessels", pl.Int64, "The fewest vessels that fished; blank where none is named.", 0, nullable=True)
+WEIGHING_VESSELS = Column("vessels_weighed", pl.Int64, "The vessels whose catch was weighed.", 0, nullable=True)
 PUBLISHED = Column("published", pl.Boolean, "Whether a commission published it.")
 _COUNTED = Column("effort_counted", pl.Float64, "The effort whose catch was counted.", low=0)
 
@@ -62,8 +63,8 @@ CATCH = Schema(
         EFFORT_UNIT,
         _COUNTED,
         Column("effort_weighed", pl.Float64, "The effort whose catch was weighed.", low=0),
-        Column("vessels_uncounted", pl.Float64, "The named vessels that counted none of it.", low=0),
-        Column("vessels_unweighed", pl.Float64, "Those that weighed none.", low=0),
+        Column("vessels_counted", pl.Int64, "The vessels whose catch was counted.", low=0, nullable=True),
+        WEIGHING_VESSELS,
     ),
     key=("month", "lat", "lon", "species"),
 )

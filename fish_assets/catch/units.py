@@ -24,6 +24,11 @@ class Units(NamedTuple):
         """Those of the catch, and of the effort whose catch is known in that unit."""
         return ("catch_n", "effort_counted") if self.catch == "fish" else ("catch_t", "effort_weighed")
 
+    @property
+    def vessels(self) -> str:
+        """The column of the boats whose catch is in the rate. Only they can hide each other."""
+        return "vessels_counted" if self.catch == "fish" else "vessels_weighed"
+
     def __str__(self) -> str:
         """
         >>> str(Units()), str(Units("days", "tonnes"))

@@ -57,9 +57,11 @@ def _suffix(file: Path, url: str) -> str:
     raise UserError("the reply is a web page or a damaged file, and not a zip or a table. For a page, set link too.")
 
 
-def _request(source: FileDownload, url: str) -> str:
-    """A link's query may change with each visit, and the project's is taken before secrets fill it."""
-    return fingerprint([source.url, source.link, urlsplit(url).path])
+def _requests(source: FileDownload, urls: list[str]) -> dict[str, str]:
+    """A link's query may change with each visit, so it counts only where the paths do not tell links apart."""
+    paths = [urlsplit(url).path for url in urls]
+    telling = paths if len(set(paths)) == len(paths) else urls
+    return {url: fingerprint([source.url, source.link, name]) for url, name in zip(urls, telling, strict=True)}
 
 
 def fetch_file(source: FileDownload, folder: Folder) -> list[Path]:
@@ -70,9 +72,9 @@ def fetch_file(source: FileDownload, folder: Folder) -> list[Path]:
             page = download(urls[0], file).url
             addresses, is_named = _links(file.read_text("utf-8", "replace"), source.link)
             urls = [urljoin(page, address) for address in addresses]
-        known = folder.note_of("catch") or {}
-        for url in sorted(urls, key=lambda url: _request(source, url) != known.get("request")):
-            is_known = known.get("request") == _request(source, url)
+        known, requests = folder.note_of("catch") or {}, _requests(source, urls)
+        for url in sorted(urls, key=lambda url: requests[url] != known.get("request")):
+            is_known = known.get("request") == requests[url]
             try:
                 reply = download(url, file, known["validators"] if is_known else None)
             except UserError:
@@ -83,7 +85,7 @@ def fetch_file(source: FileDownload, folder: Folder) -> list[Path]:
                 return []
             if is_named or _holds(file, source.link or ""):
                 validators = {ask: reply.headers[name] for name, ask in _VALIDATORS.items() if name in reply.headers}
-                note = {"request": _request(source, url), "validators": validators}
+                note = {"request": requests[url], "validators": validators}
                 return folder.publish("catch", [file.rename(drafts / f"catch{_suffix(file, url)}")], note)
     raise UserError(
         f"the page has no single link to '{source.link}', and no zip that it links to holds such a file. "

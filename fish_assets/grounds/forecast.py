@@ -127,8 +127,8 @@ def seldom_fished(history: History, month: str) -> np.ndarray:
 def _is_water(history: History) -> np.ndarray:
     """The coastline knows no lakes, but no cell on land is fished month after month."""
     fished = history.observed[history.observed.any(axis=1)]
-    water = has_sea(history.lat, history.lon, history.grid.cell_degrees) | (fished.mean(axis=0) >= _LAKE_SHARE)
-    return water | ~water.any()
+    sea = has_sea(history.lat, history.lon, history.grid.cell_degrees)
+    return sea | ~sea.any() | (fished.mean(axis=0) >= _LAKE_SHARE)
 
 
 def has_sea(lat: np.ndarray, lon: np.ndarray, cell_degrees: float) -> np.ndarray:

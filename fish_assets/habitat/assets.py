@@ -75,6 +75,10 @@ class RuleSettings(RecordSettings):
 class ResultSettings(AreaSettings, RecordSettings, PageSettings):
     min_vessels: MinVessels
 
+    def mask(self, samples: pl.DataFrame) -> CatchMask:
+        boats = "vessels_weighed" if self.target == "tonnes" else "vessels"
+        return CatchMask.of(samples.with_columns(vessels=boats), self.min_vessels)
+
 
 class _Periods(AssetSettings):
     end: Annotated[str | None, In("habitat")]
@@ -95,7 +99,7 @@ def habitat_samples(step: Step[AreaSettings]) -> Output:
     settings = step.settings
     rates = catch_rates(step.table(raw_catch), [settings.species], settings.box, units_of(step))
     cells = on_cells(step.key, step.table(raw_ocean), grid_over(settings.box, settings.cell_degrees))
-    catch = rates.select(*CELL_MONTH, "cpue", "effort", "vessels", "published", tonnes="catch_t")
+    catch = rates.select(*CELL_MONTH, "cpue", "effort", "vessels", "vessels_weighed", "published", tonnes="catch_t")
     return Output(
         cells.join(catch, CELL_MONTH, "left", maintain_order="left"), measures={"effort": catch["effort"].sum()}
     )
@@ -203,7 +207,7 @@ def habitat_results(step: Step[ResultSettings]) -> Output:
 
     settings, records = step.settings, _found_records(step)
     bands, checked, samples = map(step.table, (habitat_bands, habitat_rules, habitat_samples))
-    mask, best = CatchMask.of(samples, settings.min_vessels), analysis.best_rules(checked)
+    mask, best = settings.mask(samples), analysis.best_rules(checked)
     months = settings.with_target(analysis.while_the_ocean_lasts(samples, bands))
     where = analysis.where_rules_hold(analysis.without_catch(months, mask.hidden), best, bands)
     incidence = analysis.context_of(records, bands).incidence
@@ -233,7 +237,7 @@ def habitat_unmasked(step: Step[ResultSettings]) -> Output:
     from fish_assets.habitat import analysis
 
     samples, bands = step.table(habitat_samples), step.table(habitat_bands)
-    if CatchMask.of(samples, step.settings.min_vessels).hidden.is_empty():
+    if step.settings.mask(samples).hidden.is_empty():
         return only_files({})
     best = analysis.best_rules(step.table(habitat_rules))
     where = analysis.where_rules_hold(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from fish_assets.catch.schemas import CELL_MONTH, EFFORT, PUBLISHED, VESSELS
+from fish_assets.catch.schemas import CELL_MONTH, EFFORT, PUBLISHED, VESSELS, WEIGHING_VESSELS
 from fish_assets.ocean.schemas import OCEAN_CELLS
 from fish_assets.quality.schema import LAT, LON, MONTH, Column, Schema
 
@@ -13,7 +13,7 @@ SAMPLES = Schema(
         *OCEAN_CELLS.columns,
         Column("cpue", pl.Float64, "The catch rate; blank where unfished or withheld.", low=0, nullable=True),
         Column("tonnes", pl.Float64, "The catch's weight; likewise.", low=0, nullable=True),
-        *(replace(column, nullable=True) for column in (EFFORT, VESSELS, PUBLISHED)),
+        *(replace(column, nullable=True) for column in (EFFORT, VESSELS, WEIGHING_VESSELS, PUBLISHED)),
     ),
     key=CELL_MONTH,
 )

@@ -56,7 +56,7 @@ _OTHER_NAMES = {"speed_kn": "speed", "course_deg": "course", "vessel": "vessel_i
 _LAYOUTS = (*TRACK_LAYOUTS, dated_in_parts(TIME))
 _MMSI_HEADERS = ("mmsi", "ssvid", "staticdatammsi")
 _AIS_HEADERS = {*_MMSI_HEADERS, "cog"}
-_UTC = re.compile(r"(^|[^a-z])(utc|gmt)(?![\W_]*0*[1-9])|(utc|gmt)\W*$", re.IGNORECASE)
+_UTC = re.compile(r"(^|[^a-z])(utc|gmt)(?!\s*[+＋_.-]?\s*0*[1-9])|(utc|gmt)\W*$", re.IGNORECASE)
 _LEAST_ROWS_TO_DOUBT = 10
 _CLOCK = r"(?i)^(?:1899-12-3\d[ t])?\s*(\d{1,2}:\d\d.*)$"  # a spreadsheet dates a bare time in 1899
 _FISHING = ["1", "true", "yes", "y", "fishing", "hauling", "towing", "setting"]
@@ -118,7 +118,7 @@ def _read_table(table: Table, timezone: str) -> Iterator[pl.DataFrame]:
     reading, source, is_ais = table.reading, table.source, bool(_AIS_HEADERS & set(table.keys))
     if source.speed_unit:
         table.factors["speed"] = KNOTS_PER[source.speed_unit]
-    headers = ("time", "date") if "date" in table and table.key_of("time") in ("time", "时间") else ("time",)
+    headers = ("time", "date") if "date" in table and "local" not in table.key_of("time") else ("time",)
     says_utc = is_ais or any(_UTC.search(table.header(name)) for name in headers)
     zone = source.timezone or ("UTC" if says_utc else timezone)
     table.describe(skip="date")
@@ -145,8 +145,8 @@ def _read_table(table: Table, timezone: str) -> Iterator[pl.DataFrame]:
         is_other = [
             ships.are_other_types(table.text(cells[name])) for name in ("ship_type", "station") if name in table
         ]
-        if is_ais and _gear_may_be_a_ship_type(table):  # but its numbers may be types of message
-            is_other.append(ships.are_other_types(table.text(cells["gear"]).str.extract(r"^(\D+)$")))
+        if _gear_may_be_a_ship_type(table):
+            is_other.append(ships.are_other_types(_ship_words(table.text(cells["gear"]), is_ais)))
             fixes = fixes.with_columns(pl.when(~is_other[-1]).then("gear"))
         if table.key_of("vessel_id") in _MMSI_HEADERS:
             is_other.append(ships.are_other_stations(fixes))
@@ -163,7 +163,7 @@ def _refuse_row_numbers(table: Table, fixes: pl.DataFrame) -> None:
     is_doubtful = table.key_of("vessel_id") == "id" and "vessel_id" not in table.source.columns
     if not (is_doubtful and fixes["vessel_id"].n_unique() == fixes.height >= _LEAST_ROWS_TO_DOUBT):
         return
-    if fixes["vessel_id"].cast(pl.String).str.contains(r"^\d+$").all():
+    if fixes["vessel_id"].cast(pl.String).str.contains(r"^(\d+|[\da-fA-F-]{20,})$").all():
         problem = f"{table.name}: no value of '{table.header('vessel_id')}' comes twice, so it may number the rows"
         raise table.reading.ask_for("columns.vessel_id", problem)
 
@@ -247,6 +247,11 @@ def _gear_may_be_a_ship_type(table: Table) -> bool:
     """BeiDou's "type" is the gear. In other files it may be the type of ship or of message."""
     is_unmapped = table.key_of("gear") == "type" and "gear" not in table.source.columns
     return is_unmapped and table.header("vessel_id").isascii()
+
+
+def _ship_words(types: pl.Series, is_ais: bool) -> pl.Series:
+    """Numbers may be types of message, and outside AIS, "towing" and the like are what a fishing boat is doing."""
+    return types.set(types.str.contains(r"\d" if is_ais else r"(?i)\d|ing$").fill_null(False), None)
 
 
 def _gears(table: Table, cells: pl.DataFrame) -> pl.Series | None:

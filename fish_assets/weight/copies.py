@@ -13,7 +13,7 @@ MIN_MATCHES, MAX_REPEATED = 5, 0.1
 MAX_CHANCE, MAX_CHANCE_ELSEWHERE = 1e-3, 1e-7
 """That two samples share so many values by chance, if they are of one day and pen, and if they are not."""
 RUN_OF_ROWS = 4
-_UNSEEN_REPEATS = 1.5
+_UNSEEN_REPEATS = 1
 """A few single measurements that all differ do not show that repeats are rare, so this many are added."""
 _HAS_ONE_SPECIES = pl.col("pen").is_not_null() & (pl.col("species").drop_nulls().n_unique().over("pen") == 1)
 SOLE_SPECIES = pl.when(_HAS_ONE_SPECIES).then(pl.col("species").max().over("pen"))
@@ -62,7 +62,7 @@ def _corrected_elsewhere(fish: pl.DataFrame, key: pl.Expr, unseen: pl.Expr) -> p
 
     How often two fish agree by chance is judged by the repeats within the two samples.
     """
-    from scipy.special import pdtrc
+    from scipy.special import bdtrc
 
     size, other_size = pl.col("size"), pl.col("size_right")
     keyed = fish.select("origin", "sample", "date", "pen", key=key.over("sample"), unseen=unseen)
@@ -73,8 +73,9 @@ def _corrected_elsewhere(fish: pl.DataFrame, key: pl.Expr, unseen: pl.Expr) -> p
     shared = pairs.group_by(pl.exclude("key")).len().filter(pl.col("len") >= MIN_MATCHES)
     repeats = pl.sum_horizontal("repeats", "repeats_right", "unseen", "unseen_right")
     alike = 2 * repeats / (size * (size - 1) + other_size * (other_size - 1))
-    matches, expected = shared.select("len", expected=size * other_size * alike).to_numpy().T
-    chance = pl.Series(pdtrc(matches - 1, expected))  # Poisson's upper tail
+    fewer, more = pl.min_horizontal(size, other_size).cast(int), pl.max_horizontal(size, other_size)
+    terms = shared.select(matches=pl.col("len").cast(int) - 1, fish=fewer, each=1 - (1 - alike) ** more)
+    chance = pl.Series(bdtrc(*(column.to_numpy() for column in terms)))  # the binomial's upper tail
     is_elsewhere = (pl.col("date") != pl.col("date_right")) | (pl.col("pen") != pl.col("pen_right"))
     shared = shared.filter(pl.when(is_elsewhere).then(MAX_CHANCE_ELSEWHERE).otherwise(MAX_CHANCE) > chance)
     mostly, mostly_right = (2 * pl.col("len") >= fish_in_it for fish_in_it in (size, other_size))

@@ -79,3 +79,8 @@ class HeadCounts:
                         f"By {date}, {-count:,.0f} more fish have left the pen '{pen}' than it had. Check [counts]."
                     )
         return count
+
+    def runs_out(self, pen: str | None, day: str, known: tuple[str, float]) -> bool:
+        """Whether the pen is empty at any time from a `known` day and count up to `day`."""
+        dates = (date for date, _, _ in self._by_pen.get(pen, ()) if known[0] < date <= day)
+        return any(self.on(pen, date, known) == 0 for date in dates)

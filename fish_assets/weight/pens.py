@@ -14,7 +14,10 @@ _IN_A_NAME = (
     rf"(?<![a-z])(?:{_WORD})(?!s(?![a-z\d]))[\s_#.-]*(?:no\.?\s*)?({_LABEL})(?![a-z\d]|[-.]\d\d[-.]\d)",
     rf"(?<![a-z\d])({_LABEL})[号#]?(?:网箱|池塘|池|箱)",
 )
-_TITLE_ALONE = (rf"^(?:{_WORD})[\s_-]+(?!data$|weights?$|samples?$)([^\W\d_]+)$", r"^([a-z]\d{0,3})$")
+_TITLE_ALONE = (
+    rf"^(?:{_WORD})[\s_-]+(?!(?:data|weights?|samples?|summary|feed|harvests?)$)([^\W\d_]+)$",
+    r"^([a-z]\d{0,3})$",
+)
 _NO_PEN = re.compile(
     r"\d{4}[-_.]\d\d?([-_.]\d\d?)?|\d\d?[-_.]\d\d?[-_.]\d{4}|\(\d+\)|(cam(era)?|week)\W?\d+", re.IGNORECASE
 )

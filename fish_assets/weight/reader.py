@@ -82,7 +82,8 @@ def _measures_in(table: Table) -> set[str]:
 
 def _is_named_as_a_pen(table: Table) -> bool:
     name = table.sheet.title or file_stem(table.name)
-    return (pen := pen_in_names([name])) is not None and pen_key(pen) == pen_key(name)
+    pen = pen_in_names([name], title=name)
+    return "pen" not in table and pen is not None and pen_key(pen) == pen_key(name)
 
 
 def _in_units(table: Table, source: FishSource) -> Table:

@@ -19,6 +19,8 @@ from fish_assets.weight.served import COVERAGE, ServedWeight, Z
 
 STOCK_KEY = ["pen", "species"]
 SAME_STOCKING_DAYS, _LEAST_TO_BELIEVE = 92, 5
+_BUILDS = (0.6, 1.6)
+"""The thinnest and plumpest that a whole pen can be, as multiples of the usual weight for its size."""
 
 
 def for_batch(model: ServedWeight | None, fish: pl.DataFrame) -> ServedWeight | None:
@@ -97,10 +99,10 @@ def standing_stock(samples: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_emptied(standing: pl.DataFrame, counts: HeadCounts) -> pl.DataFrame:
-    """Without the pens that have no fish left on the day of the farm's newest sample."""
+    """Without the pens that were emptied between their own newest sample and the farm's."""
     newest = standing.select(pl.col("date").max()).item()
     is_empty = [
-        day is not None and heads is not None and counts.on(pen, newest, (day, heads)) == 0
+        bool(day and heads) and counts.runs_out(pen, newest, (day, heads))
         for pen, day, heads in standing["pen", "date", "head_count"].rows()
     ]
     return standing.remove(pl.Series(is_empty, dtype=pl.Boolean))
@@ -154,11 +156,17 @@ def _refuse_other_units(model: ServedWeight, fish: pl.DataFrame) -> None:
             )
 
 
-def _doubtful_weights(fish: pl.DataFrame) -> pl.Series:
-    """The outliers, unless they are half of a pen's weighed fish: then the pen is really thinner or plumper."""
-    is_outlier, weighed = pl.col("outlier_reason").is_not_null(), pl.col("weight_g").count().over(STOCK_KEY)
-    is_the_pen = (weighed >= _LEAST_TO_BELIEVE) & (2 * is_outlier.sum().over(STOCK_KEY) >= weighed)
-    return fish.select(is_outlier & ~is_the_pen).to_series()
+def _doubtful_weights(model: ServedWeight, fish: pl.DataFrame) -> pl.Series:
+    """The outliers, unless they are half of a pen's weighed fish and no farther off than a thin or plump pen can be."""
+    is_outlier = fish["outlier_reason"].is_not_null()
+    if not is_outlier.any():
+        return is_outlier
+    outliers, builds = fish.filter(is_outlier), np.full(fish.height, np.nan)
+    builds[is_outlier.to_numpy()] = outliers["weight_g"].to_numpy() / model.predict(outliers)
+    build, weighed = pl.col("build"), pl.col("weight_g").count()
+    is_the_pen = (weighed >= _LEAST_TO_BELIEVE) & (2 * build.count() >= weighed) & build.median().is_between(*_BUILDS)
+    rows = fish.with_columns(build=pl.Series(builds, nan_to_null=True))
+    return is_outlier & ~rows.select(is_the_pen.over(STOCK_KEY)).to_series()
 
 
 def stock_of(model: ServedWeight | None, fish: pl.DataFrame, outliers: pl.DataFrame, counts: HeadCounts) -> Stock:
@@ -169,7 +177,7 @@ def stock_of(model: ServedWeight | None, fish: pl.DataFrame, outliers: pl.DataFr
         _refuse_other_units(model, believed)
         doubtful = outliers.select(*fish.columns, "outlier_reason").unique()
         marked = believed.join(doubtful, fish.columns, "left", nulls_equal=True, maintain_order="left")
-        believed, unweighed = screened(model, believed, _doubtful_weights(marked))
+        believed, unweighed = screened(model, believed, _doubtful_weights(model, marked))
         set_aside = pl.concat([set_aside, unweighed])
     pens, samples, weights = pen_weights(model, believed, counts)
     return Stock(pens, samples, weights, set_aside)

@@ -56,7 +56,7 @@ def iattc(tmp_path):
 def test_iattc_sums_flags_counts_hooks_once_and_keeps_uncounted_hooks_out_of_cpue(tmp_path):
     catch, _ = catch_of(iattc(tmp_path))
     assert catch.rows() == [
-        ("2015-03", -12.5, -142.5, "ALB", 4000, 20, 1.4, 1000, None, True, 4000, "hooks", 1000, 4000, 0, 0)
+        ("2015-03", -12.5, -142.5, "ALB", 4000, 20, 1.4, 1000, None, True, 4000, "hooks", 1000, 4000, None, None)
     ]
     assert catch_rates(catch, ["ALB"], PACIFIC, Units())["cpue"].item() == 20
 

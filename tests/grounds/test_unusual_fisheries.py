@@ -65,7 +65,7 @@ def test_a_forecast_does_not_repeat_the_hidden_month_of_a_year_before():
     catch = pl.DataFrame({"month": span("2022-01", "2022-12"), "lat": 0.0, "lon": 0.0, "effort": 1, "published": False})
     mask = CatchMask.of(catch.with_columns(vessels=pl.when(month="2022-03").then(1).otherwise(5)), 3)
     forecast = pl.DataFrame({"month": span("2023-02", "2023-04"), "lat": 0.0, "lon": 0.0})
-    assert mask.forecast(forecast)["month"].to_list() == ["2023-02", "2023-04"]
+    assert mask.forecast(forecast).is_empty() and mask.forecast(forecast.tail(1)).height == 1
 
 
 def test_boats_that_only_weighed_their_catch_do_not_hide_the_one_that_counted_it(tmp_path):

@@ -79,7 +79,9 @@ def test_a_column_named_type_tells_other_ships_by_its_words_and_not_by_its_numbe
     gears = fish_assets.read("tracks", tmp_path / "words.csv").rows["gear"].unique(maintain_order=True)
     assert gears.to_list() == ["other_ship", "trawl", "unknown"]
     ais(412000001, type=27).write_csv(tmp_path / "messages.csv")
-    assert set(fish_assets.read("tracks", tmp_path / "messages.csv").rows["gear"]) == {"unknown"}
+    ais(412000001, type="Towing").rename({"mmsi": "vessel"}).write_csv(tmp_path / "states.csv")
+    for name in ("messages.csv", "states.csv"):
+        assert set(fish_assets.read("tracks", tmp_path / name).rows["gear"]) == {"unknown"}
 
 
 def test_a_mistyped_boat_is_kept_by_its_second_ids_gear_and_by_any_licence():

@@ -131,6 +131,7 @@ def test_a_farm_of_two_species_with_a_thin_pen_an_emptied_one_and_a_camera_that_
     weighed = [("A", "2024-05-10", "bream", 1.6, 28), ("B", "2024-05-10", "bass", 1.1, 28)]
     weighed += [("thin", "2024-06-10", "bream", 1.1, 30, 12), ("gone", "2024-01-10", "bass", 1.1, 30)]
     pd.concat(sample(*one) for one in weighed).round(1).to_csv(tmp_path / "weighed.csv", index=False)
+    sample("B", "2024-06-10", "bass", 3, 30, 6).round(1).to_csv(tmp_path / "with the bucket.csv", index=False)
     camera = pd.concat(sample(pen, "2024-06-10", None, 1, 30) for pen in "AB")
     camera[["pen", "date", "length"]].round(1).to_csv(tmp_path / "camera.csv", index=False)
     write(tmp_path / "log.txt", "date,pen,harvested\n2024-02-01,gone,1000\n")

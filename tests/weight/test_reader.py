@@ -188,3 +188,10 @@ def test_a_pens_sheet_of_weights_counts_beside_a_measured_one_and_a_sheet_of_fee
     fish, reading = fish_of(tmp_path / "farm.xlsx")
     assert dict(fish["pen", "weight_g"].rows()) == {"A": 400, "B": 500}
     assert any("Pen A feed is passed over" in note for note in reading.notes)
+
+
+def test_a_corrected_copy_of_a_few_weights_in_another_order_counts_once(tmp_path):
+    weights = [412, 455, 398, 530, 476, 441, 502, 467]
+    for name, typed in (("a.csv", [*weights[:-1], 4670]), ("b.csv", sorted(weights))):
+        pd.DataFrame({"pen": "A", "weight": typed}).to_csv(tmp_path / name, index=False)
+    assert merge_fish([fish_of(tmp_path / name)[0] for name in ("a.csv", "b.csv")]).height == 8

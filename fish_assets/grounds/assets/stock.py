@@ -34,10 +34,11 @@ def stock_index(step: Step[IndexSettings]) -> Output:
     assert sets is not None
     rows = to_cells(sets, settings.cell_degrees, settings.species, WHO)
     rows = rows.filter(settings.box.holds(pl.col("lat"), pl.col("lon")))
-    by_year = rows.group_by(year=pl.col("month").str.head(4).cast(int))
-    boats = by_year.agg(pl.col("published").all(), vessels=BOATS)
+    units = units_of(step)
     for species in settings.species:
-        index = yearly_index(rows.filter(species=species), units_of(step), settings.seed)
+        own = rows.filter(pl.col(units.columns[1]) > 0, species=species)
+        by_year = own.group_by(year=pl.col("month").str.head(4).cast(int))
+        index, boats = yearly_index(own, units, settings.seed), by_year.agg(pl.col("published").all(), vessels=BOATS)
         tables.append(schemas.INDEX.conform(index.join(boats, "year").with_columns(species=pl.lit(species))))
     return Output(pl.concat(tables).sort(schemas.INDEX.key))
 

@@ -25,12 +25,12 @@ def _lists(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, list[d
         yield " ".join(keys), value
 
 
-def _lists_of_data(document: Any, knows: Recogniser) -> dict[str, list[dict]]:
-    """The longest list of records and those with its fields, by the keys that lead to them."""
-    lists = dict(_lists(document))
-    fields = max(lists.values(), key=len, default=[{}])[0].keys()
-    needed = set(filter(knows, fields)) or fields
-    return {title: records for title, records in lists.items() if records[0].keys() >= needed}
+def _titles_of_data(lists: dict[str, list[dict]], knows: Recogniser) -> list[str]:
+    """The longest list's, and those of the lists that have all its known fields, or most of its fields and no other."""
+    fields = {title: set().union(*records) for title, records in lists.items()}
+    usual = fields[max(lists, key=lambda title: len(lists[title]))] if lists else set()
+    known = set(filter(knows, usual)) or usual
+    return [title for title, own in fields.items() if own >= known or (own <= usual and 2 * len(own) >= len(usual))]
 
 
 def _as_table(records: list[dict]) -> pl.DataFrame:
@@ -58,6 +58,10 @@ def sheets(member: Member, source: TableSource, reading: Reading, knows: Recogni
     if isinstance(document, dict) and document.get("type") == "FeatureCollection":
         yield from features.sheets(member, source, reading, knows)
         return
-    lists = _lists_of_data(document, knows)
+    lists = dict(_lists(document))
+    titles = _titles_of_data(lists, knows)
     for title, records in lists.items():
-        yield sheet_of(member.name if len(lists) == 1 else f"{member.name}/{title}", _as_table(records), title)
+        if title in titles:
+            yield sheet_of(member.name if len(titles) == 1 else f"{member.name}/{title}", _as_table(records), title)
+        else:
+            reading.note(f"the list '{title}' of {member.name} is passed over: it has other fields")
