@@ -97,9 +97,9 @@ def speed_chart(fixes: pl.DataFrame, leads: pl.DataFrame) -> dict[str, Any]:
         return ((times - first).dt.total_seconds().to_numpy() / seconds * WIDTH).clip(0, WIDTH)
 
     step = f"{int(seconds // 86_400 // 6) + 1}d" if seconds > 2 * 86_400 else "12h"
-    ticks = pl.datetime_range(
-        first.replace(hour=0, minute=0, second=0, microsecond=0), last, step, time_unit="ms", eager=True
-    )
+    clock = fixes["time"].dt.replace_time_zone(None)
+    ticks = pl.datetime_range(clock.dt.truncate("1d")[0], clock[-1], step, time_unit="ms", eager=True)
+    ticks = ticks.dt.replace_time_zone(str(first.tzinfo), ambiguous="earliest", non_existent="null")
     ticks = ticks.filter(ticks >= first)
     starts, ends = across(leads["start"]), across(leads["end"])
     return {

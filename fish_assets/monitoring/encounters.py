@@ -14,7 +14,7 @@ from fish_assets.tracks.fixes import HOUR, Track, follows, track_of
 from fish_assets.voyages.ports import nearest_shore
 
 TOGETHER_KM, SLOW_KN, OFFSHORE_KM = 0.5, 2, 10
-SLOT, LONGEST_LEG_HOURS = HOUR // 6, 2.0
+SLOT, LONGEST_LEG_HOURS = HOUR // 6, 2.25  # two-hourly polls come a little late
 CROWD_KM, PAIR_KM, TOWING_KN = KM_PER_NAUTICAL_MILE, 1, 5
 _KM_BETWEEN_SLOTS = 100
 

@@ -15,6 +15,8 @@ CLIMATOLOGY_YEAR = 1900
 EARLIEST_REAL_TIME = np.datetime64("1600")
 """Before it, a file's year is only a placeholder, such as 0001."""
 MAX_MEAN_DAYS = 100
+_YEAR_DAYS, _YEAR_END_DAYS = 365.25, 5
+"""A coverage that is within a few days of whole years is of all seasons."""
 _COVERAGE_ATTRIBUTES = (("time_coverage_start", "time_coverage_end"), ("start_date", "stop_date"))
 
 
@@ -22,7 +24,7 @@ def stamps_of(time: xr.DataArray | None, dataset: xr.Dataset, file: str, reading
     """The stamps, and whether they are those of a typical year."""
     if time is None:
         reading.note("time is the middle of the coverage in the file's attributes")
-        return _coverage_middle(dataset.attrs, file), False
+        return _from_coverage(dataset.attrs, file)
     values, units = np.atleast_1d(time.values), str(time.attrs.get("units", "")).lower()
     if "since" not in units and values.dtype.kind in "iuf" and "month" in f"{time.name} {units}".lower():
         reading.note("a month axis without years: a climatology")
@@ -81,12 +83,21 @@ def _decoded(values: np.ndarray, attributes: dict, file: str) -> np.ndarray:
     return np.minimum(months + np.array(seconds, "timedelta64[s]"), (months + 1) - np.timedelta64(1, "s"))
 
 
-def _coverage_middle(attributes: dict, file: str) -> np.ndarray:
-    # The middle, because NASA's monthly files start in the last hours of the month before.
+def _from_coverage(attributes: dict, file: str) -> tuple[np.ndarray, bool]:
+    """The middle, because NASA's monthly files start in the last hours of the month before.
+
+    Its climatologies run from a month of their first year to the same month of their last.
+    """
     for start, end in _COVERAGE_ATTRIBUTES:
-        if start in attributes:
-            ends = [str(attributes[start]), str(attributes.get(end, attributes[start]))]
-            middle = pd.to_datetime(ends, utc=True, format="mixed", errors="coerce").mean()
-            if not pd.isna(middle):
-                return np.array([middle.tz_localize(None).to_datetime64()])
+        written = [str(attributes.get(start)), str(attributes.get(end, attributes.get(start)))]
+        ends = pd.to_datetime(written, utc=True, format="mixed", errors="coerce").dropna().tz_localize(None)
+        if ends.empty:
+            continue
+        years = max((ends[-1] - ends[0]).days - _YEAR_END_DAYS, 0) // _YEAR_DAYS
+        season = ends[-1] - pd.DateOffset(years=int(years)) - ends[0]
+        if season.days > MAX_MEAN_DAYS:
+            raise UserError(f"{file} is a mean from {ends[0]:%F} to {ends[-1]:%F}, and not of a month or a day.")
+        middle = ends[0] + season / 2
+        stamp = middle.replace(year=CLIMATOLOGY_YEAR, day=15) if years else middle
+        return np.array([stamp.to_datetime64()]), bool(years)
     raise UserError(f"{file} has no time axis, and no time_coverage_start attribute to date it by.")

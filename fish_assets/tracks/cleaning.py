@@ -7,7 +7,7 @@ import polars as pl
 
 from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, distances_km, km_between
 from fish_assets.kernels import inner, kernel
-from fish_assets.tracks.fixes import HOUR, Track, follows, in_order, track_of, vessel_and_time
+from fish_assets.tracks.fixes import HOUR, MOST_LEG_HOURS, Track, follows, in_order, track_of, vessel_and_time
 from fish_assets.tracks.gears import UNKNOWN
 from fish_assets.tracks.ships import OTHER_SHIP, without_mistyped
 
@@ -124,8 +124,10 @@ def _motion(track: Track, max_speed_kn: float) -> tuple[np.ndarray, np.ndarray]:
     for fix in range(len(track.time)):
         first = last = fix
         km = 0.0
+        is_sparse = not (follows(track, fix, NEIGHBOUR_HOURS) or follows(track, fix + 1, NEIGHBOUR_HOURS))
+        hours = MOST_LEG_HOURS if is_sparse else NEIGHBOUR_HOURS
         for end in (fix, fix + 1):
-            if follows(track, end, NEIGHBOUR_HOURS) and reachable(track, end - 1, end, max_speed_kn):
+            if follows(track, end, hours) and reachable(track, end - 1, end, max_speed_kn):
                 km += km_between(track.lat[end - 1], track.lon[end - 1], track.lat[end], track.lon[end])
                 first, last = min(first, end - 1), max(last, end)
         if last > first:

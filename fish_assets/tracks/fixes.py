@@ -13,6 +13,8 @@ HOUR = 3_600_000
 """Times are in milliseconds."""
 BREAK_HOURS = 8
 """Across a longer silence nothing is assumed of a vessel: no hours, and no stop."""
+MOST_LEG_HOURS = 13
+"""It allows for polls every 12 hours."""
 _TIME_BITS = 42
 
 

@@ -10,8 +10,9 @@ from fish_assets.geo.box import cell_index, wrap_longitude
 from fish_assets.geo.distance import degrees_east
 from fish_assets.kernels import kernel
 from fish_assets.tracks.cleaning import reachable
-from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, Track, during, follows, track_of
-from fish_assets.voyages.reporting import LEAST_LEG_HOURS, MOST_LEG_HOURS
+from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, MOST_LEG_HOURS, Track, during, follows, track_of
+from fish_assets.voyages.ports import nearest_shore
+from fish_assets.voyages.reporting import LEAST_LEG_HOURS
 
 MARGIN_HOURS, MARGIN_ROWS = MOST_LEG_HOURS, 4
 FEED_SLOT = HOUR // 6
@@ -20,6 +21,8 @@ MIN_ACTIVE_SHARE = 0.1
 
 LARGE_FLEET, MIN_MISSED = 20, 3
 """In a smaller fleet, it has stopped only if this many boats that report steadily are missed at sea."""
+LANDED_KM = 3
+"""A beach boat that goes quiet this near the shore has been switched off."""
 
 _cell_index = kernel(cell_index)
 
@@ -153,11 +156,12 @@ def feed_coverage(fixes: pl.DataFrame, bounds: tuple[int, int]) -> float:
 
 
 def _missed_at_sea(fixes: pl.DataFrame, moments: np.ndarray) -> np.ndarray:
-    """At each moment, the vessels that have no habit of long legs, and whose nearest fix is at sea."""
+    """At each moment, the vessels that have no habit of long legs, and whose nearest fix is off the shore."""
     missed = np.zeros(len(moments), int)
     for _, rows in fixes.group_by("vessel_id"):
         if longest_of(rows).max() <= LEAST_LEG_HOURS:
             time = rows["time"].to_physical().to_numpy()
             nearest = np.interp(moments, time, np.arange(len(time))).round().astype(int)
-            missed += ~rows["in_port"].to_numpy()[nearest]
+            lat, lon, in_port = rows["lat", "lon", "in_port"][nearest]
+            missed += ~in_port.to_numpy() & (nearest_shore(lat.to_numpy(), lon.to_numpy())[0] > LANDED_KM)
     return missed

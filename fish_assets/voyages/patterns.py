@@ -5,11 +5,11 @@ import polars as pl
 
 from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, distances_km, km_between
 from fish_assets.kernels import kernel
-from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, Track, follows, speeds_of, track_of
+from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, MOST_LEG_HOURS, Track, follows, speeds_of, track_of
 from fish_assets.tracks.gears import UNKNOWN
 from fish_assets.voyages import movement
 from fish_assets.voyages.ports import nearest_shore
-from fish_assets.voyages.reporting import LEAST_LEG_HOURS, MOST_LEG_HOURS, longest_legs
+from fish_assets.voyages.reporting import LEAST_LEG_HOURS, longest_legs
 
 DAY_MINUTES = 12 * 60
 LONGLINE_MADE_GOOD_KN, LONGLINE_SAILED_KN = 4.5, (1, 7.5)

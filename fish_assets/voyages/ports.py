@@ -80,7 +80,8 @@ class Harbours:
                 else np.zeros(len(lat), bool)
             )
 
-        near = within(self._edge, self.reach_km)
+        # The coastline lacks some small islands, and with them their ports.
+        near = within(self._edge, self.reach_km) | within(self._ports, min(HARBOUR_RADIUS_KM, self.reach_km))
         if surely:
             near &= within(self._ports, HARBOUR_RADIUS_KM)
         if not self.replace:
@@ -155,13 +156,21 @@ def _around_stops(track: Track, ends: np.ndarray) -> np.ndarray:
     return in_port
 
 
+@kernel
+def _is_lone(track: Track) -> np.ndarray:
+    lone = np.zeros(len(track.time), np.bool_)
+    for fix in range(len(lone)):
+        lone[fix] = not (follows(track, fix, BREAK_HOURS) or follows(track, fix + 1, BREAK_HOURS))
+    return lone
+
+
 def find_in_port(fixes: pl.DataFrame, harbours: Harbours, by_gear: bool = True) -> np.ndarray:
     """Whether each fix is in port. Passing a headland or working inshore is no stop, so it is no port call.
 
     `by_gear`, a boat that tends fixed gear must stop nearer the shore than one that can only be at anchor.
     """
-    track = track_of(fixes)
-    ends, circling = _stop_ends(track, speeds_of(fixes))
+    track, speed = track_of(fixes), speeds_of(fixes)
+    ends, circling = _stop_ends(track, speed)
     for surely in (False, True):
         starts = np.flatnonzero((ends > 0) & (circling == surely))
         ends[starts[~harbours.holds(track.lat[starts], track.lon[starts], surely)]] = 0
@@ -169,4 +178,8 @@ def find_in_port(fixes: pl.DataFrame, harbours: Harbours, by_gear: bool = True) 
         starts = np.flatnonzero((ends > 0) & fixes["gear"].is_in(FIXED_GEARS).to_numpy())
         lat, lon = track.lat[starts], track.lon[starts]
         ends[starts[~(harbours.nearer.holds(lat, lon) | harbours.holds(lat, lon, surely=True))]] = 0
-    return _around_stops(track, ends)
+    in_port = _around_stops(track, ends)
+    # A moored boat's unit may report twice a day, and so show no hour of any stop.
+    lone = np.flatnonzero(_is_lone(track) & ~(speed > UNDER_WAY_KN))
+    in_port[lone] |= harbours.nearer.holds(track.lat[lone], track.lon[lone])
+    return in_port

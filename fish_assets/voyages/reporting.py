@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from fish_assets.kernels import kernel
-from fish_assets.tracks.fixes import HOUR, Track, follows, track_of
+from fish_assets.tracks.fixes import HOUR, MOST_LEG_HOURS, Track, follows, track_of
 
-LEAST_LEG_HOURS, MOST_LEG_HOURS = 2, 13
-"""A leg up to the first always counts in full. The second allows for polls every 12 hours."""
+LEAST_LEG_HOURS = 2
+"""A leg up to this long always counts in full."""
 REACH_HOURS = 22
 """The legs this near a fix show its vessel's habit. That is within the shortest day, so a day's neighbours suffice."""
 TIMES_THE_NEXT_LONGEST, TIMES_THE_USUAL = 2.5, 12

@@ -17,6 +17,7 @@ from fish_assets.errors import UserError
 from fish_assets.geo.csquares import csquare
 from fish_assets.monitoring.cases import case_list, rank_cases
 from fish_assets.monitoring.closures import ClosedArea, fishing_in
+from fish_assets.monitoring.drawing import speed_chart
 from fish_assets.monitoring.encounters import meetings
 from fish_assets.monitoring.events import find_events
 from fish_assets.monitoring.frozen import frozen_spells
@@ -298,3 +299,18 @@ def test_a_dark_port_call_a_register_of_second_ids_and_a_mistyped_gear(tmp_path)
     record = store.record("vessel_events")
     assert record.warnings == ["a closure names a gear that no boat has"] and "gillnet" in record.notes[0]
     assert Terms(name="ban", gears=["All"]).gears == ()
+
+
+def test_an_encounter_shows_on_two_hourly_polls_that_come_late():
+    boats = [
+        fixes([(2.002 * poll, 22 + north, 119, 0.3) for poll in range(7)], name)
+        for name, north in (("A", 0), ("B", 5e-4))
+    ]
+    assert events_of(*boats).filter(kind="encounter")["hours"].to_list() == pytest.approx([12, 12], abs=0.2)
+
+
+def test_a_page_starts_on_a_day_without_a_midnight():
+    track = boat("A", (6, SEA), (100, SEA), start="2024-09-08", step_hours=1)
+    track = track.with_columns(pl.col("time").dt.convert_time_zone("America/Santiago"), in_port=False, fishing=True)
+    chart = speed_chart(with_longest_legs(track), track.head(1).select(start="time", end="time", number=1))
+    assert len(chart["x_ticks"]) == 4

@@ -16,6 +16,7 @@ from fish_assets.geo.grid import Grid
 from fish_assets.geo.regrid import sample_centres
 from fish_assets.ocean.reader import is_typical, read_ocean
 from fish_assets.ocean.settings import OceanSource
+from fish_assets.ocean.time_axes import stamps_of
 from fish_assets.tables.reading import Reading
 
 MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
@@ -142,3 +143,24 @@ def test_a_rotated_grid_across_the_antimeridian_gives_the_field_at_each_cell(tmp
     values, filled = sample_centres(*(points[name].to_numpy() for name in ("lat", "lon", "value")), grid)
     assert values == pytest.approx(field(*grid.points()), abs=0.07) and not filled.any()
     assert fish_assets.read("sst", file).rows["value"].mean() == pytest.approx(field(lat, lon).mean(), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "month", "is_typical"),
+    [
+        ("2019-12-31", "2020-02-01", "2020-01", False),
+        ("2003-01-01", "2024-01-31", "1900-01", True),
+        ("2002-07-04", "2023-07-31", "1900-07", True),
+    ],
+)
+def test_nasas_months_and_monthly_climatologies_are_dated_by_their_coverage(first, last, month, is_typical):
+    dataset = xr.Dataset(attrs={"time_coverage_start": first, "time_coverage_end": last})
+    [stamp], typical = stamps_of(None, dataset, "modis.nc", Reading("ocean.chl"))
+    assert (str(stamp)[:7], typical) == (month, is_typical)
+
+
+@pytest.mark.parametrize("first", ["2020-01-01", "2003-01-01"])
+def test_a_composite_of_whole_years_is_refused(first):
+    dataset = xr.Dataset(attrs={"time_coverage_start": first, "time_coverage_end": "2021-01-01T02:00"})
+    with pytest.raises(UserError, match="not of a month or a day"):
+        stamps_of(None, dataset, "modis.nc", Reading("ocean.chl"))

@@ -206,3 +206,15 @@ def test_a_dredger_that_circles_back_to_its_start_is_not_frozen():
     stuck = [(hours, 37, -8, knots) for hours, _, _, knots in circle]
     for rows, frozen in ((circle, False), (stuck, True)):
         assert set(is_frozen(track_of(fixes(rows)), speeds_of(fixes(rows)))) == {frozen}
+
+
+def test_six_hourly_polls_get_speeds_from_their_positions():
+    polls = cleaning.merge_duplicates(fixes(sail((0, (0, -30)), (24, (1.2, -30)), step_hours=6)))
+    assert cleaning.clean(polls)[0]["speed_kn"].to_numpy() == pytest.approx(3, abs=0.01)
+
+
+@pytest.mark.parametrize(("lon", "coverage"), [(-8.805, 1), (-9.5, 1 / 3)])
+def test_boats_that_go_quiet_at_the_beach_are_no_outage(lon, coverage):
+    trip = sail((6, (40.45, lon)), (10, (40.45, lon - 0.2)), (14, (40.45, lon)))
+    fleet = with_longest_legs(pl.concat(fixes(trip, boat) for boat in "ABCDE")).with_columns(in_port=False)
+    assert hours.feed_coverage(fleet, day_bounds("2021-03-01", "UTC")) == pytest.approx(coverage, abs=0.01)

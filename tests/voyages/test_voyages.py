@@ -71,11 +71,12 @@ def test_a_transponder_switched_off_in_port_is_a_call_and_a_long_silence_at_sea_
         assert voyages_of(rows).height == count
 
 
-def test_listed_ports_name_the_port_cells_or_replace_them():
+def test_listed_ports_name_the_port_cells_and_add_to_them_or_replace_them():
     rows = sail((0, BERTH), (3, BERTH), (11, OPEN_SEA), (14, OPEN_SEA), (22, FAR_BERTH), (25, FAR_BERTH))
     listed = pl.DataFrame({"name": ["Xiamen", "Mothership"], "lat": [24.44, 23.5], "lon": [118.08, 118.5]})
     assert voyages_of(rows, ports.Harbours(listed)).select("from_port", "to_port").rows() == [
-        ("Xiamen", "23.75N 117.55E")
+        ("Xiamen", "Mothership"),
+        ("Mothership", "23.75N 117.55E"),
     ]
     only_listed = voyages_of(rows, ports.Harbours(listed, replace=True))
     assert only_listed.select("from_port", "to_port").rows() == [("Xiamen", "Mothership"), ("Mothership", None)]
@@ -169,3 +170,11 @@ def test_a_trained_classifier_takes_over_where_it_beats_the_rule():
     assert error == pytest.approx(1 / fleet["label"].mean() - 1, abs=0.01)
     assert served.by_gear == {"trawl": "trained"} and scores["auto"] > 0.99 and scores["unlabelled"] < 0.1
     assert (served.is_fishing(fleet, by_rule) == fleet["label"]).all()
+
+
+def test_a_moored_boat_that_reports_twice_a_day_is_in_port_and_so_is_one_at_a_listed_port_off_the_map():
+    pings = fixes([(hours, 41.18, -8.7, 0) for hours in (0, 12, 24)] + [(36, 41.18, -9.5, 0)], gear="gillnet")
+    assert ports.find_in_port(pings, ports.Harbours()).tolist() == [True, True, True, False]
+    atoll = fixes([(hours, 0.53, 72.997, 0) for hours in range(3)])
+    listed = ports.Harbours(pl.DataFrame({"name": "Thinadhoo", "lat": 0.53, "lon": 72.997}))
+    assert ports.find_in_port(atoll, listed).all() and not ports.find_in_port(atoll, ports.Harbours()).any()
