@@ -18,8 +18,8 @@ from tests.helpers import catch_of, write
 
 CLEAN = "date,lat,lon,hooks,catch_n,catch_t\n2021-03-14,-2.5,162.5,1500,30,0.5\n2021-04-02,-7.5,-177.5,2000,10,1.25\n"
 EXPECTED = [
-    ("2021-03", -2.5, 162.5, "ALB", 1500, 30, 0.5, 1500, None, False, 1500, "hooks", 1500, 1500),
-    ("2021-04", -7.5, -177.5, "ALB", 2000, 10, 1.25, 2000, None, False, 2000, "hooks", 2000, 2000),
+    ("2021-03", -2.5, 162.5, "ALB", 1500, 30, 0.5, 1500, None, False, 1500, "hooks", 1500, 1500, None, None),
+    ("2021-04", -7.5, -177.5, "ALB", 2000, 10, 1.25, 2000, None, False, 2000, "hooks", 2000, 2000, None, None),
 ]
 CHINESE = CLEAN.replace("date,lat,lon,hooks,catch_n,catch_t", "日期,纬度,经度,钩数,尾数,产量（吨）")
 
