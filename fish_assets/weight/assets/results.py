@@ -60,8 +60,12 @@ def _served(step: Step) -> "ServedWeight | None":
 
 
 def _counts(step: Step) -> HeadCounts:
+    return step.once("counts", lambda: _read_counts(step))
+
+
+def _read_counts(step: Step) -> HeadCounts:
     pens, changes = set(step.table(pen_names)["pen"]), []
-    for rows in step.once("counts", lambda: step.source_rows(count_files)):
+    for rows in step.source_rows(count_files):
         meant = {name: pen_among(name, pens) for name in rows["pen"].unique()}
         changes.append(rows.with_columns(pl.col("pen").replace(meant)))
     # A row that two files hold is one entry of a log that was exported twice.
