@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import xarray as xr
 from scipy import sparse
 from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
@@ -30,8 +29,8 @@ from fish_assets.geo.distance import distances_km
 from fish_assets.learning.device import activate
 from fish_assets.project import load_project
 from fish_assets.store import Store
+from fish_assets.store.cubes import open_cube
 from fish_assets.store.records import UNPARTITIONED
-from fish_assets.store.store import CUBE
 from fish_assets.tracks.fixes import in_order, thinned
 from fish_assets.voyages.assets.trips import voyages_ending
 from fish_assets.voyages.ports import Harbours
@@ -192,9 +191,7 @@ def paper(step: Step, store: Store) -> None:
     voyages = drawn.select("voyage_id").with_row_index("image").join(voyages_ending(step), "voyage_id").sort("image")
     count = min(voyages.filter(gear=gear).height for gear in ("trawl", "gillnet"))
     voyages = pl.concat(voyages.filter(gear=gear).sample(count, seed=0) for gear in ("trawl", "gillnet"))
-    cubes = (
-        xr.open_zarr(cube, consolidated=False) for cube in store.files(store.records("track_images").values(), CUBE)
-    )
+    cubes = (open_cube(cube) for cube in store.cubes(store.records("track_images").values()))
     pictures = np.concatenate([cube["image"].values for cube in cubes])[voyages["image"]][..., None]
     labels, boat_of = np.repeat([0, 1], count), probable_boats(store)
     for split, groups in (

@@ -1,10 +1,12 @@
 """Small helpers for Polars tables."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,12 +18,32 @@ from fish_assets.errors import UserError
 _ROWS_WORTH_RUNS = 10_000
 
 
-def read_table(files: Path | list[Path]) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Archived:
+    """A file that was read from an archive."""
+
+    address: str
+    content: bytes = field(compare=False)
+
+    def __str__(self) -> str:
+        return self.address
+
+
+TableFile: TypeAlias = Path | Archived
+
+
+def scan_table(files: Sequence[TableFile]) -> pl.LazyFrame:
     """Parquet files by their exact names: a folder may have brackets in its name."""
+    sources = (file.content if isinstance(file, Archived) else file for file in files)
+    runs: list[list[Any]] = [list(run) for _, run in groupby(sources, type)]
+    return pl.concat(pl.scan_parquet(run, glob=False) for run in runs)
+
+
+def read_table(files: TableFile | Sequence[TableFile]) -> pl.DataFrame:
     try:
-        return pl.read_parquet(files, glob=False)
+        return scan_table(files if isinstance(files, Sequence) else [files]).collect()
     except pl.exceptions.ComputeError as error:
-        if isinstance(files, Path):
+        if not isinstance(files, Sequence):
             raise UserError(f"{files} is damaged. Delete the folder of its asset, and run again.") from error
         for file in files:
             read_table(file)

@@ -90,7 +90,7 @@ def test_a_bucket_clears_superseded_objects_only_after_a_day_and_its_cache_stays
     for grace, text in ((86_400, "first"), (86_400, "second"), (-60, "third")):
         monkeypatch.setattr(Bucket, "GRACE_SECONDS", grace)
         record = small.store.records("report")["all"]
-        version, files = store.stage("report", "all", {"report.html": text}, record.recipe)
+        version, files, _ = store.stage("report", "all", {"report.html": text}, record.recipe)
         store.publish(
             record := record.model_copy(update={"version": version, "files": files, "exports": ["report.html"]})
         )

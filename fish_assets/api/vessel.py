@@ -32,7 +32,7 @@ def vessel_page(
         vessel_id = dossier.find(str(vessel))
         days = dossier.period(vessel_id, timezone, first, last)
         records = {day: found for day, found in stored.records("fix_activity").items() if day in days}
-        fixes = fixes_of({vessel_id: days}, dict(zip(records, stored.files(records.values()), strict=True)))
+        fixes = fixes_of({vessel_id: days}, dict(zip(records, stored.tables(records.values()), strict=True)))
     with speaking(record.recipe.settings["language"]):
         return render_page(
             settings.name, settings.simulated, {"vessel": dossier.sheet(vessel_id, days, fixes, timezone)}

@@ -104,7 +104,7 @@ def metadata(one: Built, asset: Asset, scope: Scope) -> dict[str, Any]:
             for name, value in record.measures.items()
             if name not in routine
         },
-        "path": dg.MetadataValue.path(address(object_folder(record.asset, record.object_name))),
+        "path": dg.MetadataValue.path(scope.store.backend.place_of(object_folder(record.asset, record.object_name))),
     }
 
 

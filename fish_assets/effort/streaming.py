@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,25 +12,19 @@ from fish_assets.effort.history import History
 from fish_assets.effort.ocean import PAPER_FIELDS
 from fish_assets.effort.rasters import planes_of
 from fish_assets.errors import UserError
-from fish_assets.frames import read_table
+from fish_assets.frames import TableFile, read_table
 from fish_assets.geo.grid import Grid
+from fish_assets.store.cubes import Cube, values_of
 
 MAX_FORECAST_VALUES = 1_000_000
 CACHED_BYTES, MIN_CACHED_DAYS = 2**28, 40
 _BYTES_PER_VALUE = 4
-Files = Mapping[str, Path]
-
-
-def _day_of(cube: Path, variable: str) -> np.ndarray:
-    import zarr
-
-    return np.asarray(zarr.open_array(cube / variable, mode="r")[0])
 
 
 def streamed_history(
-    rasters: Files,
-    evenings: Files,
-    oceans: Files,
+    rasters: Mapping[str, Cube],
+    evenings: Mapping[str, TableFile],
+    oceans: Mapping[str, Cube],
     fields: Sequence[str],
     gears: Sequence[str],
     grid: Grid,
@@ -51,7 +44,7 @@ def streamed_history(
 
     @kept
     def hours(day: str) -> np.ndarray:
-        return np.nan_to_num(_day_of(rasters[day], "fishing_hours"))
+        return np.nan_to_num(values_of(rasters[day], "fishing_hours")[0])
 
     @lru_cache(max(days_that_fit // len(evening.LAYERS), 2))
     def boats(day: str) -> np.ndarray:
@@ -60,14 +53,14 @@ def streamed_history(
 
     @kept
     def ocean(day: str) -> np.ndarray:
-        planes = dict(zip(fields, _day_of(oceans[day], "value"), strict=True))
+        planes = dict(zip(fields, values_of(oceans[day], "value")[0], strict=True))
         return np.stack(
             [np.log(planes[kind] + 0.01) if kind == "chl" else planes[kind] for kind in paper_fields], axis=-1
         )
 
     @kept
     def wind(day: str) -> float:
-        speeds = np.ma.masked_invalid(_day_of(oceans[day], "value")[fields.index("wind")])
+        speeds = np.ma.masked_invalid(values_of(oceans[day], "value")[0, fields.index("wind")])
         return float(np.ma.filled(speeds.mean(), np.nan))
 
     return History(

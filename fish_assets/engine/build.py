@@ -1,8 +1,8 @@
 """Make partitions: compute, write aside, validate, and only then publish."""
 
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -27,6 +27,8 @@ from fish_assets.store.store import CUBE, PARTS, SUMMARY, TABLE, Store
 from fish_assets.threads import THREADS, in_parallel
 
 PREVIEW_ROWS, MOST_PICTURES = 5, 31
+MANY_DAYS = 100
+"""From this many days on, an asset's small objects share one file."""
 PUBLISH_EVERY_SECONDS, LARGEST_BATCH = 3, 80
 """A validation costs as much as a few small partitions, so they are published in batches, while the next are made."""
 
@@ -38,6 +40,16 @@ class Built:
     outcomes: Sequence[Outcome] = ()
     """Of the project's own checks."""
     picture: bytes | None = None
+    unwritten: Mapping[str, bytes] = field(default_factory=dict)
+    """The files of a small object, which is written together with its batch."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    run_id: str
+    drawn: set[str]
+    """The partitions that get a picture."""
+    is_long_history: bool
 
 
 Catalogue = Callable[[Any], Sequence[Asset]]
@@ -83,23 +95,26 @@ def _all_staged(
     use_device: Callable[[], str],
     catalogue: Catalogue | None,
 ) -> Generator[Built, None, None]:
-    drawn = set(keys[-MOST_PICTURES:])
+    is_long = (
+        asset.grain == "day" and not asset.per_issue and max(len(keys), scope.store.count(asset.name)) >= MANY_DAYS
+    )
+    job = _Job(run_id, set(keys[-MOST_PICTURES:]), is_long)
     if catalogue and THREADS > 1 and len(keys) >= helpers.LEAST_KEYS:
         view = scope.project, str(scope.store), scope.request
-        yield from helpers.in_helpers(partial(_stager_in_a_helper, catalogue, asset.name, *view, run_id, drawn), keys)
+        yield from helpers.in_helpers(partial(_stager_in_a_helper, catalogue, asset.name, *view, job), keys)
     else:
-        stage = partial(_stage, asset, scope, run_id, drawn, use_device)
+        stage = partial(_stage, asset, scope, job, use_device)
         # The first goes alone, so that imports, compiling and shared look-ups happen once and in one thread.
         yield stage(keys[0])
         yield from in_parallel(stage, keys[1:]) if asset.threaded else map(stage, keys[1:])
 
 
 def _stager_in_a_helper(
-    catalogue: Catalogue, name: str, project: Any, store: str, request: Request, run_id: str, drawn: set[str]
+    catalogue: Catalogue, name: str, project: Any, store: str, request: Request, job: _Job
 ) -> Callable[[str], Built]:
     threadpool_limits(1, "blas")
     [asset] = (one for one in catalogue(project) if one.name == name)
-    return partial(_stage, asset, Scope(project, Store(store), request), run_id, drawn, lambda: "cpu")
+    return partial(_stage, asset, Scope(project, Store(store), request), job, lambda: "cpu")
 
 
 def _publish(asset: Asset, scope: Scope, batch: list[Built]) -> list[Built]:
@@ -111,13 +126,14 @@ def _publish(asset: Asset, scope: Scope, batch: list[Built]) -> list[Built]:
         for outcome in (outcome for outcome in staged.outcomes if not outcome.passed):
             (errors if outcome.check.is_blocking else warnings).append(outcome.complaint)
         record = staged.record.model_copy(update={"errors": errors, "warnings": warnings})
-        if not errors:
-            scope.store.publish(record)
-            if asset.issued:
-                scope.store.keep(record)
-        elif isinstance(asset, Ingest):
-            scope.store.export_refused(record)
+        if errors and isinstance(asset, Ingest):
+            scope.store.export_files(record)  # they say why it failed
         judged.append(replace(staged, record=record))
+    sound = [one for one in judged if not one.record.errors]
+    scope.store.archive({name: content for one in sound for name, content in one.unwritten.items()})
+    scope.store.publish(*(one.record for one in sound))
+    if asset.issued:
+        scope.store.keep(*(one.record for one in sound))
     return judged
 
 
@@ -155,13 +171,13 @@ def _contents(asset: Asset, step: Step, output: Output) -> tuple[dict[str, Paylo
     return {**files, **output.files}, preview
 
 
-def _stage(asset: Asset, scope: Scope, run_id: str, drawn: set[str], use_device: Callable[[], str], key: str) -> Built:
+def _stage(asset: Asset, scope: Scope, job: _Job, use_device: Callable[[], str], key: str) -> Built:
     step: Step = Step(asset, key, scope, use_device)
     _refuse_missing_inputs(asset, scope, step)
     started = time.perf_counter()
     output = asset.compute(step)
     files, preview = _contents(asset, step, output)
-    version, sums = scope.store.stage(asset.name, step.key, files, step.recipe)
+    version, sums, unwritten = scope.store.stage(asset.name, step.key, files, step.recipe, job.is_long_history)
     measures = asset.schema.measure(files.get(TABLE, output.data)) | dict(output.measures)  # type: ignore[arg-type]
     exported = [name for name in output.files if asset.exports is not None and not name.endswith(".parquet")]
     ingests = [need.asset for need in asset.needs if need.by_part and isinstance(need.asset, Ingest)]
@@ -177,8 +193,10 @@ def _stage(asset: Asset, scope: Scope, run_id: str, drawn: set[str], use_device:
         parts=part_versions(output.parts) if isinstance(output.parts, pl.DataFrame) else dict(output.parts or {}),
         sources={path: sha256 for ingest in ingests for path, sha256 in step.source_files(ingest).items()},
         exports=[f"{asset.exports}/{name}".lstrip("/") for name in exported],
-        run_id=run_id,
+        run_id=job.run_id,
         created=datetime.now(UTC),
     )
     outcomes = outcomes_of(scope.checks_of(asset), files.get(TABLE, output.data))  # type: ignore[arg-type]
-    return Built(record, preview, outcomes, output.picture() if key in drawn and output.picture else None)
+    return Built(
+        record, preview, outcomes, output.picture() if key in job.drawn and output.picture else None, unwritten
+    )

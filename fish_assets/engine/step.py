@@ -8,15 +8,15 @@ from tempfile import TemporaryDirectory
 from typing import Any, Generic, TypeVar
 
 import polars as pl
-import xarray as xr
 
 from fish_assets.engine.asset import Asset
 from fish_assets.engine.manifest import Manifest
 from fish_assets.engine.scope import Scope
-from fish_assets.frames import read_table
+from fish_assets.frames import TableFile, read_table
+from fish_assets.store.cubes import Cube
 from fish_assets.store.hashing import fingerprint
 from fish_assets.store.records import UNPARTITIONED, Record
-from fish_assets.store.store import CUBE, PARTS, SUMMARY, TABLE
+from fish_assets.store.store import PARTS, SUMMARY, TABLE
 
 S = TypeVar("S")
 
@@ -51,25 +51,26 @@ class Step(Generic[S]):
     def measures(self, upstream: Asset, name: str) -> dict[str, float]:
         return {key: record.measures.get(name, 0) for key, record in self.__records(upstream).items()}
 
-    def files(self, upstream: Asset, name: str = TABLE) -> dict[str, Path]:
-        """One file of each partition that this step reads."""
+    def files(self, upstream: Asset, name: str = TABLE) -> dict[str, TableFile]:
+        """One table of each partition that this step reads."""
         records = self.__records(upstream)
-        return dict(zip(records, self.__store.files(records.values(), name), strict=True))
+        return dict(zip(records, self.__store.tables(records.values(), name), strict=True))
 
     def folder(self, upstream: Asset) -> Path:
         [record] = self.__records(upstream).values()
         return self.__store.path(record)
 
     def summary(self, upstream: Asset) -> dict[str, Any]:
-        [file] = self.files(upstream, SUMMARY).values()
-        return json.loads(file.read_bytes())
+        [record] = self.__records(upstream).values()
+        return json.loads(self.__store.file(record, SUMMARY).read_bytes())
 
     def table(self, upstream: Asset, name: str = TABLE) -> pl.DataFrame:
         files = list(self.files(upstream, name).values())
         return read_table(files) if files else upstream.schema.dtypes.to_frame()
 
-    def cubes(self, upstream: Asset) -> list[xr.Dataset]:
-        return [xr.open_zarr(cube, consolidated=False, chunks=None) for cube in self.files(upstream, CUBE).values()]
+    def cubes(self, upstream: Asset) -> dict[str, Cube]:
+        records = self.__records(upstream)
+        return dict(zip(records, self.__store.cubes(records.values()), strict=True))
 
     def parts(self, upstream: Asset) -> pl.DataFrame | None:
         """The rows of the parts that this step reads. None if there are none."""

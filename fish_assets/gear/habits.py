@@ -4,6 +4,7 @@ Hours add up, so a voyage or a vessel is the sum of its stretches, and no step n
 """
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise, product
 
 import numpy as np
@@ -57,6 +58,7 @@ COASTWISE = [(_SPEED, _OFFSHORE), (_SPEED, _ALONGSHORE)]
 AXES: list[tuple[str, ...]] = [(_SPEED, _AXIS)]
 """Compass courses belong to one sea, so samples keep only how well they line up."""
 IN_PORT = [(_EXACT,), (_TURN,), *TRANSPONDER]
+_ALL_TABLES = list(dict.fromkeys(MOVEMENT + TRANSPONDER + COASTWISE + AXES + IN_PORT))
 
 
 def _class_names(measure: str) -> list[str]:
@@ -131,8 +133,8 @@ def describe_stretches(fixes: pl.DataFrame, is_kept: np.ndarray) -> tuple[pl.Dat
     fixes = fixes.filter(is_kept)
     starts = stretch_starts(fixes)
     stretch, count = np.cumsum(starts) - 1, int(starts.sum())
-    tables, blocks = list(dict.fromkeys(MOVEMENT + TRANSPONDER + COASTWISE + AXES + IN_PORT)), []
-    for table in tables:
+    blocks = []
+    for table in _ALL_TABLES:
         shape = (count, *(len(_CUTS[name]) + 1 for name in table))
         place = np.ravel_multi_index((stretch, *(classes[name] for name in table)), shape)
         blocks.append(np.bincount(place, hours, np.prod(shape)).reshape(count, np.prod(shape[1:])))
@@ -145,6 +147,15 @@ def describe_stretches(fixes: pl.DataFrame, is_kept: np.ndarray) -> tuple[pl.Dat
         .agg(pl.col("hours").sum().round(4))
     )
     places = heads.select("vessel_id", "start")[places["stretch"]].hstack(places.drop("stretch"))
-    return heads.hstack(
-        pl.DataFrame(np.hstack(blocks).round(3).astype(np.float32), columns_of(tables), orient="row")
-    ), places
+    # In one column, since hundreds of them cost far more to write and read than a day's values do.
+    return heads.with_columns(by_class=pl.Series(np.hstack(blocks).round(3).astype(np.float32))), places
+
+
+@cache
+def _place_of_classes() -> dict[str, int]:
+    return {name: place for place, name in enumerate(columns_of(_ALL_TABLES))}
+
+
+def hours_by_class(stretches: pl.DataFrame, names: list[str]) -> np.ndarray:
+    """Stretch x class, for these of `columns_of`."""
+    return stretches["by_class"].to_numpy()[:, [_place_of_classes()[name] for name in names]]

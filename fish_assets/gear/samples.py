@@ -90,7 +90,7 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
             (np.ones(some.height, np.float32), (some["sample"], some["row"])), (heads.height, rows.height)
         )
         hours = adder @ rows["hours"].to_numpy()
-        values = adder @ stretches.select(names).to_numpy() / np.where(hours > 0, hours, np.nan)[:, None]
+        values = adder @ habits.hours_by_class(stretches, names) / np.where(hours > 0, hours, np.nan)[:, None]
         return pl.DataFrame(values.astype(np.float32), [prefix + name for name in names], orient="row")
 
     spots = _places_of(members, places)

@@ -9,7 +9,7 @@ import polars as pl
 import shapely
 
 from fish_assets.errors import UserError
-from fish_assets.frames import read_table
+from fish_assets.frames import TableFile, read_table, scan_table
 from fish_assets.monitoring import drawing
 from fish_assets.monitoring.cases import GEAR, strongest_first
 from fish_assets.periods import shift, span
@@ -21,12 +21,12 @@ from fish_assets.voyages.schemas import ACTIVITY
 DAYS_SHOWN, MOST_ROWS = 31, 30
 
 
-def fixes_of(periods: Mapping[str, Collection[str]], files: Mapping[str, Path]) -> pl.DataFrame:
+def fixes_of(periods: Mapping[str, Collection[str]], files: Mapping[str, TableFile]) -> pl.DataFrame:
     """Each boat's fixes on its days, from the files of `fix_activity`."""
     scans = [ACTIVITY.dtypes.to_frame().lazy()]
     for day, file in files.items():
         if boats := [boat for boat, days in periods.items() if day in days]:
-            scans.append(pl.scan_parquet(file, glob=False).filter(pl.col("vessel_id").is_in(boats)))
+            scans.append(scan_table([file]).filter(pl.col("vessel_id").is_in(boats)))
     return pl.concat(scans).collect()
 
 

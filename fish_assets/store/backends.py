@@ -6,10 +6,13 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from fish_assets.frames import TableFile
+from fish_assets.store.cubes import Cube
+from fish_assets.store.formats import write_files
 from fish_assets.store.hashing import file_sha256, fingerprint
 from fish_assets.tables.buckets import bucket_of, reporting_bucket_errors
 
@@ -44,6 +47,10 @@ class Folder:
     def address(self, name: str = "") -> str:
         return str(self.root / name)
 
+    def place_of(self, name: str) -> str:
+        """The address at which a user finds it."""
+        return self.address(name)
+
     def names(self, folder: str) -> list[str]:
         return sorted(os.listdir(path)) if (path := self.root / folder).is_dir() else []  # noqa: PTH208
 
@@ -68,6 +75,10 @@ class Folder:
         with replacing(self.root / name) as draft:
             draft.write_bytes(text.encode() if isinstance(text, str) else text)
 
+    def write_all(self, texts: Mapping[str, str]) -> None:
+        for name, text in texts.items():
+            self.write(name, text)
+
     def copy(self, source: str, target: str) -> None:
         with replacing(self.root / target) as draft:
             shutil.copyfile(self.root / source, draft)
@@ -80,6 +91,14 @@ class Folder:
             if not self.exists(name):  # otherwise another run has just written the same content
                 raise
 
+    def adopt_files(self, files: Mapping[str, bytes], folder: str) -> None:
+        draft = draft_beside(self.root / folder)
+        try:
+            write_files(files, draft)
+            self.adopt(draft, folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
     def local_all(self, names: Sequence[str]) -> list[Path]:
         """Things that were adopted, or files of them, on this machine."""
         return [self.root / name for name in names]
@@ -87,16 +106,21 @@ class Folder:
     def local(self, name: str) -> Path:
         return self.local_all([name])[0]
 
+    def tables(self, names: Sequence[str]) -> Sequence[TableFile]:
+        return self.local_all(names)
+
+    def cubes(self, names: Sequence[str]) -> Sequence[Cube]:
+        return self.local_all(names)
+
     def sha256(self, name: str) -> str | None:
         return file_sha256(self.root / name) if self.exists(name) else None
 
-    def delete(self, name: str) -> None:
-        if (path := self.root / name).is_dir():
-            shutil.rmtree(
-                path.rename(draft_beside(path))
-            )  # so that a half-deleted object never passes for a complete one
-        else:
-            path.unlink(missing_ok=True)
+    def delete(self, *names: str) -> None:
+        for path in (self.root / name for name in names):
+            if path.is_dir():  # renamed first, so that a half-deleted object never passes for a complete one
+                shutil.rmtree(path.rename(draft_beside(path)))
+            else:
+                path.unlink(missing_ok=True)
 
     def is_settled(self, *names: str) -> bool:
         """Whether no step elsewhere can still be using what these replaced. Here, the store's lock sees to that."""
@@ -192,8 +216,8 @@ class Bucket(Folder):
         super().delete(name)
         return file_sha256(self.local(name))
 
-    def delete(self, name: str) -> None:
-        if files := self.bucket.find(self.address(name)):
+    def delete(self, *names: str) -> None:
+        if files := [file for name in names for file in self.bucket.find(self.address(name))]:
             self.bucket.rm(files)
 
     def is_settled(self, *names: str) -> bool:

@@ -1,13 +1,16 @@
 """How each kind of result goes into a file, and what of it counts toward a version."""
 
+import io
 import json
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import polars as pl
 import xarray as xr
 
+from fish_assets.store.cubes import zarr_files
 from fish_assets.store.hashing import content_hash, fingerprint
 
 Payload: TypeAlias = pl.DataFrame | xr.Dataset | dict[str, Any] | str | Callable[[Path], object]
@@ -26,12 +29,12 @@ def write_payload(payload: Payload, path: Path) -> None:
         if path.suffix == ".csv":
             write_csv(payload, path)
         else:
-            payload.write_parquet(path, compression_level=1)
+            _write_parquet(payload, path)
     elif isinstance(payload, xr.Dataset):
         if path.suffix == ".nc":
             payload.to_netcdf(path, engine="h5netcdf")
         else:
-            _write_zarr(payload, path)
+            write_files(zarr_files(payload), path)
     elif isinstance(payload, dict):
         path.write_text(json.dumps(payload, ensure_ascii=False), encoding="utf-8")
     elif isinstance(payload, str):
@@ -40,17 +43,30 @@ def write_payload(payload: Payload, path: Path) -> None:
         payload(path)
 
 
-def _write_zarr(cube: xr.Dataset, path: Path) -> None:
-    """By way of memory, since Zarr hands each of its many small file operations to a thread."""
-    from zarr.storage import MemoryStore
-
-    files: dict[str, Any] = {}
-    flat = {"chunk_key_encoding": {"name": "default", "separator": "."}}  # or each axis would add a folder
-    encoding = {name: variable.encoding | flat for name, variable in cube.variables.items()}
-    cube.to_zarr(MemoryStore(files), consolidated=False, encoding=encoding)
+def write_files(files: Mapping[str, bytes], folder: Path) -> None:
     for name, content in files.items():
-        (path / name).parent.mkdir(parents=True, exist_ok=True)
-        (path / name).write_bytes(content.to_bytes())
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def _write_parquet(table: pl.DataFrame, target: Path | IO[bytes]) -> None:
+    table.write_parquet(target, compression_level=1)
+
+
+def size_in_memory(name: str, payload: Payload) -> float:
+    """Of what goes into Parquet or Zarr. Anything else counts as too large for `encoded`."""
+    if isinstance(payload, pl.DataFrame) and name.endswith(".parquet"):
+        return payload.estimated_size()
+    return payload.nbytes if isinstance(payload, xr.Dataset) and name.endswith(".zarr") else math.inf
+
+
+def encoded(payload: Payload) -> bytes | dict[str, bytes]:
+    """A table as its Parquet file, or a cube as the files of its Zarr folder."""
+    if isinstance(payload, xr.Dataset):
+        return zarr_files(payload)
+    assert isinstance(payload, pl.DataFrame)
+    _write_parquet(payload, stream := io.BytesIO())
+    return stream.getvalue()
 
 
 def write_csv(table: pl.DataFrame, path: Path | IO[bytes], header: bool = True) -> None:

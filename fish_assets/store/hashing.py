@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePath
 
 import numpy as np
 import polars as pl
@@ -38,6 +39,10 @@ def _as_integers(column: pl.Series) -> np.ndarray:
     """In Arrow and NumPy, since each Polars operation has a fixed cost that is more than a month's rows take."""
     if (dtype := column.dtype) == pl.String or dtype == pl.Categorical:
         return text_hashes(column)
+    if isinstance(dtype, pl.Array):
+        places = np.tile(np.arange(dtype.size, dtype=np.uint64), len(column))
+        _mix_in(places, _as_integers(pl.Series(column.to_numpy().ravel())))
+        return places.reshape(len(column), -1).sum(axis=1)
     if dtype.is_float():
         values = np.add(column.to_numpy(), 0.0, dtype=np.float64)  # -0.0 equals 0.0
         values[np.isnan(values)] = np.nan  # of which there are many kinds
@@ -89,12 +94,16 @@ def content_hash(data: pl.DataFrame | xr.Dataset) -> str:
     return fingerprint(digests)
 
 
+def listing_sha256(sums: Mapping[str, str]) -> str:
+    listing = "".join(f"{sums[name]} {name}\n" for name in sorted(sums, key=PurePath))
+    return hashlib.sha256(listing.encode()).hexdigest()
+
+
 def file_sha256(path: Path) -> str:
     """A file's SHA-256. For a folder, that of its files' names and hashes."""
     if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file())
-        listing = "".join(f"{file_sha256(file)} {file.relative_to(path).as_posix()}\n" for file in files)
-        return hashlib.sha256(listing.encode()).hexdigest()
+        files = (file for file in path.rglob("*") if file.is_file())
+        return listing_sha256({file.relative_to(path).as_posix(): file_sha256(file) for file in files})
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

@@ -1,5 +1,6 @@
 """All that went into a partition, from the store's records, and the check that it is still as they say."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -51,6 +52,15 @@ def listed_files(record: Record) -> dict[str, str]:
     )
 
 
+def _inputs_of(record: Record) -> Iterator[tuple[str, str, str]]:
+    """Each one's asset, partition or part, and version."""
+    for asset, versions in record.recipe.inputs.items():
+        yield from ((asset, key, version) for key, version in versions.items())
+    if record.carried_from:
+        key, version = record.carried_from.split(".")
+        yield record.asset, key, version
+
+
 def trace(store: Store, root: Record) -> Lineage:
     @cache
     def owners(asset: str) -> list[Record]:
@@ -65,24 +75,29 @@ def trace(store: Store, root: Record) -> Lineage:
 
     lineage, todo = Lineage(), [root]
     lineage.records[root.asset, root.object_name] = root
+    stored: dict[Name, Record | None] = {}
     while todo:
-        record = todo.pop()
-        name, found = (record.asset, record.object_name), {}
-        sources = record.sources | (listed_files(record) if record is root else {})
-        wanted = [(asset, *one) for asset, versions in record.recipe.inputs.items() for one in versions.items()]
-        if record.carried_from:
-            key, version = record.carried_from.split(".")
-            wanted.append((record.asset, key, version))
-        for asset, key, version in wanted:
-            named = asset, f"{key}.{version}"
-            if upstream := lineage.records.get(named) or store.record_of(*named) or owner(asset, key, version, record):
-                found[asset, upstream.object_name] = upstream
-                sources |= listed_files(upstream) if key == UNPARTITIONED else {}
-            else:
-                lineage.unrecorded.add(named)
-        lineage.inputs[name], lineage.sources[name] = list(found), sources
-        todo += [upstream for key, upstream in found.items() if key not in lineage.records]
-        lineage.records |= {key: upstream for key, upstream in found.items() if key not in lineage.records}
+        # A generation's inputs are read together.
+        unread: dict[str, set[str]] = defaultdict(set)
+        for asset, key, version in (wanted for record in todo for wanted in _inputs_of(record)):
+            if (asset, f"{key}.{version}") not in stored:
+                unread[asset].add(f"{key}.{version}")
+        for asset, names in unread.items():
+            stored |= {(asset, name): one for name, one in zip(names, store.records_of(asset, names), strict=True)}
+        generation, todo = todo, []
+        for record in generation:
+            name, found = (record.asset, record.object_name), {}
+            sources = record.sources | (listed_files(record) if record is root else {})
+            for asset, key, version in _inputs_of(record):
+                named = asset, f"{key}.{version}"
+                if upstream := lineage.records.get(named) or stored[named] or owner(asset, key, version, record):
+                    found[asset, upstream.object_name] = upstream
+                    sources |= listed_files(upstream) if key == UNPARTITIONED else {}
+                else:
+                    lineage.unrecorded.add(named)
+            lineage.inputs[name], lineage.sources[name] = list(found), sources
+            todo += [upstream for key, upstream in found.items() if key not in lineage.records]
+            lineage.records |= {key: upstream for key, upstream in found.items() if key not in lineage.records}
     return lineage
 
 

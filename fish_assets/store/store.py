@@ -2,6 +2,7 @@
 
 assets/ASSET/records/KEY.json           the published record of each partition
 assets/ASSET/objects/KEY.VERSION/       data.parquet or data.zarr, further files, and a copy of the record
+assets/ASSET/objects.sqlar              the small objects of a long daily history, in one file
 assets/ASSET/history/KEY.VERSION.json   the records of objects that were swept away
 assets/ASSET/pieces/                    source files split by period
 results/                                copies of what users take away
@@ -10,10 +11,11 @@ results/                                copies of what users take away
 import json
 import shutil
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import xarray as xr
@@ -21,10 +23,12 @@ from filelock import ReadWriteLock, Timeout
 from pydantic import ValidationError
 
 from fish_assets.errors import UserError
-from fish_assets.frames import read_table
+from fish_assets.frames import TableFile, read_table, scan_table
 from fish_assets.settings import is_url, project_file
-from fish_assets.store.backends import Bucket, Folder, draft_beside
-from fish_assets.store.formats import Payload, payload_hash, write_payload
+from fish_assets.store.archives import ArchivingFolder, sha256_of
+from fish_assets.store.backends import Bucket, draft_beside
+from fish_assets.store.cubes import Cube, open_cube
+from fish_assets.store.formats import Payload, encoded, payload_hash, size_in_memory, write_payload
 from fish_assets.store.hashing import file_sha256, fingerprint
 from fish_assets.store.records import UNPARTITIONED, Recipe, Record
 
@@ -32,10 +36,37 @@ FORMAT_VERSION = 2
 TABLE, CUBE, PIECES, RECORD = "data.parquet", "data.zarr", "pieces.parquet", "record.json"
 PARTS, SUMMARY = "parts.parquet", "summary.json"
 _MARKER, _KEPT, _SUMS, _UNEXPORTED = "store.json", "kept", "sha256.json", "unexported"
+MOST_ARCHIVED_BYTES = 2**20
+"""An object that takes more memory than this gets a folder of its own."""
+
+
+class Staged(NamedTuple):
+    version: str
+    sums: dict[str, str]
+    """The SHA-256 of its files."""
+    unwritten: dict[str, bytes]
+    """The files of an object that waits for `Store.archive`, by their names in the store."""
 
 
 def object_folder(asset: str, object_name: str) -> str:
     return f"assets/{asset}/objects/{object_name}"
+
+
+def _names_of(records: Iterable[Record], file: str) -> list[str]:
+    return [f"{object_folder(record.asset, record.object_name)}/{file}" for record in records]
+
+
+def _in_memory(folder: str, payloads: Mapping[str, Payload]) -> tuple[dict[str, str], dict[str, bytes]]:
+    """An object's SHA-256 sums and its files."""
+    contents = {name: encoded(payload) for name, payload in payloads.items()}
+    sums = {name: sha256_of(content) for name, content in contents.items()}
+    files = {f"{folder}/{_SUMS}": json.dumps(sums).encode()}
+    for name, content in contents.items():
+        if isinstance(content, bytes):
+            files[f"{folder}/{name}"] = content
+        else:
+            files |= {f"{folder}/{name}/{inner}": own for inner, own in content.items()}
+    return sums, files
 
 
 def _parsed(text: bytes | None) -> Record | None:
@@ -48,7 +79,7 @@ def _parsed(text: bytes | None) -> Record | None:
 class Store:
     def __init__(self, place: Path | str) -> None:
         """`place` is a folder, or a URL such as s3://bucket/store."""
-        self.backend = Bucket(str(place)) if is_url(place) else Folder(Path(place).expanduser().absolute())
+        self.backend = Bucket(str(place)) if is_url(place) else ArchivingFolder(Path(place).expanduser().absolute())
         self.root = self.backend.root
         self.results = self.root / "results"
         if (found := self._format()) and found > FORMAT_VERSION:
@@ -103,12 +134,16 @@ class Store:
     def assets(self) -> list[str]:
         return self.backend.names("assets")
 
-    def files(self, records: Iterable[Record], name: str = TABLE) -> list[Path]:
-        """One file of each record's object, on this machine."""
-        return self.backend.local_all([f"{object_folder(one.asset, one.object_name)}/{name}" for one in records])
+    def tables(self, records: Iterable[Record], name: str = TABLE) -> Sequence[TableFile]:
+        """One table of each record's object, for `read_table`."""
+        return self.backend.tables(_names_of(records, name))
+
+    def cubes(self, records: Iterable[Record]) -> Sequence[Cube]:
+        return self.backend.cubes(_names_of(records, CUBE))
 
     def file(self, record: Record, name: str = TABLE) -> Path:
-        return self.files([record], name)[0]
+        """One file of a record's object, on this machine."""
+        return self.backend.local(*_names_of([record], name))
 
     def path(self, record: Record) -> Path:
         """The folder of a record's object, on this machine."""
@@ -127,6 +162,9 @@ class Store:
                 found[newer.partition] = newer
         return found
 
+    def count(self, asset: str) -> int:
+        return len(self._names(asset, "records"))
+
     def record(self, asset: str) -> Record | None:
         """The published record of an unpartitioned asset."""
         return self._read(f"assets/{asset}/records/{UNPARTITIONED}.json")[0]
@@ -134,28 +172,31 @@ class Store:
     def holds(self, record: Record) -> bool:
         return self.backend.exists(object_folder(record.asset, record.object_name))
 
-    def record_of(self, asset: str, object_name: str) -> Record | None:
-        """The record of any version that was ever published, even if its object is gone."""
-        places = f"{object_folder(asset, object_name)}/{RECORD}", f"assets/{asset}/history/{object_name}.json"
-        return next(filter(None, self._read(*places)), None)
+    def records_of(self, asset: str, objects: Collection[str]) -> list[Record | None]:
+        """The records of any versions that were ever published, even if their objects are gone."""
+        copies = self._read(*(f"{object_folder(asset, name)}/{RECORD}" for name in objects))
+        return [
+            copy or self._read(f"assets/{asset}/history/{name}.json")[0]
+            for name, copy in zip(objects, copies, strict=True)
+        ]
 
     def versions(self, asset: str) -> list[Record]:
         """Every version of every partition that was ever published, oldest first."""
         names = {name.removesuffix(".json") for kind in ("objects", "history") for name in self._names(asset, kind)}
-        return sorted(filter(None, (self.record_of(asset, name) for name in names)), key=lambda record: record.created)
+        return sorted(filter(None, self.records_of(asset, names)), key=lambda record: record.created)
 
-    def _files(self, asset: str, name: str) -> list[Path]:
+    def _published(self, asset: str) -> Iterable[Record]:
         if not (records := self.records(asset)):
             raise UserError(f"{self} holds no {asset}. Run the project first.")
-        return self.files(records.values(), name)
+        return records.values()
 
     def table(self, asset: str, name: str = TABLE) -> pl.LazyFrame:
         """All partitions of an asset as one lazy table."""
-        return pl.scan_parquet(self._files(asset, name), glob=False)
+        return scan_table(self.tables(self._published(asset), name))
 
     def cube(self, asset: str) -> xr.Dataset:
         """All partitions of an asset as one lazy cube, joined along their first axis."""
-        parts = [xr.open_zarr(path, consolidated=False) for path in self._files(asset, CUBE)]
+        parts = [open_cube(cube, "auto") for cube in self.cubes(self._published(asset))]
         axis = max(parts[0].data_vars.values(), key=lambda variable: variable.ndim).dims[0]
         return xr.concat(parts, axis, data_vars="minimal", coords="minimal", compat="override", join="outer")
 
@@ -173,41 +214,49 @@ class Store:
         finally:
             draft.unlink(missing_ok=True)
 
-    def stage(self, asset: str, key: str, files: Mapping[str, Payload], recipe: Recipe) -> tuple[str, dict[str, str]]:
-        """Write an object, not yet visible to readers, and return its version and its files' SHA-256."""
+    def stage(
+        self, asset: str, key: str, files: Mapping[str, Payload], recipe: Recipe, one_of_many: bool = False
+    ) -> Staged:
+        """Write an object, not yet visible to readers. A small one that is `one_of_many` is left for `archive`."""
         # A file that a function writes may hold timestamps, as a model's does. Its recipe stands for it.
         hashes = {name: payload_hash(payload) or recipe.model_dump() for name, payload in files.items()}
         # New code may change only the order of rows, which their hash ignores.
         version = fingerprint([recipe.code_version, hashes])
         target = object_folder(asset, f"{key}.{version}")
-        if not (sums := self.read_json(f"{target}/{_SUMS}")):
-            if self.backend.exists(f"{target}/{_SUMS}"):
-                self.backend.delete(target)
-            (draft := draft_beside(self.root / target)).mkdir()
-            try:
-                for name, payload in files.items():
-                    write_payload(payload, draft / name)
-                write_payload({name: file_sha256(draft / name) for name in files}, draft / _SUMS)
-                self.backend.adopt(draft, target, _SUMS)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-            sums = self.read_json(f"{target}/{_SUMS}")
-        return version, sums
+        if sums := self.read_json(f"{target}/{_SUMS}"):
+            return Staged(version, sums, {})
+        if self.backend.exists(f"{target}/{_SUMS}"):
+            self.backend.delete(target)
+        is_small = sum(size_in_memory(name, payload) for name, payload in files.items()) < MOST_ARCHIVED_BYTES
+        if one_of_many and is_small and isinstance(self.backend, ArchivingFolder):
+            return Staged(version, *_in_memory(target, files))
+        (draft := draft_beside(self.root / target)).mkdir()
+        try:
+            for name, payload in files.items():
+                write_payload(payload, draft / name)
+            write_payload({name: file_sha256(draft / name) for name in files}, draft / _SUMS)
+            self.backend.adopt(draft, target, _SUMS)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        return Staged(version, self.read_json(f"{target}/{_SUMS}"), {})
 
-    def publish(self, record: Record) -> None:
-        folder, text = object_folder(record.asset, record.object_name), record.model_dump_json()
-        current = f"assets/{record.asset}/records/{record.partition}.json"
-        before, kept = self.backend.read_all([current, f"{folder}/{_KEPT}"])
-        for export in record.exports:
-            self._export(export, f"{folder}/{Path(export).name}")
-        for export in set(earlier.exports if (earlier := _parsed(before)) else ()) - set(record.exports):
-            self._export(export, None)
+    def archive(self, unwritten: Mapping[str, bytes]) -> None:
+        if isinstance(self.backend, ArchivingFolder):
+            self.backend.archive(unwritten)
+
+    def publish(self, *records: Record) -> None:
+        texts = [record.model_dump_json() for record in records]
+        current = [f"assets/{record.asset}/records/{record.partition}.json" for record in records]
+        for record, earlier in zip(records, self._read(*current), strict=True):
+            self.export_files(record)
+            for export in set(earlier.exports if earlier else ()) - set(record.exports):
+                self._export(export, None)
         # A kept object holds on to the record that it was issued with.
-        for name in [f"{folder}/{RECORD}", current] if kept is None else [current]:
-            self.backend.write(name, text)
+        copies = zip(_names_of(records, RECORD), texts, self.backend.read_all(_names_of(records, _KEPT)), strict=True)
+        self.backend.write_all({name: text for name, text, kept in copies if kept is None})
+        self.backend.write_all(dict(zip(current, texts, strict=True)))
 
-    def export_refused(self, record: Record) -> None:
-        """The files of a partition that failed its checks, where they say why."""
+    def export_files(self, record: Record) -> None:
         for export in record.exports:
             self._export(export, f"{object_folder(record.asset, record.object_name)}/{Path(export).name}")
 
@@ -244,18 +293,16 @@ class Store:
             self._export(export, None)
         self.retire(record.asset, [record.partition])
 
-    def keep(self, record: Record) -> None:
+    def keep(self, *records: Record) -> None:
         """Exempt an issued forecast, and all that went into it, from sweeping."""
-        folders = [
-            object_folder(asset, f"{key}.{version}")
-            for asset, versions in record.recipe.inputs.items()
-            for key, version in versions.items()
-        ]
-        marks = self.backend.read_all([f"{folder}/{_KEPT}" for folder in folders])
-        unkept = [f"{folder}/{RECORD}" for folder, mark in zip(folders, marks, strict=True) if mark is None]
-        for upstream in filter(None, self._read(*unkept)):  # a part has no object of its own
-            self.keep(upstream)
-        self.backend.write(f"{object_folder(record.asset, record.object_name)}/{_KEPT}", "")
+        inputs: dict[str, set[str]] = defaultdict(set)
+        for record in records:
+            for asset, versions in record.recipe.inputs.items():
+                inputs[asset].update(f"{key}.{version}" for key, version in versions.items())
+        for asset, names in inputs.items():
+            unkept = [f"{object_folder(asset, name)}/{RECORD}" for name in names.difference(self._kept(asset, names))]
+            self.keep(*filter(None, self._read(*unkept)))  # a part has no object of its own
+        self.backend.write_all(dict.fromkeys(_names_of(records, _KEPT), ""))
 
     def _kept(self, asset: str, names: Collection[str]) -> list[str]:
         marks = self.backend.read_all([f"{object_folder(asset, name)}/{_KEPT}" for name in names])
@@ -263,7 +310,7 @@ class Store:
 
     def issued(self, asset: str) -> list[Record]:
         """Every version of an asset that was issued or went into an issue, oldest first."""
-        records = (self.record_of(asset, name) for name in self._kept(asset, self._names(asset, "objects")))
+        records = self.records_of(asset, self._kept(asset, self._names(asset, "objects")))
         return sorted(filter(None, records), key=lambda record: record.created)
 
     def _lock(self) -> ReadWriteLock:
@@ -283,20 +330,30 @@ class Store:
         with suppress(Timeout), self._lock().write_lock(blocking=False):
             self.backend.trim()
             objects, pieces = set(self.backend.names(f"assets/{asset}/objects")), self.pieces(asset)
-            if not pieces and len(objects) == len(self._names(asset, "records")):
+            if not pieces and len(objects) == self.count(asset):
                 return
             records = self.records(asset)
             surplus = objects - {record.object_name for record in records.values()}
-            for name in surplus.difference(self._kept(asset, surplus)):
-                folder = object_folder(asset, name)
-                if self.backend.is_settled(folder, f"assets/{asset}/records/{name.split('.')[0]}.json"):
-                    if not name.startswith(".") and (text := self.backend.read_all([f"{folder}/{RECORD}"])[0]):
-                        self.backend.write(f"assets/{asset}/history/{name}.json", text)
-                    self.backend.delete(folder)
+            settled = [
+                name
+                for name in surplus.difference(self._kept(asset, surplus))
+                if self.backend.is_settled(
+                    object_folder(asset, name), f"assets/{asset}/records/{name.split('.')[0]}.json"
+                )
+            ]
+            self._move_to_history(asset, settled)
             listed = read_table(self.file(records[UNPARTITIONED], PIECES))["piece"] if pieces and records else ()
             for piece in (f"assets/{asset}/pieces/{name}" for name in set(pieces).difference(listed)):
                 if self.backend.is_settled(piece, f"assets/{asset}/records/{UNPARTITIONED}.json"):
                     self.backend.delete(piece)
+
+    def _move_to_history(self, asset: str, objects: Sequence[str]) -> None:
+        """The objects go, and their records stay."""
+        folders = [object_folder(asset, name) for name in objects]
+        for name, text in zip(objects, self.backend.read_all([f"{one}/{RECORD}" for one in folders]), strict=True):
+            if text and not name.startswith("."):
+                self.backend.write(f"assets/{asset}/history/{name}.json", text)
+        self.backend.delete(*folders)
 
     def clear_drafts(self) -> None:
         """Delete what killed runs left half written, unless some step is at work in the store."""

@@ -95,7 +95,7 @@ def effort_model(step: Step[ServingSettings]) -> Output:
 
 def _looked_back_on(scope: Scope, issue: str) -> list[str]:
     def published(upstream: Asset) -> pl.DataFrame:
-        files = scope.store.files(scope.records(upstream).values())
+        files = scope.store.tables(scope.records(upstream).values())
         return read_table(files) if files else upstream.schema.dtypes.to_frame()
 
     calendar = scope.settings(HistorySettings).calendar(published(closed_seasons), list(published(fleet_gears)["gear"]))

@@ -31,7 +31,6 @@ from fish_assets.ocean.reader import SUFFIXES, is_typical, read_ocean
 from fish_assets.ocean.settings import DAILY_FIELDS, MONTHLY_FIELDS, OceanSources
 from fish_assets.periods import shift
 from fish_assets.quality.schema import Rule
-from fish_assets.store.store import CUBE, TABLE
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.tables.reading import Reading
 from fish_assets.tables.settings import TableSource
@@ -133,6 +132,7 @@ def _stand_ins(scope: Scope, day: str) -> list[str]:
         ),
     ],
     threaded=False,
+    code_version=2,
 )
 def ocean_daily(step: Step[OceanSettings]) -> Output:
     """Each field on the cells' corners, as it was known by the day's end, with a flag for what stands in."""
@@ -181,12 +181,12 @@ def history_needs(pick: Picker, inputs: Sequence[Asset] = ()) -> list[Need]:
 
 def history_of(step: Step, inputs: Sequence[Asset] = ()) -> tuple[History, Sequence[str], Grid]:
     """The days that a step picked through `history_needs`, with their gears and grid."""
-    (gears, grid), rasters = gears_and_grid(step), step.files(effort_rasters, CUBE)
-    files = {daily: step.files(daily, TABLE if daily is evening_boats else CUBE) for daily in inputs}
-    for daily, by_day in files.items():
-        if by_day and (lacking := rasters.keys() - by_day.keys()):
+    (gears, grid), rasters = gears_and_grid(step), step.cubes(effort_rasters)
+    for daily in inputs:
+        if step.picked(daily) and (lacking := rasters.keys() - step.picked(daily)):
             raise UserError(f"{daily.name} is not materialized for {min(lacking)}. Run that first.")
-    evenings, oceans = files.get(evening_boats, {}), files.get(ocean_daily, {})
+    evenings = step.files(evening_boats) if evening_boats in inputs else {}
+    oceans = step.cubes(ocean_daily) if ocean_daily in inputs else {}
     history = streamed_history(
         rasters,
         evenings,

@@ -103,6 +103,7 @@ def gears_and_grid(step: Step) -> tuple[list[str], Grid]:
     when=has_rasters,
     needs=[same(effort_cells), every(fleet_gears)],
     threaded=False,
+    code_version=2,
 )
 def effort_rasters(step: Step[GridSettings]) -> Output:
     """Fishing hours, presence hours and vessels as day x gear x lat x lon. A day without a feed is NaN."""

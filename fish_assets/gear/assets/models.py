@@ -29,6 +29,7 @@ from fish_assets.gear.settings import Gear
 from fish_assets.learning.cards import CARD, ModelSettings, Precision, asked_for, model_card
 from fish_assets.learning.promotion import Losses, ServedSettings, served_output
 from fish_assets.learning.splits import held_out_from
+from fish_assets.store.cubes import open_cube
 from fish_assets.tracks.assets import DaySettings, daily_asset
 from fish_assets.tracks.gears import UNKNOWN
 from fish_assets.voyages.assets.trips import voyages
@@ -80,7 +81,7 @@ def _image_asset(model: str) -> Asset:
         from fish_assets.gear import networks, scoring
 
         settings, (training, test, gears) = step.settings, training_and_test(step)
-        images = np.concatenate([cube["image"].values for cube in step.cubes(track_images)])
+        images = np.concatenate([open_cube(cube)["image"].values for cube in step.cubes(track_images).values()])
         ids = step.table(track_images, INDEX).filter(pl.col("weeded_out").is_null())["voyage_id"]
         labels, roles = scoring.image_roles(ids.to_list(), training.heads, test.heads, gears)
         if missing := {"train", "validate", "test"} - set(roles):

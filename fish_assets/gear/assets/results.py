@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-import xarray as xr
 
 from fish_assets.engine.asset import Output, asset, every
 from fish_assets.engine.settings import has
@@ -19,16 +18,16 @@ from fish_assets.gear.assets.samples import INDEX, track_images
 from fish_assets.learning.cards import read_card
 from fish_assets.quality.schema import SCORES
 from fish_assets.report.exports import Labels
-from fish_assets.store.store import CUBE
+from fish_assets.store.cubes import open_cube
 
 
 def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:
     """The days' images follow each other in the order of their index, so only the days that hold one are opened."""
     drawn = step.table(track_images, INDEX).filter(pl.col("weeded_out").is_null())["voyage_id"]
-    cubes, counts = step.files(track_images, CUBE), step.measures(track_images, "rows")
+    cubes, counts = step.cubes(track_images), step.measures(track_images, "rows")
     places = [(cube, place) for day, cube in cubes.items() for place in range(int(counts[day]))]
     return {
-        voyage: xr.open_zarr(cube, consolidated=False, chunks=None)["image"][place].values
+        voyage: open_cube(cube)["image"][place].values
         for voyage, (cube, place) in zip(drawn, places, strict=True)
         if voyage in voyage_ids
     }

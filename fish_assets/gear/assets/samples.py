@@ -56,7 +56,7 @@ def days_sailed(scope: Scope, day: str) -> list[str]:
     return span(max(scope.once("first days", first_days)[day], shift(day, 1 - MAX_VOYAGE_DAYS)), day)
 
 
-@daily_asset("gear", schemas.HABITS, when=has("gear"), needs=[same(clean_tracks, 1, 1), PORT_LIST])
+@daily_asset("gear", schemas.HABITS, when=has("gear"), needs=[same(clean_tracks, 1, 1), PORT_LIST], code_version=2)
 def track_habits(step: Step[PortSettings]) -> Output:
     """How and where each stretch of the day was spent, as hours that add up to voyages and vessels."""
     from fish_assets.gear import habits
@@ -106,7 +106,7 @@ def samples_of(step: Step, vessels: bool = True, trips: bool = True) -> "Samples
     from fish_assets.gear.samples import make_samples
 
     ended = voyages_ending(step) if trips else voyages.schema.dtypes.to_frame()
-    stretches = step.table(track_habits, HOURS).rechunk()  # hundreds of columns, each in a piece for every day
+    stretches = step.table(track_habits, HOURS).rechunk()
     return make_samples(stretches, step.table(track_habits, PLACES), ended, vessels)
 
 

@@ -41,6 +41,7 @@ from fish_assets.learning.splits import last_refit
 from fish_assets.ocean.assets import climate_files
 from fish_assets.periods import shift
 from fish_assets.quality.schema import Rule
+from fish_assets.store.cubes import open_cube
 
 
 class ForecastSettings(GridSettings, ModelSettings):
@@ -150,7 +151,7 @@ def _nowcast_asset(model: str) -> Asset:
             raise NotEnoughData("onehot_cubes is not materialized for every month that ground_samples is.")
         settings, ranges = step.settings, step.table(onehot_ranges)
         samples = settings.of_first_species(step.table(ground_samples))
-        codes = Codes.from_cubes(step.cubes(onehot_cubes))
+        codes = Codes.from_cubes(list(map(open_cube, step.cubes(onehot_cubes).values())))
         if len(codes.months) != samples.height:
             raise UserError("onehot_cubes is older than ground_samples. Materialize it first.")
         is_test = samples["month"] >= settings.holdout(step.picked(ground_samples))[0]
