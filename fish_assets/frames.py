@@ -10,8 +10,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from fish_assets.errors import UserError
 
@@ -50,28 +48,40 @@ def read_table(files: TableFile | Sequence[TableFile]) -> pl.DataFrame:
         raise
 
 
-def _coded(texts: pl.Series) -> tuple[pa.Array, np.ndarray, np.ndarray | int]:
-    """Some texts, a place among them for each run of rows, and the runs' lengths. A null's place is past the last."""
-    lengths: np.ndarray | int = 1
-    if texts.dtype == pl.Categorical and len(texts) > _ROWS_WORTH_RUNS:  # a track repeats its vessel and its gear
-        codes = texts.to_physical().to_numpy()
+def _coded(texts: pl.Series) -> tuple[list[str], np.ndarray, np.ndarray | int]:
+    """The distinct texts, a place among them for each run of rows, and the runs' lengths. A null's place is -1.
+
+    In NumPy and Arrow, since each Polars operation has a fixed cost that is more than a small day's rows take.
+    """
+    if not isinstance(dtype := texts.dtype, pl.Categorical) or texts.has_nulls():
+        coded = texts.cast(pl.String).rechunk().to_arrow().dictionary_encode()
+        places = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+        return coded.dictionary.to_pylist(), places.to_numpy(), 1
+    codes, lengths = texts.to_physical().to_numpy(), 1
+    if len(codes) > _ROWS_WORTH_RUNS:  # a track repeats its vessel and its gear
         starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
-        texts, lengths = texts.gather(starts), np.diff(starts, append=len(codes))
-    # In Arrow, since each Polars operation has a fixed cost that is more than a small day's rows take.
-    coded = texts.rechunk().to_arrow().dictionary_encode()
-    places = coded.indices.fill_null(len(coded.dictionary)) if coded.null_count else coded.indices
-    return coded.dictionary, places.to_numpy(), lengths
+        codes, lengths = codes[starts], np.diff(starts, append=len(codes))
+    is_used, categories = np.bincount(codes) > 0, dtype.categories
+    return [categories[code] for code in np.flatnonzero(is_used).tolist()], (is_used.cumsum() - 1)[codes], lengths
+
+
+def _ranked(texts: pl.Series) -> tuple[list[str], np.ndarray]:
+    names, codes, lengths = _coded(texts)
+    order = sorted(range(len(names)), key=names.__getitem__)
+    places = np.full(len(names) + 1, -1, np.int32)
+    places[order] = np.arange(len(order))
+    return [names[place] for place in order], places[codes].repeat(lengths)
+
+
+def ranks(texts: pl.Series) -> np.ndarray:
+    """Each row's place among the distinct texts, in alphabetical order. A null is -1."""
+    return _ranked(texts)[1]
 
 
 def factorize(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The distinct texts in alphabetical order, and each row's place among them. A null is -1."""
-    names, codes, lengths = _coded(texts)
-    names = names.cast("large_string")
-    order = pc.sort_indices(names).to_numpy()
-    order = order[np.bincount(codes, minlength=len(names))[order] > 0]
-    places = np.full(len(names) + 1, -1, np.int32)
-    places[order] = np.arange(len(order))
-    return pl.Series(texts.name, names.take(order), pl.String), places[codes].repeat(lengths)
+    """The distinct texts in alphabetical order, and the `ranks`."""
+    names, places = _ranked(texts)
+    return pl.Series(texts.name, names, pl.String), places
 
 
 def as_text(values: pl.Expr, spell: Callable[[Any], str]) -> pl.Expr:
@@ -92,7 +102,7 @@ def _digest(text: str) -> bytes:
 def text_hashes(texts: pl.Series) -> np.ndarray:
     """A 64-bit number for each text, and 0 for a null. No library's upgrade can change it."""
     names, codes, lengths = _coded(texts)
-    digests = b"".join(map(_digest, names.to_pylist()))
+    digests = b"".join(map(_digest, names))
     return np.frombuffer(digests + bytes(8), "<u8")[codes].repeat(lengths)
 
 

@@ -105,8 +105,16 @@ def _all_staged(
     else:
         stage = partial(_stage, asset, scope, job, use_device)
         # The first goes alone, so that imports, compiling and shared look-ups happen once and in one thread.
-        yield stage(keys[0])
+        first = stage(keys[0])
+        if catalogue and THREADS > 1 and _count_new_parts(asset, scope, first.record) >= helpers.LEAST_KEYS:
+            helpers.start_early(catalogue.__module__)
+        yield first
         yield from in_parallel(stage, keys[1:]) if asset.threaded else map(stage, keys[1:])
+
+
+def _count_new_parts(asset: Asset, scope: Scope, record: Record) -> int:
+    """Each new part of a source is a partition that is about to be made."""
+    return len(record.parts.items() - scope.parts(asset).items()) if isinstance(asset, Ingest) else 0
 
 
 def _stager_in_a_helper(

@@ -8,13 +8,17 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from importlib import import_module
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
 
 from fish_assets.errors import UserError
 from fish_assets.threads import THREADS
+
+if TYPE_CHECKING:
+    from loky import ProcessPoolExecutor
 
 R = TypeVar("R")
 Work = Callable[[str], R]
@@ -27,6 +31,11 @@ _prepared: dict[str, Work] = {}
 def _set_up() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     gc.set_threshold(100_000)
+
+
+def _load(modules: Sequence[str]) -> None:
+    for module in modules:
+        import_module(module)
 
 
 def _work_through(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str]) -> tuple[list[R], Exception | None]:
@@ -44,13 +53,23 @@ def _work_through(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str])
     return done, None
 
 
-def in_helpers(prepare: Callable[[], Work[R]], keys: Sequence[str]) -> Iterator[R]:
-    """`map(prepare(), keys)`, with `prepare` called once in each helper. Helpers that stay idle end by themselves."""
+def _pool() -> "ProcessPoolExecutor":
     from loky import get_reusable_executor
     from loky.backend.context import ctx_loky  # by name, joblib's copy of loky would be taken
 
     environment = {**os.environ, "POLARS_MAX_THREADS": str(max(pl.thread_pool_size() // THREADS, 1))}
-    pool = get_reusable_executor(THREADS, ctx_loky, timeout=_IDLE_SECONDS, initializer=_set_up, env=environment)
+    return get_reusable_executor(THREADS, ctx_loky, timeout=_IDLE_SECONDS, initializer=_set_up, env=environment)
+
+
+def start_early(*modules: str) -> None:
+    """So that they load their libraries while this process does something else."""
+    for _ in range(THREADS):
+        _pool().submit(_load, modules)
+
+
+def in_helpers(prepare: Callable[[], Work[R]], keys: Sequence[str]) -> Iterator[R]:
+    """`map(prepare(), keys)`, with `prepare` called once in each helper. Helpers that stay idle end by themselves."""
+    pool = _pool()
     job, firsts = uuid.uuid4().hex, range(0, len(keys), _KEYS_IN_A_ROW)
     submitted = (pool.submit(_work_through, job, prepare, keys[first : first + _KEYS_IN_A_ROW]) for first in firsts)
     # Far enough ahead that they go on while their results are published.

@@ -9,6 +9,7 @@ from fish_assets.geo.box import wrap_longitude
 from fish_assets.geo.coast import is_land
 from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, degrees_east, in_space, km_between
 from fish_assets.kernels import kernel
+from fish_assets.monitoring.schemas import SPELLS
 from fish_assets.monitoring.spells import spells_of
 from fish_assets.tracks.fixes import HOUR, Track, follows, track_of
 from fish_assets.voyages.ports import nearest_shore
@@ -59,6 +60,8 @@ def meetings(fixes: pl.DataFrame, bounds: tuple[int, int]) -> pl.DataFrame:
     points = np.column_stack([in_space(lat, lon), slot * _KM_BETWEEN_SLOTS])
     tree = cKDTree(points, balanced_tree=False, compact_nodes=False)
     one, other = tree.query_pairs(TOGETHER_KM, output_type="ndarray").T
+    if not len(one):
+        return SPELLS.dtypes.to_frame()
     is_offshore = nearest_shore(lat[one], lon[one])[0] >= OFFSHORE_KM
     one, other = one[is_offshore], other[is_offshore]
     pairs, first, pair = np.unique(vessel[one] * len(names) + vessel[other], return_index=True, return_inverse=True)

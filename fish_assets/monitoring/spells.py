@@ -14,6 +14,8 @@ _SAME_THING = ("vessel_id", "kind", "subject")
 
 def spells_of(rows: pl.DataFrame, kind: str) -> pl.DataFrame:
     """From rows with some of the columns of `SPELLS`. Each stands for one fix, unless it says otherwise."""
+    if rows.is_empty():
+        return SPELLS.dtypes.to_frame()
     blank: dict[str, Any] = dict.fromkeys(SPELLS.dtypes) | {"fixes": 1, "kind": pl.lit(kind)}
     return joined(
         SPELLS.conform(rows.with_columns(**{name: blank[name] for name in blank if name not in rows.columns}))

@@ -2,10 +2,8 @@
 
 import logging
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
-from itertools import product
+from functools import cache, partial
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -95,31 +93,33 @@ def outcomes_of(checks: Sequence[Check], data: pl.DataFrame | xr.Dataset) -> lis
 def broken_rules(rules: Sequence[Rule], measures: Sequence[dict[str, float]]) -> list[list[Rule]]:
     """For each partition's measures, the rules that they break.
 
-    One validation serves them all, since it costs as much as making a month. Rules with the same bounds share an
-    expectation, over a column that has a row for each of them and each partition.
+    One validation serves them all, since it costs as much as making a month. Its table has a row for each rule and
+    partition, with the measure and its bounds, so that two expectations cover any number of rules.
     """
     _batch_definition()
     import great_expectations as gx
 
-    cases: dict[tuple[float | None, float | None], list[tuple[int, int]]] = defaultdict(list)
-    for (number, rule), (partition, measured) in product(enumerate(rules), enumerate(measures)):
-        if rule.measure in measured:
-            cases[rule.low, rule.high].append((partition, number))
-    columns = {
-        str(bounds): pd.Series([measures[partition][rules[number].measure] for partition, number in pairs], dtype=float)
-        for bounds, pairs in cases.items()
-    }
-    expectations = [
-        gx.expectations.ExpectColumnValuesToBeBetween(column=str((low, high)), min_value=low, max_value=high)
-        for low, high in cases
+    cases = [
+        (partition, rule, measured[rule.measure])
+        for partition, measured in enumerate(measures)
+        for rule in rules
+        if rule.measure in measured
     ]
-    by_column, failed = dict(zip(columns, cases.values(), strict=True)), []
-    for result in _validated(pd.DataFrame(columns), gx.ExpectationSuite("rules", expectations), "COMPLETE").results:
+    rows = pd.DataFrame(
+        [(value, rule.low, rule.high) for _, rule, value in cases], None, ["value", "low", "high"], float
+    )
+    at_least = partial(
+        gx.expectations.ExpectColumnPairValuesAToBeGreaterThanB, or_equal=True, ignore_row_if="either_value_is_missing"
+    )
+    suite = gx.ExpectationSuite(
+        "rules", [at_least(column_A="value", column_B="low"), at_least(column_A="high", column_B="value")]
+    )
+    failed: set[int] = set()
+    for result in _validated(rows, suite, "COMPLETE").results:
         if not result.success:
-            own_cases = by_column[result.expectation_config.kwargs["column"]]
             # An expectation that could not be evaluated names no rows, and fails them all.
-            failed += [own_cases[row] for row in result.result.get("unexpected_index_list") or range(len(own_cases))]
+            failed.update(result.result.get("unexpected_index_list") or range(len(cases)))
     broken: list[list[Rule]] = [[] for _ in measures]
-    for partition, number in sorted(failed):
-        broken[partition].append(rules[number])
+    for partition, rule, _ in (cases[row] for row in sorted(failed)):
+        broken[partition].append(rule)
     return broken

@@ -41,7 +41,7 @@ class ArchivingFolder(Folder):
         path = self.root / asset_folder / ARCHIVE
         try:
             with closing(sqlite3.connect(path, _BUSY_SECONDS)) as archive, archive:
-                archive.execute(_TABLE)
+                archive.execute(_TABLE)  # a killed run may have left an empty file
                 yield archive
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):

@@ -55,7 +55,7 @@ class Folder:
         return sorted(os.listdir(path)) if (path := self.root / folder).is_dir() else []  # noqa: PTH208
 
     def exists(self, name: str) -> bool:
-        return (self.root / name).exists()
+        return os.path.exists(f"{self.root}/{name}")  # noqa: PTH110
 
     def read_all(self, names: Sequence[str]) -> list[bytes | None]:
         def read(name: str) -> bytes | None:

@@ -82,6 +82,8 @@ class Store:
         self.backend = Bucket(str(place)) if is_url(place) else ArchivingFolder(Path(place).expanduser().absolute())
         self.root = self.backend.root
         self.results = self.root / "results"
+        self._last_read: dict[str, dict[bytes | None, Record | None]] = {}
+        """Each asset's records by their text, since every step of a run reads years of them."""
         if (found := self._format()) and found > FORMAT_VERSION:
             raise UserError(f"{self} is a store of format {found}, from a newer fish-assets. Upgrade.")
 
@@ -155,8 +157,10 @@ class Store:
         """The published partitions of an asset, in order. One whose object was deleted counts only `with_lost`."""
         texts = self.backend.read_folder(f"assets/{asset}/records")
         objects, found = set(self._names(asset, "objects") if texts else ()), {}
+        known = self._last_read.get(asset, {})
+        parsed = self._last_read[asset] = {text: known.get(text) or _parsed(text) for text in texts.values()}
         for name, text in texts.items():
-            if (record := _parsed(text)) and (with_lost or record.object_name in objects):
+            if (record := parsed[text]) and (with_lost or record.object_name in objects):
                 found[record.partition] = record
             elif (newer := self._read(name)[0]) and self.holds(newer):  # published meanwhile
                 found[newer.partition] = newer
@@ -223,9 +227,9 @@ class Store:
         # New code may change only the order of rows, which their hash ignores.
         version = fingerprint([recipe.code_version, hashes])
         target = object_folder(asset, f"{key}.{version}")
-        if sums := self.read_json(f"{target}/{_SUMS}"):
-            return Staged(version, sums, {})
         if self.backend.exists(f"{target}/{_SUMS}"):
+            if sums := self.read_json(f"{target}/{_SUMS}"):
+                return Staged(version, sums, {})
             self.backend.delete(target)
         is_small = sum(size_in_memory(name, payload) for name, payload in files.items()) < MOST_ARCHIVED_BYTES
         if one_of_many and is_small and isinstance(self.backend, ArchivingFolder):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fish_assets.frames import factorize
+from fish_assets.frames import ranks
 from fish_assets.kernels import inner
 
 HOUR = 3_600_000
@@ -34,9 +34,7 @@ def _writable(column: pl.Series) -> np.ndarray:
 
 
 def track_of(fixes: pl.DataFrame) -> Track:
-    return Track(
-        factorize(fixes["vessel_id"])[1], _writable(fixes["time"]), _writable(fixes["lat"]), _writable(fixes["lon"])
-    )
+    return Track(ranks(fixes["vessel_id"]), _writable(fixes["time"]), _writable(fixes["lat"]), _writable(fixes["lon"]))
 
 
 def speeds_of(fixes: pl.DataFrame) -> np.ndarray:
@@ -46,7 +44,7 @@ def speeds_of(fixes: pl.DataFrame) -> np.ndarray:
 
 def vessel_and_time(fixes: pl.DataFrame) -> np.ndarray:
     """One integer per fix that sorts by vessel and then time, since sorting on two columns is far slower."""
-    return (factorize(fixes["vessel_id"])[1].astype(np.int64) << _TIME_BITS) | fixes["time"].to_numpy().view(np.int64)
+    return (ranks(fixes["vessel_id"]).astype(np.int64) << _TIME_BITS) | fixes["time"].to_numpy().view(np.int64)
 
 
 def in_order(fixes: pl.DataFrame) -> pl.DataFrame:
@@ -65,14 +63,15 @@ def with_margins(
     days: Sequence[pl.DataFrame], bounds: tuple[int, int], hours: float, rows: int | None = None
 ) -> pl.DataFrame:
     """A day's fixes, and of the days around it those within `hours`, at most `rows` of them for each vessel."""
-    kept = []
+    (start, end), margin, kept = bounds, round(hours * HOUR), []
     for fixes in days:
-        if fixes.height and not bounds[0] <= (first := fixes["time"].to_physical()[0]) < bounds[1]:
-            near = during(bounds, hours)
+        if len(time := fixes["time"].to_numpy().view(np.int64)) and not start <= time[0] < end:
+            near = (start - margin <= time) & (time < end + margin)
             if rows:
-                vessel = pl.col("vessel_id").to_physical()
-                near &= vessel.ne_missing(vessel.shift(-rows if first < bounds[0] else rows))
-            fixes = fixes.filter(near)
+                vessel = fixes["vessel_id"].to_physical().to_numpy()
+                # Those with `rows` more of their vessel between them and the day go.
+                near[slice(-rows) if time[0] < start else slice(rows, None)] &= vessel[rows:] != vessel[:-rows]
+            fixes = fixes.filter(pl.Series(near))
         kept.append(fixes)
     return in_order(pl.concat(kept, rechunk=True))
 

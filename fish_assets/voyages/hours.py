@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from fish_assets.frames import factorize
+from fish_assets.frames import ranks
 from fish_assets.geo.box import cell_index, wrap_longitude
 from fish_assets.geo.distance import degrees_east
 from fish_assets.kernels import kernel
@@ -112,7 +112,7 @@ def cell_hours(
     half at each end.
     """
     size, fishing = 1 / cells_per_degree, fixes["fishing"].to_numpy(writable=True)
-    track, gear = track_of(fixes), factorize(fixes["gear"])[1]
+    track, gear = track_of(fixes), ranks(fixes["gear"])
     owner, row, column, present, fished = _visits(
         track, gear, fishing, *bounds, size, longest_of(fixes), float(max_speed_kn)
     )
@@ -149,7 +149,7 @@ def feed_coverage(fixes: pl.DataFrame, bounds: tuple[int, int]) -> float:
 
     followed = np.cumsum(count_from(track.time - before) - count_from(track.time + after))[:slots]
     running = followed[margin:-margin] >= max(MIN_ACTIVE_SHARE * followed.max(), 1)
-    if followed.max() < LARGE_FLEET:
+    if followed.max() < LARGE_FLEET and not running.all():
         running |= _missed_at_sea(fixes, origin + FEED_SLOT * np.arange(margin, slots - margin)) < MIN_MISSED
     # A day with any fix is partial, not missing.
     return round(max(float(running.mean()), 0.001), 3)

@@ -71,6 +71,8 @@ class Harbours:
 
         `surely` asks for more: a place where nobody fishes, at a listed port or well inland.
         """
+        if not len(lat):
+            return np.zeros(0, bool)
         lat, lon, place = _distinct(lat, lon, _STEPS_PER_DEGREE)
 
         def within(tree: cKDTree | None, km: float) -> np.ndarray:

@@ -51,26 +51,24 @@ def stretches(fixes: pl.DataFrame, harbours: Harbours, max_speed_kn: float = 30)
     first = np.flatnonzero(starts)
     last = np.append(first[1:], len(starts)) - 1
     miles = _sound_miles(distances_km(track.lat[:-1], track.lon[:-1], track.lat[1:], track.lon[1:]), gap, max_speed_kn)
-    table = fixes.select("vessel_id", "gear")[last].with_columns(
-        in_port=in_port[first],
-        fixes=last - first + 1,
-        distance_nm=np.add.reduceat(np.append(0, miles) * ~starts, first),
-        path=_paths(track, starts, ~in_port),
-    )
+    ends = np.concatenate([first, last])
+    # A stay is named by its middle, which is the berth and not the harbour mouth.
+    is_stay = np.tile(in_port[first], 2)
+    named = np.where(is_stay, np.tile((first + last) // 2, 2), ends)
+    lat, lon = track.lat[named], track.lon[named]
+    ports = harbours.names(lat, lon).scatter(np.flatnonzero(~is_stay & ~harbours.holds(lat, lon)), None)
+    columns = {
+        "in_port": in_port[first],
+        "fixes": last - first + 1,
+        "distance_nm": np.add.reduceat(np.append(0, miles) * ~starts, first),
+        "path": _paths(track, starts, ~in_port),
+    }
     speed = speeds_of(fixes)
-    for end, rows in (("start", first), ("end", last)):
-        # A stay is named by its middle, which is the berth and not the harbour mouth.
-        named = np.where(in_port[first], (first + last) // 2, rows)
-        lat, lon = track.lat[named], track.lon[named]
-        at_shore = in_port[first] | harbours.holds(lat, lon)
-        table = table.with_columns(
-            fixes["time"].gather(rows).alias(end),
-            pl.Series(f"{end}_lat", track.lat[rows]),
-            pl.Series(f"{end}_lon", track.lon[rows]),
-            pl.when(pl.Series(at_shore)).then(harbours.names(lat, lon)).alias(f"{end}_port"),
-            pl.Series(f"{end}_at_rest", speed[rows] < AT_REST_KN),
-        )
-    return table
+    for end, rows, port in (("start", first, ports[: len(first)]), ("end", last, ports[len(first) :])):
+        columns[end] = fixes["time"][rows]
+        columns |= {f"{end}_lat": track.lat[rows], f"{end}_lon": track.lon[rows], f"{end}_port": port}
+        columns[f"{end}_at_rest"] = speed[rows] < AT_REST_KN
+    return fixes["vessel_id", "gear"][last].hstack(pl.DataFrame(columns))
 
 
 def _position(lon: str, lat: str) -> pl.Expr:
