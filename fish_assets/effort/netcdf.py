@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from fish_assets.effort.history import LEADS
 from fish_assets.effort.rasters import planes_of
 from fish_assets.geo.grid import Grid
-from fish_assets.geo.netcdf import axes_of, in_hours, writing_maps
+from fish_assets.geo.netcdf import axes_of, copy_maps, in_hours, writing_maps
 from fish_assets.periods import shift, span
 
 _VARIABLES = {
@@ -20,6 +21,18 @@ _VARIABLES = {
 }
 
 
+class Earlier(NamedTuple):
+    file: Path
+    days: int
+    """This many of its first days are as they would be written now."""
+
+
+def variables_of(shared: pl.DataFrame) -> list[str]:
+    lacking = {name for name in ("presence_hours", "vessels") if shared.height and shared[name].is_null().all()}
+    lacking |= set() if shared["includes_predicted_gear"].any() else {"includes_predicted_gear"}
+    return [name for name in _VARIABLES if name not in lacking]
+
+
 def write_effort_netcdf(
     shared: pl.DataFrame,
     days: pl.DataFrame,
@@ -28,20 +41,23 @@ def write_effort_netcdf(
     masked: bool,
     attributes: dict[str, str],
     path: Path,
+    earlier: Earlier | None = None,
 ) -> None:
     """In a masked file, hidden cells and empty ones are alike missing, so that no gap betrays a lone boat."""
-    lacking = {name for name in ("presence_hours", "vessels") if shared.height and shared[name].is_null().all()}
-    lacking |= set() if shared["includes_predicted_gear"].any() else {"includes_predicted_gear"}
-    variables = {name: described for name, described in _VARIABLES.items() if name not in lacking}
+    variables = {name: _VARIABLES[name] for name in variables_of(shared)}
     coverage = ("time", days["coverage"].to_numpy(), {"long_name": "Share of the day with a feed", "units": "1"})
     frame = axes_of(days["date"].to_list(), gears, grid, attributes["timezone"]).assign(coverage=coverage)
-    by_day = shared.partition_by("date", as_dict=True)
+    fed, settled = days.with_row_index("place").filter(pl.col("coverage") > 0), earlier.days if earlier else 0
+    new = fed.filter(pl.col("place") >= settled)
+    by_day = shared.join(new, "date", "semi").partition_by("date", as_dict=True)
     with writing_maps(path, frame.assign_attrs(attributes), variables) as put:
-        for day in days.filter(pl.col("coverage") > 0)["date"]:
+        for day in new["date"]:
             for name in variables:
                 put(
                     name, day, planes_of(by_day.get((day,), shared.clear()), name, gears, grid, np.nan if masked else 0)
                 )
+    if earlier:
+        copy_maps(earlier.file, path, variables, fed.filter(pl.col("place") < settled)["place"].to_list())
 
 
 def write_forecast_netcdf(

@@ -89,8 +89,7 @@ class GearModel(Saved):
     def inputs(self, samples: Samples) -> np.ndarray:
         if self.known_places is None:
             return _inputs(self.view, samples, None)
-        seen = places.visits(samples)
-        return _inputs(self.view, samples, places.neighbour_features(seen, self.known_places, samples.heads.height))
+        return _inputs(self.view, samples, places.neighbour_features(samples, self.known_places))
 
     def margins(self, samples: Samples) -> np.ndarray:
         if samples.heads.is_empty():
@@ -112,14 +111,8 @@ def fit(view: View, samples: Samples, gears: list[str], seed: int = 0) -> GearMo
     labels, is_vessel = labels_of(samples.heads, gears), samples.heads["voyage_id"].is_null().to_numpy()
     known = neighbours = None
     if view == "with_position":
-        # A vessel's places are described by other vessels' labels, mostly of other days, as a new one's will be.
-        seen, block = places.visits(samples), vessel_blocks(samples.heads, PLACE_FOLDS)
-        known = places.gear_map(seen, np.where(is_vessel, labels, -1), len(gears))
-        neighbours = places.neighbour_features(seen.clear(), known, len(labels))
-        for fold in np.unique(block):
-            others = places.gear_map(seen, np.where(is_vessel & (block != fold), labels, -1), len(gears))
-            mine = seen.filter((block == fold)[seen["sample"].to_numpy()])
-            neighbours[block == fold] = places.neighbour_features(mine, others, len(labels))[block == fold]
+        blocks = vessel_blocks(samples.heads, PLACE_FOLDS)  # by day first seen, so the others are mostly of other days
+        known, neighbours = places.learn_places(samples, np.where(is_vessel, labels, -1), blocks, len(gears))
     # A rare gear weighs more, or it would seldom be named.
     rarity = np.sqrt(len(labels) / len(gears) / np.bincount(labels)[labels])
     weight = np.where(is_vessel, 1, _VOYAGE_WEIGHT) * rarity

@@ -156,6 +156,6 @@ def _place_of_classes() -> dict[str, int]:
     return {name: place for place, name in enumerate(columns_of(_ALL_TABLES))}
 
 
-def hours_by_class(stretches: pl.DataFrame, names: list[str]) -> np.ndarray:
-    """Stretch x class, for these of `columns_of`."""
-    return stretches["by_class"].to_numpy()[:, [_place_of_classes()[name] for name in names]]
+def places_of(names: list[str]) -> list[int]:
+    """Where these of `columns_of` lie within `by_class`."""
+    return [_place_of_classes()[name] for name in names]

@@ -1,6 +1,8 @@
 """What a classifier sees of a voyage or of a vessel: its stretches, summed and turned into shares."""
 
 from dataclasses import dataclass
+from functools import cache
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,6 +17,7 @@ MIN_SEA_HOURS = 3
 WORKING_KN = 5
 _SHAPE_GRIDS = (4, 8, 16, 32, 64)
 SHARES = "share of sea time: "
+Numbers = TypeVar("Numbers", np.ndarray, pl.Expr)
 
 
 @dataclass(frozen=True)
@@ -84,14 +87,22 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
     )
     members = members.join(heads.select(keys).with_row_index("sample"), keys, nulls_equal=True).sort("sample", "row")
 
-    def shares(in_port: bool, tables: list[tuple[str, ...]], prefix: str) -> pl.DataFrame:
-        some, names = members.filter(in_port=in_port), habits.columns_of(tables)
+    @cache
+    def all_shares(in_port: bool) -> np.ndarray:
+        some = members.filter(in_port=in_port)
         adder = sparse.csr_array(
             (np.ones(some.height, np.float32), (some["sample"], some["row"])), (heads.height, rows.height)
         )
         hours = adder @ rows["hours"].to_numpy()
-        values = adder @ habits.hours_by_class(stretches, names) / np.where(hours > 0, hours, np.nan)[:, None]
-        return pl.DataFrame(values.astype(np.float32), [prefix + name for name in names], orient="row")
+        return (adder @ stretches["by_class"].to_numpy() / np.where(hours > 0, hours, np.nan)[:, None]).astype(
+            np.float32
+        )
+
+    def shares(in_port: bool, tables: list[tuple[str, ...]], prefix: str) -> pl.DataFrame:
+        names = habits.columns_of(tables)
+        return pl.DataFrame(
+            all_shares(in_port)[:, habits.places_of(names)], [prefix + name for name in names], orient="row"
+        )
 
     spots = _places_of(members, places)
     index = pl.DataFrame({"sample": np.arange(heads.height)})
@@ -123,14 +134,15 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
     )
 
 
-def place_number(group: pl.Expr) -> pl.Expr:
-    """One integer for a group, lat and lon, which sorts and joins far faster than they do."""
-    return (group.cast(pl.Int64) * 2**18 + pl.col("lat")) * 2**19 + pl.col("lon")
+def place_number(group: Numbers, lat: Numbers, lon: Numbers) -> Numbers:
+    """One integer for a place and a 64-bit group, which sorts and joins far faster than they do."""
+    return (group * 2**18 + lat) * 2**19 + lon
 
 
 def summed_by_place(places: pl.DataFrame) -> pl.DataFrame:
     """A row for each sample, state and place, by sample."""
-    keys = places.select(place_number(pl.col("sample") * 2 + pl.col("in_port").cast(pl.Int64))).to_series().to_numpy()
+    sample, in_port, lat, lon = (places[name].to_numpy() for name in ("sample", "in_port", "lat", "lon"))
+    keys = place_number(sample * 2 + in_port, lat, lon)
     order = np.argsort(keys, kind="stable")
     firsts = np.flatnonzero(np.diff(keys[order], prepend=np.iinfo(np.int64).min))
     return places[order[firsts]].with_columns(hours=np.add.reduceat(places["hours"].to_numpy()[order], firsts))

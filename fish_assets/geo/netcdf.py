@@ -75,6 +75,18 @@ def writing_maps(
         yield put
 
 
+def copy_maps(source: Path, target: Path, variables: Collection[str], days: Sequence[int]) -> None:
+    """Those at these places on the time axis, still compressed, between two files of `writing_maps`."""
+    import h5py
+
+    with h5py.File(source) as old, h5py.File(target, "a") as new:
+        for name in variables:
+            read, write = old[name].id.read_direct_chunk, new[name].id.write_direct_chunk
+            for corner in ((0, day, 0, 0) for day in days):
+                skipped_filters, chunk = read(corner)
+                write(corner, chunk, skipped_filters)
+
+
 def _library_opens(path: Path) -> bool:
     """A Mac may lack the NetCDF library, and on Windows it cannot open a path with letters outside ASCII."""
     return find_spec("netCDF4") is not None and (sys.platform != "win32" or str(path.absolute()).isascii())

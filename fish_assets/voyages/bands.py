@@ -1,6 +1,6 @@
 """Fishing or not, without labels: a mixture of idling, working and steaming, fitted to each gear's own time at sea."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -128,8 +128,9 @@ def fit_bands(profiles: pl.DataFrame, settled: pl.DataFrame | None = None) -> pl
     seen: dict[str, np.ndarray] = {}
     fitted_on: dict[str, float] = {}
     rows = []
-    for (day, gear), bins in sorted(profiles.partition_by("date", "gear", as_dict=True).items()):
-        seen[gear] = seen.get(gear, 0) + np.bincount(bins["bin"], bins["hours"], SPEED_BINS * TURN_BINS)
+    by_day = profiles.group_by("date", pl.col("gear").cast(pl.String)).agg("bin", "hours").sort("date", "gear")
+    for day, gear, bins, hours in by_day.iter_rows():
+        seen[gear] = seen.get(gear, 0) + np.bincount(bins, hours, SPEED_BINS * TURN_BINS)
         under_way = seen[gear].reshape(SPEED_BINS, TURN_BINS)[_SPEEDS > UNDER_WAY_KN].sum()
         if gear not in fitted_on or under_way > (1 + REFIT_GROWTH) * fitted_on[gear]:
             fitted_on[gear] = under_way
@@ -137,13 +138,16 @@ def fit_bands(profiles: pl.DataFrame, settled: pl.DataFrame | None = None) -> pl
     return pl.DataFrame(rows, ["gear", "date", "low_kn", "high_kn", "hours_seen", "table"], orient="row")
 
 
-def bands_on(bands: pl.DataFrame, day: str) -> dict[str, str]:
-    """Each gear's table as it stood on a day."""
-    return dict(bands.filter(pl.col("date") <= day).sort("date").select("gear", "table").iter_rows())
+def bands_by_day(bands: pl.DataFrame, days: Sequence[str]) -> pl.DataFrame:
+    """Each gear's table as it stood on each day."""
+    wanted = pl.DataFrame({"date": days}, {"date": pl.String}).join(bands.select("gear").unique(), how="cross")
+    fits = bands.select("date", "gear", "table").sort("date")
+    standing = wanted.sort("date", "gear").join_asof(fits, on="date", by="gear", check_sortedness=False)
+    return standing.drop_nulls("table").cast({"gear": pl.String})
 
 
 def fishing_probability(fixes: pl.DataFrame, tables: Mapping[str, str]) -> np.ndarray:
-    """From 0 to 1 for each fix, by its gear's table from `bands_on` and its gear's pattern."""
+    """From 0 to 1 for each fix, by its gear's table from `bands_by_day` and its gear's pattern."""
     track, (gears, gear) = track_of(fixes), factorize(fixes["gear"])
     by_gear = np.zeros((len(gears), SPEED_BINS * TURN_BINS), np.float32)
     for place, name in enumerate(gears):

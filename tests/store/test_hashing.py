@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from fish_assets.frames import factorize
-from fish_assets.store.hashing import part_digests, row_digest, row_hashes
+from fish_assets.store.hashing import content_hash, part_digests, row_digest, row_hashes
 
 
 def long_track():
@@ -38,3 +38,9 @@ def test_a_long_column_of_runs_is_numbered_in_alphabetical_order():
 def test_the_digests_of_parts_are_those_of_their_rows():
     table = long_track().drop_nulls("id")
     assert part_digests(table["id"], table) == {name: row_digest(table.filter(id=name)) for name in ("a", "b", "船")}
+
+
+def test_a_column_of_arrays_is_hashed_by_row_and_by_place():
+    tables = [[[1, 2], [3, 4]], [[2, 1], [3, 4]], [[1, 4], [3, 2]], [[3, 4], [1, 2]]]
+    *different, reordered = (content_hash(pl.DataFrame({"hours": np.array(rows, np.float32)})) for rows in tables)
+    assert len(set(different)) == 3 and reordered == different[0]

@@ -11,6 +11,7 @@ import xarray as xr
 from fish_assets.definitions import build_definitions
 from fish_assets.defs.instance import open_instance
 from fish_assets.defs.runner import run
+from fish_assets.effort import netcdf
 from fish_assets.engine import manifest as ingest
 from fish_assets.project import load_project
 from fish_assets.store import store_for
@@ -116,6 +117,26 @@ def test_gridded_effort_fills_the_same_rasters_and_is_labelled_unmasked(tmp_path
         np.testing.assert_equal(cube["fishing_hours"].sel(gear="trawl", lat=24.05, lon=118.35).values, [0, np.nan, 3])
     assert cube.attrs["masking"] == "unmasked"
     assert "<b>Unmasked.</b>" in (store.results / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_netcdf_takes_its_unchanged_days_from_the_last_one_and_equals_a_new_one(tmp_path, monkeypatch):
+    text = '[effort]\nfiles = "*.csv"\ncells_per_degree = 10\nbox = { west = 118, east = 119, south = 24, north = 25 }'
+    file, copied = write(tmp_path / "fish.toml", text), []
+
+    def copy_maps(source, target, variables, days, copy=netcdf.copy_maps):
+        copied.append(days)
+        copy(source, target, variables, days)
+
+    monkeypatch.setattr(netcdf, "copy_maps", copy_maps)
+    for hours in ({1: 1, 3: 3}, {1: 1, 3: 3, 4: 4}, {1: 1, 3: 7, 4: 4}):
+        rows = "".join(f"2021-03-0{day},24.0,118.3,trawlers,{amount}\n" for day, amount in hours.items())
+        write(tmp_path / "gfw.csv", "date,cell_ll_lat,cell_ll_lon,geartype,fishing_hours\n" + rows)
+        run(load_project(file), store := store_for(file))
+        export = xr.load_dataset(store.results / "effort/effort.nc")["fishing_hours"]
+        expected = [hours.get(day, np.nan) for day in range(1, max(hours) + 1)]
+        np.testing.assert_equal(export.sel(gear="trawl", lat=24.05, lon=118.35).values, expected)
+        assert export.sum() == sum(hours.values())
+    assert copied == [[0, 2], [0]]
 
 
 def test_labelled_tracks_train_a_classifier_that_beats_the_rule(shared, tmp_path):

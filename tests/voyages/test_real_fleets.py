@@ -25,7 +25,9 @@ def cleaned(file, **settings):
 def with_activity(fixes):
     fixes = reporting.with_longest_legs(fixes).with_columns(in_port=ports.find_in_port(fixes, ports.Harbours()))
     fitted = bands.fit_bands(bands.speed_profile(fixes).with_columns(date=pl.lit("2020-01-01")))
-    fishing = bands.fishing_probability(fixes, bands.bands_on(fitted, "2020-01-01")) > 0.5
+    fishing = (
+        bands.fishing_probability(fixes, dict(bands.bands_by_day(fitted, ["2020-01-01"])["gear", "table"].rows())) > 0.5
+    )
     legs = sum(hours.half_legs(track_of(fixes), hours.longest_of(fixes))) / HOUR
     return fixes.with_columns(fishing=pl.Series(fishing) & ~pl.col("in_port"), hours=legs)
 

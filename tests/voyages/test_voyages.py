@@ -156,7 +156,9 @@ def test_the_band_adapts_to_the_fleets_own_towing_speed(tow_kn, gear):
     fleet = towing_fleet(tow_kn, gear)
     fitted = bands.fit_bands(bands.speed_profile(fleet).with_columns(date=pl.lit("2021-03-01")))
     assert tow_kn - 2 < fitted["low_kn"].item() < tow_kn < fitted["high_kn"].item() < tow_kn + 2
-    fishing = pl.Series(bands.fishing_probability(fleet, bands.bands_on(fitted, "2021-03-09")) > 0.5)
+    fishing = pl.Series(
+        bands.fishing_probability(fleet, dict(bands.bands_by_day(fitted, ["2021-03-09"])["gear", "table"].rows())) > 0.5
+    )
     assert f1_score(fleet["label"], fishing) > 0.97
 
 

@@ -1,13 +1,14 @@
 """Daily effort by gear and cell, from tracks or from gridded files, and its exports for sharing."""
 
+import json
 from functools import partial
-from itertools import groupby
-from typing import Annotated
+from itertools import groupby, takewhile
+from typing import Annotated, Any
 
 import polars as pl
 
 from fish_assets.effort import rasters, schemas
-from fish_assets.effort.netcdf import write_effort_netcdf
+from fish_assets.effort.netcdf import Earlier, variables_of, write_effort_netcdf
 from fish_assets.effort.reader import merge_effort
 from fish_assets.engine.asset import CUBE_KINDS, Output, asset, every, parts, same
 from fish_assets.engine.settings import AssetSettings, In, has
@@ -19,6 +20,8 @@ from fish_assets.geo.box import Box
 from fish_assets.geo.grid import Grid, extent_of
 from fish_assets.report.exports import Labels
 from fish_assets.sharing import Masking
+from fish_assets.store.hashing import file_sha256
+from fish_assets.store.store import SUMMARY
 from fish_assets.tables.settings import Overlap
 from fish_assets.tracks.assets import DaySettings, daily_asset, effort_files
 from fish_assets.tracks.gears import UNKNOWN, with_guesses
@@ -26,6 +29,7 @@ from fish_assets.voyages.assets.activity import COVERAGE, CSQUARES, CellsPerDegr
 from fish_assets.voyages.assets.results import MinVessels
 
 GEARS, BOATS, TOTALS, FEW_BOATS = (f"{name}.parquet" for name in ("gears", "boats", "totals", "few_boats"))
+NETCDF = "effort.nc"
 has_effort, has_rasters = has("daily_effort"), has("effort.box")
 
 
@@ -140,6 +144,23 @@ def effort_csquares(step: Step[SquareSettings]) -> Output:
     return Output(table, step.settings.csv_files(csquares=masking.labelled(table)))
 
 
+def _earlier_netcdf(step: Step, layout: dict[str, Any]) -> Earlier | None:
+    """The last file, if it is intact and laid out alike, so that a new day does not compress years of maps again."""
+    if not (previous := step.previous()):
+        return None
+    record, folder = previous
+    before, now = record.recipe.inputs, step.recipe.inputs
+    is_intact = all(
+        (folder / name).exists() and file_sha256(folder / name) == record.files[name] for name in (NETCDF, SUMMARY)
+    )
+    if not is_intact or before[fleet_gears.name] != now[fleet_gears.name]:
+        return None
+    if json.loads((folder / SUMMARY).read_bytes()).get("layout") != layout:
+        return None
+    days = zip(before[effort_cells.name].items(), now[effort_cells.name].items(), strict=False)
+    return Earlier(folder / NETCDF, len(list(takewhile(lambda pair: pair[0] == pair[1], days))))
+
+
 @asset(
     "effort",
     schemas.FEED_DAYS,
@@ -165,11 +186,11 @@ def effort_maps(step: Step[SharingSettings]) -> Output:
     whole, recent = rasters.for_the_map(shared, days["date"])
     files |= {"whole.parquet": whole, "recent.parquet": recent, TOTALS: masking.labelled(totals)}
     files[FEW_BOATS] = rasters.days_of_few_boats(cells, boats, masking)
+    layout = {"masking": rule, "variables": variables_of(shared)}
     if settings.box:
         attributes = {"title": settings.title("daily effort"), "masking": rule, "timezone": settings.timezone}
-        files["effort.nc"] = partial(
-            write_effort_netcdf, shared, days, *gears_and_grid(step), masking.applies, attributes
-        )
+        arguments = shared, days, *gears_and_grid(step), masking.applies, attributes
+        files[NETCDF] = partial(write_effort_netcdf, *arguments, earlier=_earlier_netcdf(step, layout))
     hidden = totals.filter(pl.col("hours").is_null())
     stages = {"hours": everywhere, "hours_in_box": cells, "hours_shown": shared}
     measures = {name: _hours(rows.join(hidden, "gear", "anti")) for name, rows in stages.items()}
@@ -178,5 +199,5 @@ def effort_maps(step: Step[SharingSettings]) -> Output:
         files,
         measures | {"hidden_gears": hidden.height},
         [rule],
-        summary={"hours": {name: round(hours, 3) for name, hours in measures.items()}},
+        summary={"hours": {name: round(hours, 3) for name, hours in measures.items()}, "layout": layout},
     )

@@ -143,7 +143,6 @@ def _classified(step: Step, vessels: bool) -> pl.DataFrame:
     "gear",
     schemas.VERDICTS,
     when=has("gear"),
-    threaded=False,
     needs=[parts(voyages), every(track_habits, days_sailed), every(gear_model)],
 )
 def gear_predictions(step: Step) -> Output:

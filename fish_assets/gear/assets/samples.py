@@ -76,7 +76,6 @@ def track_habits(step: Step[PortSettings]) -> Output:
     kinds=CUBE_KINDS,
     when=has("gear"),
     needs=[parts(voyages), every(clean_tracks, days_sailed)],
-    threaded=False,
 )
 def track_images(step: Step[DrawingSettings]) -> Output:
     """The paper's picture of each voyage that ends on this day, unless it is sparse, broken or featureless."""

@@ -67,7 +67,7 @@ def speed_profiles(step: Step[PortSettings]) -> Output:
 @asset("activity", schemas.BANDS, needs=[every(speed_profiles)], when=has("tracks"), may_be_empty=True)
 def speed_bands(step: Step) -> Output:
     """How each gear moves when it fishes, learnt without labels. A day's bands never depend on a later day."""
-    from fish_assets.voyages.bands import bands_on, fit_bands
+    from fish_assets.voyages.bands import bands_by_day, fit_bands
 
     settled = None
     if previous := step.previous():
@@ -75,9 +75,8 @@ def speed_bands(step: Step) -> Output:
         changed = record.recipe.inputs[speed_profiles.name].items() ^ step.recipe.inputs[speed_profiles.name].items()
         settled = read_table(folder / TABLE).filter(pl.col("date") < min((day for day, _ in changed), default=""))
     bands = schemas.BANDS.conform(fit_bands(step.table(speed_profiles), settled))
-    rows = [(day, day, *band) for day in step.picked(speed_profiles) for band in bands_on(bands, day).items()]
     return Output(
-        bands, parts=pl.DataFrame(rows, dict.fromkeys(("part", "date", "gear", "table"), pl.String), orient="row")
+        bands, parts=bands_by_day(bands, step.picked(speed_profiles)).select(pl.col("date").alias("part"), pl.all())
     )
 
 
