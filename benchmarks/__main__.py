@@ -4,7 +4,6 @@ python -m benchmarks [SYSTEM...] [small] [usual] [tenfold]      simulated inputs
 python -m benchmarks PROJECT.toml [SYSTEM...]                   the overhead of a real run, and of a rerun
 """
 
-import json
 import sys
 import time
 from pathlib import Path
@@ -12,7 +11,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.inputs import SIZES, WRITERS, write_project
-from benchmarks.timing import seconds_at_work, timed
+from benchmarks.timing import dagster_run, seconds_at_work, timed
 
 ROUNDS = 5
 LOAD = "from fish_assets.definitions import defs; defs().get_repository_def().load_all_definitions()"
@@ -20,7 +19,7 @@ STEP = "import sys; from benchmarks import __main__ as steps; getattr(steps, sys
 
 
 def write(system: str, size: str, folder: str) -> None:
-    write_project(system, size, Path(folder))
+    write_project(system, SIZES[size], Path(folder))
 
 
 def call(system: str, warm_up: str, project: str) -> None:
@@ -32,19 +31,6 @@ def call(system: str, warm_up: str, project: str) -> None:
     started = time.perf_counter()
     fish_assets.run(project, system, store=Path(project) / "python")
     print(time.perf_counter() - started)
-
-
-def dagster_run(system: str, project: Path) -> float:
-    from fish_assets.defs.instance import dagster_home
-    from fish_assets.store import Store
-
-    (store := Store(project / "launched")).create()
-    (config := project / "run.yaml").write_text(
-        json.dumps({"ops": {"bring_up_to_date": {"config": {"systems": [system]}}}})
-    )
-    job = ("-m", "fish_assets.definitions", "-a", "defs", "-j", "update", "--config", config)
-    places = {"FISH_ASSETS_PROJECT": project, "FISH_ASSETS_STORE": store, "DAGSTER_HOME": dagster_home(store)}
-    return timed("-m", "dagster", "job", "execute", *job, **places).seconds
 
 
 def against_import(name: str, *arguments: object, **environment: object) -> None:
@@ -65,7 +51,7 @@ def simulated(systems: list[str], sizes: list[str], scratch: Path) -> None:
             python = float(timed("-c", STEP, "call", system, scratch / system / "small", project).printed.split()[-1])
             floor = timed(Path(__file__).with_name("floors.py"), system, project)
             command = timed("-m", "fish_assets", "run", project, system)
-            seconds = floor.seconds, command.seconds, dagster_run(system, project), python
+            seconds = floor.seconds, command.seconds, dagster_run(system, project, project / "launched"), python
             cells = [f"{one:.1f} s" for one in (*seconds, seconds_at_work(project / "store"))]
             print("|", " | ".join([system, size, *cells, f"{command.gigabytes:.1f} GB"]), "|", flush=True)
 

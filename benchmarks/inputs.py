@@ -17,9 +17,9 @@ SIZES = {"small": 1, "usual": 6, "tenfold": 60}
 
 
 def _catch(folder: Path, size: int, system: str) -> str:
-    """72 months of 40 cells; 288 months of 60, much like the albacore; and 288 months of 600."""
+    """72 months of 40 cells, or 288 months of ten cells for each of `size`. With 60, that is much like the albacore."""
     random, months = np.random.default_rng(0), span("2018-01" if size == 1 else "2000-01", "2023-12")
-    rows, columns = {1: (5, 8), 6: (6, 10), 60: (15, 40)}[size]
+    rows, columns = {1: (5, 8), 6: (6, 10), 10: (10, 10), 60: (15, 40)}[size]
     lat, lon = np.arange(rows) * 5 - 57.5, np.arange(columns) * 5 + 102.5
     sst = 30 - abs(lat[:, None]) / 2.5 + random.normal(0, 1, (len(months), rows, columns))
     axes = {"time": np.array(months, "datetime64[s]"), "lat": lat, "lon": lon}
@@ -78,8 +78,8 @@ WRITERS: dict[str, Callable[[Path, int], str]] = {
 }
 
 
-def write_project(system: str, size: str, folder: Path) -> None:
+def write_project(system: str, size: int, folder: Path) -> None:
     """Without the papers' models, which have benchmarks of their own."""
     folder.mkdir(parents=True)
-    tables = WRITERS[system](folder, SIZES[size])
+    tables = WRITERS[system](folder, size)
     (folder / "fish.toml").write_text(f"simulated = true\n[automation]\nsettle_seconds = 0\n{tables}")

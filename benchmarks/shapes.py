@@ -77,7 +77,7 @@ def days(scratch: Path) -> None:
 
 def together(scratch: Path, *systems: str) -> None:
     for system in systems or WRITERS:
-        write_project(system, "small", project := scratch / system)
+        write_project(system, 1, project := scratch / system)
         alone, started = run(project, system), time.perf_counter()
         with ThreadPoolExecutor() as pool:
             for one in [pool.submit(run, project, system, "--store", project / name) for name in "ab"]:

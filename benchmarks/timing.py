@@ -1,5 +1,6 @@
 """Time a command, and tell a run's own work from the framework's."""
 
+import json
 import os
 import subprocess
 import sys
@@ -30,6 +31,19 @@ def timed(*arguments: object, **environment: object) -> Timed:
     if status:
         sys.exit(f"{' '.join(command)} failed:\n{printed[-2000:]}")
     return Timed(seconds, usage.ru_maxrss / 1e6, printed)
+
+
+def dagster_run(system: str, project: Path, folder: Path) -> float:
+    """The job `update`, on the store in `folder`."""
+    from fish_assets.defs.instance import dagster_home
+
+    (store := Store(folder)).create()
+    (config := project / "run.yaml").write_text(
+        json.dumps({"ops": {"bring_up_to_date": {"config": {"systems": [system]}}}})
+    )
+    job = ("-m", "fish_assets.definitions", "-a", "defs", "-j", "update", "--config", config)
+    places = {"FISH_ASSETS_PROJECT": project, "FISH_ASSETS_STORE": store, "DAGSTER_HOME": dagster_home(store)}
+    return timed("-m", "dagster", "job", "execute", *job, **places).seconds
 
 
 def seconds_at_work(folder: Path) -> float:
