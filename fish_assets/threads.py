@@ -33,6 +33,16 @@ def read_ahead(items: Iterable[T]) -> Iterator[T]:
             yield held.pop()
 
 
+def work_behind(work: Callable[[T], object], items: Iterable[T]) -> None:
+    """`work` on each item in turn, while this thread makes the next."""
+    with ThreadPoolExecutor(1) as pool:
+        last: Future[object] = pool.submit(object)
+        for item in items:
+            last.result()
+            last = pool.submit(work, item)
+        last.result()
+
+
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on a few threads. It runs little ahead, so an error or Ctrl-C stops it soon."""
     pending: deque[Future[R]] = deque()

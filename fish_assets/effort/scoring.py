@@ -17,6 +17,7 @@ from fish_assets.geo.netcdf import in_hours, writing_maps
 from fish_assets.learning.scores import Group, Terms, as_scores, score_rows
 from fish_assets.learning.splits import holdout_start, start_of_newest
 from fish_assets.periods import shift, steps_between
+from fish_assets.threads import work_behind
 
 TOP_SHARE, TEST_PERCENT = 0.05, 20
 _PENALTY = 20
@@ -130,15 +131,17 @@ def error_sums(
 def record_trials(made: Iterable[Trial], history: History, frame: xr.Dataset, file: Path) -> pl.DataFrame:
     """The `error_sums` of each trial. Its forecasts go to a NetCDF file with the axes of `frame`."""
     forecasts = in_hours(holdout="Forecast by the fit before the holdout", backtest="Forecast from rolling origins")
-    rows, gears = [], frame["gear"].values.tolist()
+    rows: list[dict[str, Any]] = []
+    gears = frame["gear"].values.tolist()
     with writing_maps(file, frame, in_hours(observed="Fishing hours") | forecasts, forecasts) as put:
-        for trial in made:
+
+        def record(trial: Trial) -> None:
             put(trial.protocol, trial.target, hours := trial.hours.round(2), trial.lead)
             case = {"protocol": trial.protocol, "lead": trial.lead, "date": trial.target}
-            rows += [
-                case | sums
-                for sums in error_sums(history.hours(trial.target), hours, gears, trial.interval, trial.total_interval)
-            ]
+            by_gear = error_sums(history.hours(trial.target), hours, gears, trial.interval, trial.total_interval)
+            rows.extend(case | sums for sums in by_gear)
+
+        work_behind(record, made)
         for day in sorted({str(row["date"]) for row in rows}):
             put("observed", day, history.hours(day))
     return pl.DataFrame(rows, ERRORS.dtypes)

@@ -137,11 +137,10 @@ def _publish(asset: Asset, scope: Scope, batch: list[Built]) -> list[Built]:
         if errors and isinstance(asset, Ingest):
             scope.store.export_files(record)  # they say why it failed
         judged.append(replace(staged, record=record))
-    sound = [one for one in judged if not one.record.errors]
-    scope.store.archive({name: content for one in sound for name, content in one.unwritten.items()})
-    scope.store.publish(*(one.record for one in sound))
+    sound = scope.store.archive([(one.record, one.unwritten) for one in judged if not one.record.errors])
+    scope.store.publish(*sound)
     if asset.issued:
-        scope.store.keep(*(one.record for one in sound))
+        scope.store.keep(*sound)
     return judged
 
 

@@ -90,7 +90,7 @@ def columns_within(**ranges: tuple[float, float]) -> list[str]:
     return [", ".join(names) for names in product(*chosen)]
 
 
-def _measures(fixes: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+def _measures(fixes: pl.DataFrame, hours: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     track, speed = track_of(fixes), np.nan_to_num(speeds_of(fixes))
     course, here = np.nan_to_num(fixes["course_deg"].to_numpy()), np.arange(fixes.height, dtype=np.int32)
     _, following = movement.windows(track, 0, movement.ADJACENT_HOURS)
@@ -100,7 +100,8 @@ def _measures(fixes: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
 
     leg_km, leg_hours = km(here, following), (track.time[following] - track.time) / HOUR
     yield from {_SPEED: speed, _EXACT: speed, _NEXT: speed[following], _NORTH: course == 0}.items()
-    yield from {_INTERVAL: leg_hours * 60, _SWING: leg_km * 1000}.items()
+    is_sparse = (following == here) & (hours > movement.ADJACENT_HOURS)  # its next fix is too far off to follow it
+    yield from {_INTERVAL: np.where(is_sparse, hours, leg_hours) * 60, _SWING: leg_km * 1000}.items()
     offshore_km, shoreward = nearest_shore(track.lat, track.lon)
     yield from {_OFFSHORE: offshore_km, _ALONGSHORE: abs((course - shoreward) % 180 - 90), _AXIS: course % 180}.items()
     yield _SOLAR, (track.time / HOUR + track.lon / 15) % 24
@@ -128,9 +129,9 @@ def _hours_spoken_for(fixes: pl.DataFrame) -> np.ndarray:
 
 def describe_stretches(fixes: pl.DataFrame, is_kept: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A row of hours for each stretch of the `is_kept` fixes, and its hours in each place. The rest are margins."""
-    classes = {name: np.searchsorted(_CUTS[name], values[is_kept], "right") for name, values in _measures(fixes)}
-    hours = _hours_spoken_for(fixes)[is_kept]
-    fixes = fixes.filter(is_kept)
+    hours = _hours_spoken_for(fixes)
+    classes = {name: np.searchsorted(_CUTS[name], values[is_kept], "right") for name, values in _measures(fixes, hours)}
+    fixes, hours = fixes.filter(is_kept), hours[is_kept]
     starts = stretch_starts(fixes)
     stretch, count = np.cumsum(starts) - 1, int(starts.sum())
     blocks = []

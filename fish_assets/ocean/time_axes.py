@@ -17,6 +17,8 @@ EARLIEST_REAL_TIME = np.datetime64("1600")
 MAX_MEAN_DAYS = 100
 _YEAR_DAYS, _YEAR_END_DAYS = 365.25, 5
 """A coverage that is within a few days of whole years is of all seasons."""
+_LONGEST_TYPICAL_DAYS = 35
+"""A mean over years is a typical month only if it starts and ends in about the same month."""
 _COVERAGE_ATTRIBUTES = (("time_coverage_start", "time_coverage_end"), ("start_date", "stop_date"))
 
 
@@ -32,6 +34,8 @@ def stamps_of(time: xr.DataArray | None, dataset: xr.Dataset, file: str, reading
         return np.datetime64(f"{CLIMATOLOGY_YEAR}-01") + (months - int(months.min() > 0)) % 12, True
     stamps = _decoded(values, time.attrs, file)
     if "climatology" in time.attrs or stamps.max() < EARLIEST_REAL_TIME:
+        if len(stamps) == 1 and re.fullmatch("P0*1Y", str(dataset.attrs.get("time_coverage_resolution"))):
+            raise UserError(f"{file} is a mean of all seasons, and not of a month. List only the monthly files.")
         reading.note("the time axis is that of a climatology")
         months = stamps.astype("datetime64[M]")
         return np.datetime64(f"{CLIMATOLOGY_YEAR}-01") + months.astype(int) % 12 + (stamps - months), True
@@ -91,11 +95,11 @@ def _from_coverage(attributes: dict, file: str) -> tuple[np.ndarray, bool]:
     for start, end in _COVERAGE_ATTRIBUTES:
         written = [str(attributes.get(start)), str(attributes.get(end, attributes.get(start)))]
         ends = pd.to_datetime(written, utc=True, format="mixed", errors="coerce").dropna().tz_localize(None)
-        if ends.empty:
+        if start not in attributes or ends.empty:
             continue
         years = max((ends[-1] - ends[0]).days - _YEAR_END_DAYS, 0) // _YEAR_DAYS
         season = ends[-1] - pd.DateOffset(years=int(years)) - ends[0]
-        if season.days > MAX_MEAN_DAYS:
+        if season.days > (_LONGEST_TYPICAL_DAYS if years else MAX_MEAN_DAYS):
             raise UserError(f"{file} is a mean from {ends[0]:%F} to {ends[-1]:%F}, and not of a month or a day.")
         middle = ends[0] + season / 2
         stamp = middle.replace(year=CLIMATOLOGY_YEAR, day=15) if years else middle

@@ -75,14 +75,14 @@ class ArchivingFolder(Folder):
                 held |= {name for name, member in members.items() if archive.execute(query, [member]).fetchone()}
         return held
 
-    def archive(self, files: Mapping[str, bytes]) -> None:
+    def archive(self, files: Mapping[str, bytes], replace: bool = False) -> None:
         """Add the files of objects, all of an asset or none."""
-        now = int(time.time())
+        now, verb = int(time.time()), "REPLACE" if replace else "INSERT OR IGNORE"
         for folder, members in self._archives(files, new=True):
             (self.root / folder).mkdir(parents=True, exist_ok=True)
             rows = ((member, _FILE_MODE, now, len(files[name]), files[name]) for name, member in members.items())
             with self._transaction(folder) as archive:
-                archive.executemany("REPLACE INTO sqlar VALUES (?, ?, ?, ?, ?)", rows)
+                archive.executemany(f"{verb} INTO sqlar VALUES (?, ?, ?, ?, ?)", rows)
 
     def place_of(self, name: str) -> str:
         folders = [] if super().exists(name) else [folder for folder, _ in self._archives([name])]
@@ -109,7 +109,7 @@ class ArchivingFolder(Folder):
         """Each goes where the rest of its folder is."""
         folders = {name: name.rpartition("/")[0] for name in texts}
         held = self._holds(folders.values())
-        self.archive({name: text.encode() for name, text in texts.items() if folders[name] in held})
+        self.archive({name: text.encode() for name, text in texts.items() if folders[name] in held}, replace=True)
         super().write_all({name: text for name, text in texts.items() if folders[name] not in held})
 
     def tables(self, names: Sequence[str]) -> list[TableFile]:

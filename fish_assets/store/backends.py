@@ -88,7 +88,7 @@ class Folder:
         try:
             draft.rename(self.root / name)
         except OSError:
-            if not self.exists(name):  # otherwise another run has just written the same content
+            if not (self.root / name).exists():  # otherwise another run has just written the same content
                 raise
 
     def adopt_files(self, files: Mapping[str, bytes], folder: str) -> None:

@@ -36,6 +36,7 @@ FORMAT_VERSION = 2
 TABLE, CUBE, PIECES, RECORD = "data.parquet", "data.zarr", "pieces.parquet", "record.json"
 PARTS, SUMMARY = "parts.parquet", "summary.json"
 _MARKER, _KEPT, _SUMS, _UNEXPORTED = "store.json", "kept", "sha256.json", "unexported"
+_SWEPT_AT_ONCE = 16
 MOST_ARCHIVED_BYTES = 2**20
 """An object that takes more memory than this gets a folder of its own."""
 
@@ -244,9 +245,18 @@ class Store:
             shutil.rmtree(draft, ignore_errors=True)
         return Staged(version, self.read_json(f"{target}/{_SUMS}"), {})
 
-    def archive(self, unwritten: Mapping[str, bytes]) -> None:
-        if isinstance(self.backend, ArchivingFolder):
-            self.backend.archive(unwritten)
+    def archive(self, objects: Sequence[tuple[Record, Mapping[str, bytes]]]) -> list[Record]:
+        """Write what `stage` left, and return the records with the sums of the files that the store now holds.
+
+        Another run may have been first, with the same rows in another order.
+        """
+        records = [record for record, _ in objects]
+        unwritten = {name: content for _, files in objects for name, content in files.items()}
+        if not (unwritten and isinstance(self.backend, ArchivingFolder)):
+            return records
+        self.backend.archive(unwritten)
+        sums = [json.loads(text or "{}") for text in self.backend.read_all(_names_of(records, _SUMS))]
+        return [record.model_copy(update={"files": own}) for record, own in zip(records, sums, strict=True)]
 
     def publish(self, *records: Record) -> None:
         texts = [record.model_dump_json() for record in records]
@@ -338,21 +348,22 @@ class Store:
                 return
             records = self.records(asset)
             surplus = objects - {record.object_name for record in records.values()}
-            settled = [
-                name
-                for name in surplus.difference(self._kept(asset, surplus))
-                if self.backend.is_settled(
-                    object_folder(asset, name), f"assets/{asset}/records/{name.split('.')[0]}.json"
-                )
-            ]
-            self._move_to_history(asset, settled)
+            unkept = sorted(surplus.difference(self._kept(asset, surplus)))
+            # A few at a time, since in a bucket another machine may publish one of them again meanwhile.
+            for first in range(0, len(unkept), _SWEPT_AT_ONCE):
+                self._move_to_history(asset, unkept[first : first + _SWEPT_AT_ONCE])
             listed = read_table(self.file(records[UNPARTITIONED], PIECES))["piece"] if pieces and records else ()
             for piece in (f"assets/{asset}/pieces/{name}" for name in set(pieces).difference(listed)):
                 if self.backend.is_settled(piece, f"assets/{asset}/records/{UNPARTITIONED}.json"):
                     self.backend.delete(piece)
 
     def _move_to_history(self, asset: str, objects: Sequence[str]) -> None:
-        """The objects go, and their records stay."""
+        """The objects that nothing can be using go, and their records stay."""
+        objects = [
+            name
+            for name in objects
+            if self.backend.is_settled(object_folder(asset, name), f"assets/{asset}/records/{name.split('.')[0]}.json")
+        ]
         folders = [object_folder(asset, name) for name in objects]
         for name, text in zip(objects, self.backend.read_all([f"{one}/{RECORD}" for one in folders]), strict=True):
             if text and not name.startswith("."):

@@ -26,6 +26,7 @@ def merge_fish(files: Sequence[pl.DataFrame], known_pens: Collection[str] = ()) 
         return FISH_TYPES.to_frame()
     origins = ordered_origins(tables)
     fish = without_old_editions(with_origins(tables, origins), origins, [pl.struct(SAMPLE)])
+    # What all months together leave open, as for a pen that was restocked, may be clear within this one.
     fish = fish.with_columns(one_spelling(fish["pen"], known_pens))
     fish = fish.with_columns(pl.col("species").fill_null(SOLE_SPECIES))
     if fish["origin"].n_unique() > 1:

@@ -48,6 +48,11 @@ def test_hours_fall_in_hand_worked_classes():
     assert row["extent in km"] == pytest.approx(11.2, abs=0.05)
 
 
+def test_a_poll_every_four_hours_is_among_the_longest_intervals():
+    samples = samples_of([fixes([(4 * step, 0, 0.2 * step, 3) for step in range(12)])])
+    assert samples.context["share of sea time: fixes over 45 minutes apart"].item() > 0.9
+
+
 def test_movement_knows_neither_the_label_nor_where_the_vessel_is():
     south, north = samples_of([vessel(1, "trawl")]), samples_of([vessel(1, "trawl", "pots", lat=50.0)])
     np.testing.assert_allclose(south.movement.to_numpy(), north.movement.to_numpy(), atol=1e-3)

@@ -75,6 +75,13 @@ def test_yearly_means_are_refused_unless_their_bounds_are_ignored(tmp_path):
     assert months_of(file, ignore=["time_bnds"]) == in_year(2010)
 
 
+def test_a_climatologys_annual_mean_does_not_pass_for_july(tmp_path):
+    july = year(np.arange(12), "months since 1955-01-01", climatology="climatology_bounds").isel(time=[6])
+    assert months_of(saved(july.assign_attrs(time_coverage_resolution="P01M"), tmp_path)) == {"typical-07": 17}
+    with pytest.raises(UserError, match="mean of all seasons"):
+        months_of(saved(july.assign_attrs(time_coverage_resolution="P01Y"), tmp_path))
+
+
 def test_packed_files_and_a_chinese_folder_on_windows(tmp_path, monkeypatch):
     (folder := tmp_path / "海温").mkdir()
     classic = saved(year(), folder, format="NETCDF3_CLASSIC").read_bytes()
@@ -159,7 +166,7 @@ def test_nasas_months_and_monthly_climatologies_are_dated_by_their_coverage(firs
     assert (str(stamp)[:7], typical) == (month, is_typical)
 
 
-@pytest.mark.parametrize("first", ["2020-01-01", "2003-01-01"])
+@pytest.mark.parametrize("first", ["2020-01-01", "2003-01-01", "2002-11-04"])
 def test_a_composite_of_whole_years_is_refused(first):
     dataset = xr.Dataset(attrs={"time_coverage_start": first, "time_coverage_end": "2021-01-01T02:00"})
     with pytest.raises(UserError, match="not of a month or a day"):

@@ -132,3 +132,12 @@ def test_a_damaged_archive_names_the_way_out(fleet):
     shutil.rmtree(fleet.archive.parent)
     fleet.make(fleet.tables)
     assert fleet.read() == [0, 1, 2, 3, 4, 5]
+
+
+def test_of_two_runs_that_make_the_same_day_the_first_ones_files_stand(fleet):
+    store, record = fleet.store, fleet.store.records("tables")[DAYS[0]]
+    orders = [{"data.parquet": pl.DataFrame({"hours": hours})} for hours in ([1.0, 2.0], [2.0, 1.0])]
+    both = [store.stage("tables", DAYS[0], files, record.recipe, one_of_many=True) for files in orders]
+    for version, sums, unwritten in both:
+        store.publish(*store.archive([(record.model_copy(update={"version": version, "files": sums}), unwritten)]))
+    assert fleet.read()[:2] == [1, 2] and fleet.faults(DAYS[0]) == []

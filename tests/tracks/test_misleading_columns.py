@@ -32,6 +32,7 @@ def test_an_id_that_numbers_the_rows_is_asked_about(tmp_path):
         ("time_utc8", "2023-10-01 08:00", {"time": "time_utc8"}, 0),
         ("date_utc,local_time", "2023-10-01,2023-10-01 08:00", {"time": "local_time"}, 0),
         ("Time (UTC+8)", "2023-10-01 08:00", {"time": "Time (UTC+8)"}, 0),
+        ("Time UTC(+8)", "2023-10-01 08:00", {"time": "Time UTC(+8)"}, 0),
     ],
 )
 def test_utc_anywhere_in_the_header_of_the_time_or_the_day(tmp_path, header, when, columns, hour):

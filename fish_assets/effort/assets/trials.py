@@ -33,7 +33,6 @@ from fish_assets.learning.cards import CARD, Precision, asked_for, model_card, r
 from fish_assets.periods import shift
 from fish_assets.quality.schema import Rule
 from fish_assets.report.exports import Labels
-from fish_assets.threads import read_ahead
 
 PREDICTIONS = "test_predictions.nc"
 MIN_TRAINING_PAIRS = 5
@@ -90,8 +89,7 @@ def _trial_asset(model: str, fitter: Fitter, inputs: Sequence[Asset] = (), netwo
         file, leads = step.scratch() / PREDICTIONS, [1] if network else LEADS
         attributes = {"title": step.settings.title(f"test forecasts of {model}"), "masking": "unmasked"}
         frame = axes_of(history.days, gears, grid, step.settings.timezone, leads).assign_attrs(attributes)
-        made = read_ahead(trials(history, timed, test_from, not network, leads))
-        errors = record_trials(made, history, frame, file)
+        errors = record_trials(trials(history, timed, test_from, not network, leads), history, frame, file)
         files = {PREDICTIONS: partial(shutil.move, file)}
         return Output(errors.with_columns(model=pl.lit(model)), files, {"training_seconds": max(seconds)})
 
