@@ -16,6 +16,7 @@ from fish_assets.tables import times
 from fish_assets.tables.files import Member, content_suffix, members, reporting_damage
 from fish_assets.tables.formats.text import encoding_of
 from fish_assets.tables.reading import ROW, Reading
+from fish_assets.tracks.ais import POSITION_REPORTS, checksums, position_reports
 from fish_assets.tracks.settings import TrackSource
 from fish_assets.tracks.ships import OTHER_SHIP, are_other_stations, is_other_type
 
@@ -23,14 +24,10 @@ NMEA_SUFFIXES = (".nm4", ".nmea", ".ais", ".log")
 LINES_PER_BATCH, LONGEST_LINE = 200_000, 2000
 _SAMPLE_BYTES, _LINES_SEARCHED = 4096, 200
 _TAG_BLOCK = r"a tag block, such as \c:1565218798*53\ before each"
-_SENTENCE = re.compile(r"![A-Z]{2}VD[MO],(\d),(\d),[^,]*,[^,]*,(.)[^*]*\*[0-9A-Fa-f]{2}")
+_SENTENCE = re.compile(r"![A-Z]{2}VD[MO],\d,\d,[^,]*,[^,]*,[^*]+\*[0-9A-Fa-f]{2}")
 _STATIC_REPORT = re.compile(r"![A-Z]{2}VD[MO],\d,1,[^,]*,[^,]*,([5H][^,]+),")
-_TAG_TIME = re.compile(r"\\(?:[^\\]*,)?c:(\d+)")
-_TRAILING_TIME = re.compile(r",\s*(\d{10}(?:\d{3}|\.\d+)?)\b")
-_POSITION_REPORTS = "123BCK"  # types 1, 2, 3, 18, 19 and 27, as a payload's first character
-_LONG_RANGE, _LONG_RANGE_UNKNOWN_SPEED = 27, 63
-_DECODED = {ROW: pl.Int64, "vessel_id": pl.String, "time": pl.String, "lat": pl.Float64, "lon": pl.Float64}
-_DECODED |= {"speed_kn": pl.Float64, "course_deg": pl.Float64}
+_TAG_TIME = r"\\(?:[^\\]*,)?c:(\d+)"
+_TRAILING_TIME = r",\s*(\d{10}(?:\d{3}|\.\d+)?)\b"
 
 
 @contextmanager
@@ -62,9 +59,10 @@ def read_nmea(path: Path, reading: Reading, source: TrackSource) -> Iterator[tup
         with _lines(member) as lines:
             others = _other_ships(lines)
         with _lines(member) as lines:
-            numbered, order = enumerate(lines, start=1), str(source.date_order or "")
-            while batch := list(islice(numbered, LINES_PER_BATCH)):
-                fixes = _decode(batch, member.name, reading)
+            first_row, order = 1, str(source.date_order or "")
+            while batch := list(islice(lines, LINES_PER_BATCH)):
+                fixes = _decode(pl.DataFrame({"line": batch}).with_row_index(ROW, first_row), member.name, reading)
+                first_row += len(batch)
                 parts = times.split_times(fixes["time"], source.year)
                 if not order and len(doubtful := fixes["time"].filter(times.needs_order(parts))):
                     dates = f"{member.name}: dates such as {doubtful[0]}"
@@ -84,38 +82,36 @@ def _other_ships(lines: Iterable[str]) -> list[str]:
     """The ids whose static reports, of type 5 or 24, give a kind of ship that does not fish."""
     import pyais
 
+    # The ship's type lies in the first sentence of a report, which is enough for the decoder. Ships repeat it often.
+    last_seen = {match[1]: row for row, match in enumerate(map(_STATIC_REPORT.search, lines)) if match}
     kinds = {}
-    for line in lines:
-        # The ship's type lies in the first sentence of a report, which is enough for the decoder.
-        if match := _STATIC_REPORT.search(line):
-            with suppress(pyais.exceptions.AISBaseException):
-                report: dict[str, Any] = pyais.decode(f"!AIVDM,1,1,,A,{match[1]},0*00").asdict()
-                if report.get("ship_type") is not None:
-                    kinds[f"{report['mmsi']:09}"] = int(report["ship_type"])
+    for payload in sorted(last_seen, key=last_seen.__getitem__):
+        with suppress(pyais.exceptions.AISBaseException):
+            report: dict[str, Any] = pyais.decode(f"!AIVDM,1,1,,A,{payload},0*00").asdict()
+            if report.get("ship_type") is not None:
+                kinds[f"{report['mmsi']:09}"] = int(report["ship_type"])
     return [vessel for vessel, kind in kinds.items() if is_other_type(kind)]
 
 
-def _decode(lines: list[tuple[int, str]], file: str, reading: Reading) -> pl.DataFrame:
-    import pyais
+def _decode(lines: pl.DataFrame, file: str, reading: Reading) -> pl.DataFrame:
+    line, sentence = pl.col("line"), pl.col("sentence")
+    fields = sentence.str.split_exact(",", 5).struct
+    found = lines.with_columns(pl.col(ROW).cast(pl.Int64), sentence=line.str.extract(_SENTENCE.pattern, 0))
+    sentences = found.drop_nulls("sentence").with_columns(count=fields[1], payload=fields[5])
+    reports = sentences.filter(pl.col("payload").str.contains(f"^[{POSITION_REPORTS}]"), count="1")
+    if others := sentences.height - reports.height:
+        reading.skipped["sentences that are not position reports"] += others
 
-    fixes, damaged = [], []
-    for row, line in lines:
-        if not (sentence := _SENTENCE.search(line)):
-            damaged += [row] if "VDM" in line or "VDO" in line else []
-        elif sentence[1] != "1" or sentence[3] not in _POSITION_REPORTS:
-            reading.skipped["sentences that are not position reports"] += 1
-        else:
-            stamp = _TAG_TIME.search(line) or _TRAILING_TIME.search(line, sentence.end())
-            try:
-                report: dict[str, Any] = pyais.decode(sentence[0], error_if_checksum_invalid=True).asdict()
-            except pyais.exceptions.AISBaseException:
-                damaged.append(row)
-                continue
-            no_speed = report["msg_type"] == _LONG_RANGE and report["speed"] == _LONG_RANGE_UNKNOWN_SPEED
-            time = stamp[1] if stamp else line[: sentence.start()].strip(" \t,;[]")
-            vessel = f"{report['mmsi']:09}" if report["mmsi"] else None
-            speed = None if no_speed else report["speed"]
-            fixes.append((row, vessel, time, report["lat"], report["lon"], speed, report["course"]))
-    if damaged:
+    stated = reports["sentence"].str.tail(2).str.to_integer(base=16).to_numpy()
+    is_sound = reports["payload"].str.contains("^[0-W`-w]+$")
+    is_sound &= pl.Series(checksums(reports["sentence"].str.slice(1).str.head(-3)) == stated)
+    garbled = found.filter(sentence.is_null(), line.str.contains("VD[MO]"))
+    if len(damaged := pl.concat([garbled[ROW], reports[ROW].filter(~is_sound)]).sort()):
         reading.reject(file, pl.DataFrame({ROW: damaged, "reason": "damaged sentence"}))
-    return pl.DataFrame(fixes, _DECODED, orient="row")
+
+    before, after = (line.str.split(sentence).list.get(side) for side in (0, 1))
+    time = pl.coalesce(
+        line.str.extract(_TAG_TIME), after.str.extract(_TRAILING_TIME), before.str.strip_chars(" \t,;[]")
+    )
+    sound = reports.filter(is_sound)
+    return sound.select(ROW, time=time).hstack(position_reports(sound["payload"]))

@@ -3,12 +3,16 @@ from datetime import UTC, datetime
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fish_assets
 from fish_assets.effort.reader import by_cell, merge_effort, read_effort
 from fish_assets.errors import UserError
 from fish_assets.tables.reading import NO_FIX, Reading
 from fish_assets.tables.settings import TableSource
+from fish_assets.tracks import nmea
+from fish_assets.tracks.ais import checksums, position_reports
 from fish_assets.tracks.cleaning import merge_duplicates, with_gear
 from fish_assets.tracks.reader import read_tracks
 from fish_assets.tracks.registers import read_vessels
@@ -215,3 +219,30 @@ def test_real_effort(shared):
     )
     with pytest.raises(UserError, match="column 'Time Range' holds periods"):
         effort_of(folder / "formats/gfw_4wings_not_daily.csv")
+
+
+@given(
+    st.sampled_from([1, 2, 3, 18, 19, 27]),
+    st.integers(1, 999_999_999),
+    st.tuples(st.floats(-90, 90), st.floats(-180, 180), st.floats(0, 62), st.floats(0, 359)),
+)
+def test_position_reports_are_decoded_as_pyais_decodes_them(kind, mmsi, motion):
+    import pyais
+
+    names = ("lat", "lon", "speed", "course")
+    [sentence] = pyais.encode_dict({"type": kind, "mmsi": mmsi, **dict(zip(names, motion, strict=True))})
+    theirs = pyais.decode(sentence).asdict()
+    assert position_reports(pl.Series([sentence.split(",")[5]])).row(0) == (f"{mmsi:09}", *map(theirs.get, names))
+    assert checksums(pl.Series(["AB", sentence[1:-3]])).tolist() == [3, int(sentence[-2:], 16)]
+
+
+def test_a_log_may_hold_no_position_report_in_a_batch_and_noise_in_a_payload(tmp_path, monkeypatch):
+    import pyais
+
+    monkeypatch.setattr(nmea, "LINES_PER_BATCH", 2)
+    [sentence] = pyais.encode_dict({"type": 18, "mmsi": 2241139, "lat": -60.5, "lon": -4.25})
+    lines = ["# start", "", *pyais.encode_dict({"type": 5, "mmsi": 2241139}), f"{sentence},1565218799"]
+    lines += [f"{sentence[:20]}éé{sentence[20:]},1565218800", "!AIVDM,1,1"]
+    found, reading = tracks_of(write(tmp_path / "log.nmea", "\n".join(lines)))
+    assert found["lat", "lon"].rows() == [(-60.5, -4.25)]
+    assert reading.rejects["row"].to_list() == [6, 7] and reading.skipped.total() == 2
