@@ -20,6 +20,7 @@ from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
 from fish_assets.progress import track
 from fish_assets.quality.expectations import Outcome, broken_rules, outcomes_of
+from fish_assets.store import staging
 from fish_assets.store.formats import Payload
 from fish_assets.store.hashing import part_versions
 from fish_assets.store.records import Record
@@ -137,7 +138,7 @@ def _publish(asset: Asset, scope: Scope, batch: list[Built]) -> list[Built]:
         if errors and isinstance(asset, Ingest):
             scope.store.export_files(record)  # they say why it failed
         judged.append(replace(staged, record=record))
-    sound = scope.store.archive([(one.record, one.unwritten) for one in judged if not one.record.errors])
+    sound = staging.archive(scope.store, [(one.record, one.unwritten) for one in judged if not one.record.errors])
     scope.store.publish(*sound)
     if asset.issued:
         scope.store.keep(*sound)
@@ -184,7 +185,7 @@ def _stage(asset: Asset, scope: Scope, job: _Job, use_device: Callable[[], str],
     started = time.perf_counter()
     output = asset.compute(step)
     files, preview = _contents(asset, step, output)
-    version, sums, unwritten = scope.store.stage(asset.name, step.key, files, step.recipe, job.is_long_history)
+    version, sums, unwritten = staging.stage(scope.store, asset.name, step.key, files, step.recipe, job.is_long_history)
     measures = asset.schema.measure(files.get(TABLE, output.data)) | dict(output.measures)  # type: ignore[arg-type]
     exported = [name for name in output.files if asset.exports is not None and not name.endswith(".parquet")]
     ingests = [need.asset for need in asset.needs if need.by_part and isinstance(need.asset, Ingest)]

@@ -12,10 +12,10 @@ import json
 import shutil
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 import xarray as xr
@@ -25,49 +25,26 @@ from pydantic import ValidationError
 from fish_assets.errors import UserError
 from fish_assets.frames import TableFile, read_table, scan_table
 from fish_assets.settings import is_url, project_file
-from fish_assets.store.archives import ArchivingFolder, sha256_of
+from fish_assets.store.archives import ArchivingFolder
 from fish_assets.store.backends import Bucket, draft_beside
 from fish_assets.store.cubes import Cube, open_cube
-from fish_assets.store.formats import Payload, encoded, payload_hash, size_in_memory, write_payload
-from fish_assets.store.hashing import file_sha256, fingerprint
-from fish_assets.store.records import UNPARTITIONED, Recipe, Record
+from fish_assets.store.formats import write_payload
+from fish_assets.store.hashing import fingerprint
+from fish_assets.store.records import UNPARTITIONED, Record
 
 FORMAT_VERSION = 2
 TABLE, CUBE, PIECES, RECORD = "data.parquet", "data.zarr", "pieces.parquet", "record.json"
 PARTS, SUMMARY = "parts.parquet", "summary.json"
-_MARKER, _KEPT, _SUMS, _UNEXPORTED = "store.json", "kept", "sha256.json", "unexported"
+_MARKER, _KEPT, SUMS, _UNEXPORTED = "store.json", "kept", "sha256.json", "unexported"
 _SWEPT_AT_ONCE = 16
-MOST_ARCHIVED_BYTES = 2**20
-"""An object that takes more memory than this gets a folder of its own."""
-
-
-class Staged(NamedTuple):
-    version: str
-    sums: dict[str, str]
-    """The SHA-256 of its files."""
-    unwritten: dict[str, bytes]
-    """The files of an object that waits for `Store.archive`, by their names in the store."""
 
 
 def object_folder(asset: str, object_name: str) -> str:
     return f"assets/{asset}/objects/{object_name}"
 
 
-def _names_of(records: Iterable[Record], file: str) -> list[str]:
+def names_of(records: Iterable[Record], file: str) -> list[str]:
     return [f"{object_folder(record.asset, record.object_name)}/{file}" for record in records]
-
-
-def _in_memory(folder: str, payloads: Mapping[str, Payload]) -> tuple[dict[str, str], dict[str, bytes]]:
-    """An object's SHA-256 sums and its files."""
-    contents = {name: encoded(payload) for name, payload in payloads.items()}
-    sums = {name: sha256_of(content) for name, content in contents.items()}
-    files = {f"{folder}/{_SUMS}": json.dumps(sums).encode()}
-    for name, content in contents.items():
-        if isinstance(content, bytes):
-            files[f"{folder}/{name}"] = content
-        else:
-            files |= {f"{folder}/{name}/{inner}": own for inner, own in content.items()}
-    return sums, files
 
 
 def _parsed(text: bytes | None) -> Record | None:
@@ -124,7 +101,7 @@ class Store:
             for name, record in zip(names, self._read(*names), strict=True):
                 if record and not record.files:
                     folder = object_folder(asset, record.object_name)
-                    files = set(self.backend.names(folder)) - {RECORD, _KEPT, _SUMS}
+                    files = set(self.backend.names(folder)) - {RECORD, _KEPT, SUMS}
                     sums = {file: self.backend.sha256(f"{folder}/{file}") for file in sorted(files)}
                     self.backend.write(name, record.model_copy(update={"files": sums}).model_dump_json())
 
@@ -139,14 +116,14 @@ class Store:
 
     def tables(self, records: Iterable[Record], name: str = TABLE) -> Sequence[TableFile]:
         """One table of each record's object, for `read_table`."""
-        return self.backend.tables(_names_of(records, name))
+        return self.backend.tables(names_of(records, name))
 
     def cubes(self, records: Iterable[Record]) -> Sequence[Cube]:
-        return self.backend.cubes(_names_of(records, CUBE))
+        return self.backend.cubes(names_of(records, CUBE))
 
     def file(self, record: Record, name: str = TABLE) -> Path:
         """One file of a record's object, on this machine."""
-        return self.backend.local(*_names_of([record], name))
+        return self.backend.local(*names_of([record], name))
 
     def path(self, record: Record) -> Path:
         """The folder of a record's object, on this machine."""
@@ -219,45 +196,6 @@ class Store:
         finally:
             draft.unlink(missing_ok=True)
 
-    def stage(
-        self, asset: str, key: str, files: Mapping[str, Payload], recipe: Recipe, one_of_many: bool = False
-    ) -> Staged:
-        """Write an object, not yet visible to readers. A small one that is `one_of_many` is left for `archive`."""
-        # A file that a function writes may hold timestamps, as a model's does. Its recipe stands for it.
-        hashes = {name: payload_hash(payload) or recipe.model_dump() for name, payload in files.items()}
-        # New code may change only the order of rows, which their hash ignores.
-        version = fingerprint([recipe.code_version, hashes])
-        target = object_folder(asset, f"{key}.{version}")
-        if self.backend.exists(f"{target}/{_SUMS}"):
-            if sums := self.read_json(f"{target}/{_SUMS}"):
-                return Staged(version, sums, {})
-            self.backend.delete(target)
-        is_small = sum(size_in_memory(name, payload) for name, payload in files.items()) < MOST_ARCHIVED_BYTES
-        if one_of_many and is_small and isinstance(self.backend, ArchivingFolder):
-            return Staged(version, *_in_memory(target, files))
-        (draft := draft_beside(self.root / target)).mkdir()
-        try:
-            for name, payload in files.items():
-                write_payload(payload, draft / name)
-            write_payload({name: file_sha256(draft / name) for name in files}, draft / _SUMS)
-            self.backend.adopt(draft, target, _SUMS)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-        return Staged(version, self.read_json(f"{target}/{_SUMS}"), {})
-
-    def archive(self, objects: Sequence[tuple[Record, Mapping[str, bytes]]]) -> list[Record]:
-        """Write what `stage` left, and return the records with the sums of the files that the store now holds.
-
-        Another run may have been first, with the same rows in another order.
-        """
-        records = [record for record, _ in objects]
-        unwritten = {name: content for _, files in objects for name, content in files.items()}
-        if not (unwritten and isinstance(self.backend, ArchivingFolder)):
-            return records
-        self.backend.archive(unwritten)
-        sums = [json.loads(text or "{}") for text in self.backend.read_all(_names_of(records, _SUMS))]
-        return [record.model_copy(update={"files": own}) for record, own in zip(records, sums, strict=True)]
-
     def publish(self, *records: Record) -> None:
         texts = [record.model_dump_json() for record in records]
         current = [f"assets/{record.asset}/records/{record.partition}.json" for record in records]
@@ -266,7 +204,7 @@ class Store:
             for export in set(earlier.exports if earlier else ()) - set(record.exports):
                 self._export(export, None)
         # A kept object holds on to the record that it was issued with.
-        copies = zip(_names_of(records, RECORD), texts, self.backend.read_all(_names_of(records, _KEPT)), strict=True)
+        copies = zip(names_of(records, RECORD), texts, self.backend.read_all(names_of(records, _KEPT)), strict=True)
         self.backend.write_all({name: text for name, text, kept in copies if kept is None})
         self.backend.write_all(dict(zip(current, texts, strict=True)))
 
@@ -316,7 +254,7 @@ class Store:
         for asset, names in inputs.items():
             unkept = [f"{object_folder(asset, name)}/{RECORD}" for name in names.difference(self._kept(asset, names))]
             self.keep(*filter(None, self._read(*unkept)))  # a part has no object of its own
-        self.backend.write_all(dict.fromkeys(_names_of(records, _KEPT), ""))
+        self.backend.write_all(dict.fromkeys(names_of(records, _KEPT), ""))
 
     def _kept(self, asset: str, names: Collection[str]) -> list[str]:
         marks = self.backend.read_all([f"{object_folder(asset, name)}/{_KEPT}" for name in names])
