@@ -17,7 +17,7 @@ from fish_assets.voyages.ports import nearest_shore
 TOGETHER_KM, SLOW_KN, OFFSHORE_KM = 0.5, 2, 10
 SLOT, LONGEST_LEG_HOURS = HOUR // 6, 2.25  # two-hourly polls come a little late
 CROWD_KM, PAIR_KM, TOWING_KN = KM_PER_NAUTICAL_MILE, 1, 5
-_KM_BETWEEN_SLOTS = 100
+_KM_BETWEEN_SLOTS = 20_000  # more than the Earth is wide
 
 
 @kernel
@@ -50,6 +50,22 @@ def _hours_towing_together(clock: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return hours
 
 
+@kernel
+def _count_within(points: np.ndarray, wanted: np.ndarray, km: float) -> np.ndarray:
+    """The points within `km` of each wanted one, itself included. In a crowd this is far faster than a tree."""
+    along = points[:, 3] + points[:, 2]  # one axis of space, with the slots laid end to end on it
+    order = np.argsort(along)
+    sorted_along, x, y, z = along[order], points[order, 0], points[order, 1], points[order, 2]
+    counts = np.zeros(len(wanted), np.int64)
+    for place, point in enumerate(wanted):
+        first = np.searchsorted(sorted_along, along[point] - km)
+        last = np.searchsorted(sorted_along, along[point] + km, side="right")
+        own_x, own_y, own_z = points[point, 0], points[point, 1], points[point, 2]
+        for other in range(first, last):
+            counts[place] += (x[other] - own_x) ** 2 + (y[other] - own_y) ** 2 + (z[other] - own_z) ** 2 <= km**2
+    return counts
+
+
 def meetings(fixes: pl.DataFrame, bounds: tuple[int, int]) -> pl.DataFrame:
     """A day's spells of any length, once for each pair, with the facts that tell a crowd and a pair trawl."""
     names, slots = factorize(fixes["vessel_id"])[0], (bounds[1] - bounds[0]) // SLOT
@@ -66,7 +82,7 @@ def meetings(fixes: pl.DataFrame, bounds: tuple[int, int]) -> pl.DataFrame:
     one, other = one[is_offshore], other[is_offshore]
     pairs, first, pair = np.unique(vessel[one] * len(names) + vessel[other], return_index=True, return_inverse=True)
     in_pairs, its_place = np.unique(one, return_inverse=True)  # in a crowd, each boat is in many
-    crowd = tree.query_ball_point(points[in_pairs], CROWD_KM, return_length=True) - 2 if len(one) else one
+    crowd = _count_within(points, in_pairs, CROWD_KM) - 2
     rows = pl.DataFrame(
         {
             "vessel_id": names.gather(vessel[one]),

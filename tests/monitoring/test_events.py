@@ -10,11 +10,14 @@ import pyproj
 import pytest
 import shapely
 from playwright.sync_api import expect
+from scipy.spatial import cKDTree
 
 import fish_assets
 from fish_assets.effort.calendar import Calendar
 from fish_assets.errors import UserError
 from fish_assets.geo.csquares import csquare
+from fish_assets.geo.distance import in_space
+from fish_assets.monitoring import encounters
 from fish_assets.monitoring.cases import case_list, rank_cases
 from fish_assets.monitoring.closures import ClosedArea, fishing_in
 from fish_assets.monitoring.drawing import speed_chart
@@ -314,3 +317,12 @@ def test_a_page_starts_on_a_day_without_a_midnight():
     track = track.with_columns(pl.col("time").dt.convert_time_zone("America/Santiago"), in_port=False, fishing=True)
     chart = speed_chart(with_longest_legs(track), track.head(1).select(start="time", end="time", number=1))
     assert len(chart["x_ticks"]) == 4
+
+
+def test_a_crowd_is_counted_as_a_tree_counts_it():
+    random = np.random.default_rng(0)
+    lat, lon = random.uniform(0, 0.1, (2, 600))
+    slots = random.integers(0, 3, 600) * encounters._KM_BETWEEN_SLOTS
+    points, wanted = np.column_stack([in_space(lat, lon), slots]), np.arange(0, 600, 2)
+    expected = cKDTree(points).query_ball_point(points[wanted], 2, return_length=True)
+    assert encounters._count_within(points, wanted, 2.0).tolist() == expected.tolist() and expected.mean() > 5
