@@ -17,6 +17,7 @@ from scipy import sparse
 from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
 
+from fish_assets.cubes import open_cube
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.step import Step
 from fish_assets.gear import classifier, images, mismatches
@@ -29,7 +30,6 @@ from fish_assets.geo.distance import distances_km
 from fish_assets.learning.device import activate
 from fish_assets.project import load_project
 from fish_assets.store import Store
-from fish_assets.store.cubes import open_cube
 from fish_assets.store.records import UNPARTITIONED
 from fish_assets.tracks.fixes import in_order, thinned
 from fish_assets.voyages.assets.trips import voyages_ending

@@ -20,7 +20,7 @@ SOURCES, SYSTEMS = {"catch", "ocean", "tracks"}, {"grounds", "habitat", "voyages
 SYSTEMS |= {"monitoring"}
 LAYERS = [
     {"errors", "kernels", "periods", "progress", "settings", "sharing", "threads", "words"},
-    {"frames"},
+    {"cubes", "frames"},
     {"geo", "quality"},
     {"tables"},
     {"store"},

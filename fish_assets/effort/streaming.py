@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
+from fish_assets.cubes import Cube, values_of
 from fish_assets.effort import evening
 from fish_assets.effort.calendar import Calendar
 from fish_assets.effort.history import History
@@ -14,7 +15,6 @@ from fish_assets.effort.rasters import planes_of
 from fish_assets.errors import UserError
 from fish_assets.frames import TableFile, read_table
 from fish_assets.geo.grid import Grid
-from fish_assets.store.cubes import Cube, values_of
 
 MAX_FORECAST_VALUES = 1_000_000
 CACHED_BYTES, MIN_CACHED_DAYS = 2**28, 40

@@ -9,11 +9,11 @@ from typing import Any, Generic, TypeVar
 
 import polars as pl
 
+from fish_assets.cubes import Cube
 from fish_assets.engine.asset import Asset
 from fish_assets.engine.manifest import Manifest
 from fish_assets.engine.scope import Scope
 from fish_assets.frames import TableFile, read_table
-from fish_assets.store.cubes import Cube
 from fish_assets.store.hashing import fingerprint
 from fish_assets.store.records import UNPARTITIONED, Record
 from fish_assets.store.store import PARTS, SUMMARY, TABLE

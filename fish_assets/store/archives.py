@@ -13,10 +13,10 @@ from contextlib import closing, contextmanager
 from hashlib import sha256
 from pathlib import Path
 
+from fish_assets.cubes import Cube
 from fish_assets.errors import UserError
 from fish_assets.frames import Archived, TableFile
 from fish_assets.store.backends import Folder
-from fish_assets.store.cubes import Cube
 from fish_assets.store.hashing import listing_sha256
 
 ARCHIVE = "objects.sqlar"

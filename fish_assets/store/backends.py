@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from fish_assets.cubes import Cube
 from fish_assets.frames import TableFile
-from fish_assets.store.cubes import Cube
 from fish_assets.store.formats import write_files
 from fish_assets.store.hashing import file_sha256, fingerprint
 from fish_assets.tables.buckets import bucket_of, reporting_bucket_errors

@@ -10,7 +10,7 @@ from typing import IO, Any, TypeAlias
 import polars as pl
 import xarray as xr
 
-from fish_assets.store.cubes import zarr_files
+from fish_assets.cubes import zarr_files
 from fish_assets.store.hashing import content_hash, fingerprint
 
 Payload: TypeAlias = pl.DataFrame | xr.Dataset | dict[str, Any] | str | Callable[[Path], object]

@@ -22,12 +22,12 @@ import xarray as xr
 from filelock import ReadWriteLock, Timeout
 from pydantic import ValidationError
 
+from fish_assets.cubes import Cube, open_cube
 from fish_assets.errors import UserError
 from fish_assets.frames import TableFile, read_table, scan_table
 from fish_assets.settings import is_url, project_file
 from fish_assets.store.archives import ArchivingFolder
 from fish_assets.store.backends import Bucket, draft_beside
-from fish_assets.store.cubes import Cube, open_cube
 from fish_assets.store.formats import write_payload
 from fish_assets.store.hashing import fingerprint
 from fish_assets.store.records import UNPARTITIONED, Record

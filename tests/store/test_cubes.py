@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from fish_assets.store.cubes import open_cube, values_of, zarr_files
+from fish_assets.cubes import open_cube, values_of, zarr_files
 from fish_assets.store.formats import write_payload
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
+from fish_assets.cubes import open_cube
 from fish_assets.engine.asset import NETWORK_KINDS, TREE_KINDS, Asset, Output, asset, every, parts
 from fish_assets.engine.settings import In, has
 from fish_assets.engine.step import Step
@@ -29,7 +30,6 @@ from fish_assets.gear.settings import Gear
 from fish_assets.learning.cards import CARD, ModelSettings, Precision, asked_for, model_card
 from fish_assets.learning.promotion import Losses, ServedSettings, served_output
 from fish_assets.learning.splits import held_out_from
-from fish_assets.store.cubes import open_cube
 from fish_assets.tracks.assets import DaySettings, daily_asset
 from fish_assets.tracks.gears import UNKNOWN
 from fish_assets.voyages.assets.trips import voyages

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from fish_assets.cubes import open_cube
 from fish_assets.engine.asset import Output, asset, every
 from fish_assets.engine.settings import has
 from fish_assets.engine.step import Step
@@ -18,7 +19,6 @@ from fish_assets.gear.assets.samples import INDEX, track_images
 from fish_assets.learning.cards import read_card
 from fish_assets.quality.schema import SCORES
 from fish_assets.report.exports import Labels
-from fish_assets.store.cubes import open_cube
 
 
 def _pictures(step: Step, voyage_ids: set[str]) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import BeforeValidator
 
 from fish_assets.catch.assets import UNITS_NEEDED, Species, units_of
+from fish_assets.cubes import open_cube
 from fish_assets.engine.asset import NETWORK_KINDS, TREE_KINDS, Asset, Need, Output, Picker, asset, every, parts
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.settings import AssetSettings, In
@@ -41,7 +42,6 @@ from fish_assets.learning.splits import last_refit
 from fish_assets.ocean.assets import climate_files
 from fish_assets.periods import shift
 from fish_assets.quality.schema import Rule
-from fish_assets.store.cubes import open_cube
 
 
 class ForecastSettings(GridSettings, ModelSettings):
