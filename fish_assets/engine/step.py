@@ -12,7 +12,7 @@ import polars as pl
 from fish_assets.cubes import Cube
 from fish_assets.engine.asset import Asset
 from fish_assets.engine.manifest import Manifest
-from fish_assets.engine.scope import Scope
+from fish_assets.engine.scope import Memo, Scope
 from fish_assets.frames import TableFile, read_table
 from fish_assets.store.hashing import fingerprint
 from fish_assets.store.records import UNPARTITIONED, Record
@@ -30,6 +30,7 @@ class Step(Generic[S]):
         self.use_device = use_device
         """Sets up the device that networks train on, and names it."""
         self.__asset, self.__scope, self.__store = asset, scope, scope.store
+        self.__found = Memo()
 
     def once(self, name: Any, find: Callable[[], Any]) -> Any:
         """Work that the partitions of one run share."""
@@ -52,9 +53,13 @@ class Step(Generic[S]):
         return {key: record.measures.get(name, 0) for key, record in self.__records(upstream).items()}
 
     def files(self, upstream: Asset, name: str = TABLE) -> dict[str, TableFile]:
-        """One table of each partition that this step reads."""
-        records = self.__records(upstream)
-        return dict(zip(records, self.__store.tables(records.values(), name), strict=True))
+        """One table of each partition that this step reads. They are fetched once, however often it asks."""
+
+        def fetch() -> dict[str, TableFile]:
+            records = self.__records(upstream)
+            return dict(zip(records, self.__store.tables(records.values(), name), strict=True))
+
+        return self.__found((upstream, name), fetch)
 
     def folder(self, upstream: Asset) -> Path:
         [record] = self.__records(upstream).values()

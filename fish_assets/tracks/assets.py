@@ -19,7 +19,7 @@ from fish_assets.engine.settings import AssetSettings, In, has
 from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
 from fish_assets.frames import as_text, read_table
-from fish_assets.periods import day_bounds, steps_between, today, with_short_gaps_filled
+from fish_assets.periods import day_bounds, shift, span, today, with_short_gaps_filled
 from fish_assets.quality.schema import Rule, Schema
 from fish_assets.store.records import UNPARTITIONED
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
@@ -129,7 +129,8 @@ def around(step: Step, upstream: Asset, hours: float, rows: int | None = None, d
 
     day = day or step.key
     read = step.once((upstream, "reader"), lambda: lru_cache(THREADS + 2)(read_table))
-    near = [read(file) for key, file in step.files(upstream).items() if abs(steps_between(day, key)) <= 1]
+    files = step.files(upstream)
+    near = [read(files[key]) for key in span(shift(day, -1), shift(day, 1)) if key in files]
     return with_margins(near, bounds_of(step, day), hours, rows)
 
 
