@@ -13,7 +13,7 @@ from fish_assets.project import load_project
 from fish_assets.store import Store
 from fish_assets.store.backends import Bucket
 from fish_assets.store.lineage import trace, verify
-from fish_assets.store.staging import stage
+from fish_assets.store.staging import Draft, stage
 from fish_assets.tracks.simulate import write_fleet
 from tests.helpers import write
 
@@ -91,7 +91,7 @@ def test_a_bucket_clears_superseded_objects_only_after_a_day_and_its_cache_stays
     for grace, text in ((86_400, "first"), (86_400, "second"), (-60, "third")):
         monkeypatch.setattr(Bucket, "GRACE_SECONDS", grace)
         record = small.store.records("report")["all"]
-        version, files, _ = stage(store, "report", "all", {"report.html": text}, record.recipe)
+        [(version, files, _)] = stage(store, "report", [Draft("all", {"report.html": text}, record.recipe)])
         store.publish(
             record := record.model_copy(update={"version": version, "files": files, "exports": ["report.html"]})
         )

@@ -9,7 +9,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetC
 
 from fish_assets.defs import markdown
 from fish_assets.engine.asset import Asset
-from fish_assets.engine.build import Built
+from fish_assets.engine.compute import Built
 from fish_assets.engine.scope import Scope
 from fish_assets.quality.checks import names_of
 from fish_assets.store.lineage import listed_files, trace

@@ -13,7 +13,8 @@ from fish_assets.defs.event_log import events_together
 from fish_assets.defs.partitions import has_partitions, offer_partitions
 from fish_assets.defs.updates import Update, save_update
 from fish_assets.engine.asset import Asset
-from fish_assets.engine.build import Built, build
+from fish_assets.engine.build import build
+from fish_assets.engine.compute import Built
 from fish_assets.engine.ingest import Ingest
 from fish_assets.engine.planner import plan, upstream_of, withdrawn
 from fish_assets.engine.scope import Request, Scope

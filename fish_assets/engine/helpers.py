@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from loky import ProcessPoolExecutor
 
 R = TypeVar("R")
-Work = Callable[[str], R]
+Work = Callable[[Sequence[str]], Iterator[R]]
 LEAST_KEYS = 150
 """Starting the helpers costs about as much as this many small partitions."""
-_KEYS_IN_A_ROW, _IDLE_SECONDS = 12, 20
+_KEYS_IN_A_ROW, _IDLE_SECONDS = 16, 20
 _prepared: dict[str, Work] = {}
 
 
@@ -33,9 +33,16 @@ def _set_up() -> None:
     gc.set_threshold(100_000)
 
 
+def _set_libraries_aside() -> None:
+    """Loky collects garbage every second. Searching the libraries' objects each time would take a fifth of it."""
+    gc.collect()
+    gc.freeze()
+
+
 def _load(modules: Sequence[str]) -> None:
     for module in modules:
         import_module(module)
+    _set_libraries_aside()
 
 
 def _work_through(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str]) -> tuple[list[R], Exception | None]:
@@ -44,8 +51,9 @@ def _work_through(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str])
     try:
         if job not in _prepared:
             _prepared.clear()
+            _set_libraries_aside()
             _prepared[job] = prepare()
-        done.extend(map(_prepared[job], keys))
+        done.extend(_prepared[job](keys))
     except Exception as error:
         if not isinstance(error, UserError):
             error.add_note(traceback.format_exc())  # its own traceback stays behind in this process
@@ -68,7 +76,7 @@ def start_early(*modules: str) -> None:
 
 
 def in_helpers(prepare: Callable[[], Work[R]], keys: Sequence[str]) -> Iterator[R]:
-    """`map(prepare(), keys)`, with `prepare` called once in each helper. Helpers that stay idle end by themselves."""
+    """`prepare()(keys)`, with `prepare` called once in each helper. Helpers that stay idle end by themselves."""
     pool = _pool()
     job, firsts = uuid.uuid4().hex, range(0, len(keys), _KEYS_IN_A_ROW)
     submitted = (pool.submit(_work_through, job, prepare, keys[first : first + _KEYS_IN_A_ROW]) for first in firsts)

@@ -3,7 +3,7 @@
 import io
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -11,17 +11,22 @@ import polars as pl
 import xarray as xr
 
 from fish_assets.cubes import zarr_files
-from fish_assets.store.hashing import content_hash, fingerprint
+from fish_assets.store.hashing import content_hash, fingerprint, table_hashes
 
 Payload: TypeAlias = pl.DataFrame | xr.Dataset | dict[str, Any] | str | Callable[[Path], object]
 """A table, a cube, JSON, text, or a function that writes a file of its own kind."""
 
 
-def payload_hash(payload: Payload) -> str | None:
+def payload_hashes(payloads: Sequence[Payload]) -> Iterator[str | None]:
     """None for a function that writes a file."""
-    if isinstance(payload, pl.DataFrame | xr.Dataset):
-        return content_hash(payload)
-    return None if callable(payload) else fingerprint(payload)
+    of_tables = iter(table_hashes([payload for payload in payloads if isinstance(payload, pl.DataFrame)]))
+    for payload in payloads:
+        if isinstance(payload, pl.DataFrame):
+            yield next(of_tables)
+        elif isinstance(payload, xr.Dataset):
+            yield content_hash(payload)
+        else:
+            yield None if callable(payload) else fingerprint(payload)
 
 
 def write_payload(payload: Payload, path: Path) -> None:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -83,9 +84,22 @@ def _as_json(attributes: dict) -> dict[str, object]:
     return {name: np.asarray(value).tolist() for name, value in attributes.items()}
 
 
+def table_hashes(tables: Sequence[pl.DataFrame]) -> list[str]:
+    """Tables with the same columns are hashed as one, which takes hardly longer than for one small table."""
+    alike = defaultdict(list)
+    for place, table in enumerate(tables):
+        alike[tuple(table.dtypes), tuple(table.columns)].append(place)
+    digests = {}
+    for places in alike.values():
+        hashes = row_hashes(pl.concat(tables[place] for place in places))
+        ends = np.cumsum([tables[place].height for place in places])
+        digests |= {place: int(own.sum()) for place, own in zip(places, np.split(hashes, ends[:-1]), strict=True)}
+    return [fingerprint([table.columns, table.height, digests[place]]) for place, table in enumerate(tables)]
+
+
 def content_hash(data: pl.DataFrame | xr.Dataset) -> str:
     if isinstance(data, pl.DataFrame):
-        return fingerprint([data.columns, data.height, row_digest(data)])
+        return table_hashes([data])[0]
     digests: dict[object, object] = {"": _as_json(data.attrs)}
     for name, variable in data.variables.items():
         values = variable.values

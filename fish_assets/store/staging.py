@@ -3,17 +3,28 @@
 import json
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from fish_assets.store.archives import ArchivingFolder, sha256_of
 from fish_assets.store.backends import draft_beside
-from fish_assets.store.formats import Payload, encoded, payload_hash, size_in_memory, write_payload
+from fish_assets.store.formats import Payload, encoded, payload_hashes, size_in_memory, write_payload
 from fish_assets.store.hashing import file_sha256, fingerprint
 from fish_assets.store.records import Recipe, Record
 from fish_assets.store.store import SUMS, Store, names_of, object_folder
 
 MOST_ARCHIVED_BYTES = 2**20
 """An object that takes more memory than this gets a folder of its own."""
+
+
+class Draft(NamedTuple):
+    key: str
+    files: Mapping[str, Payload]
+    recipe: Recipe
+
+    @property
+    def size(self) -> float:
+        return sum(size_in_memory(name, payload) for name, payload in self.files.items())
 
 
 class Staged(NamedTuple):
@@ -24,22 +35,44 @@ class Staged(NamedTuple):
     """The files of an object that waits for `archive`, by their names in the store."""
 
 
-def stage(
-    store: Store, asset: str, key: str, files: Mapping[str, Payload], recipe: Recipe, one_of_many: bool = False
-) -> Staged:
-    """A small object that is `one_of_many` is left for `archive`."""
-    # A file that a function writes may hold timestamps, as a model's does. Its recipe stands for it.
-    hashes = {name: payload_hash(payload) or recipe.model_dump() for name, payload in files.items()}
-    # New code may change only the order of rows, which their hash ignores.
-    version = fingerprint([recipe.code_version, hashes])
-    target = object_folder(asset, f"{key}.{version}")
-    if store.backend.exists(f"{target}/{SUMS}"):
-        if sums := store.read_json(f"{target}/{SUMS}"):
-            return Staged(version, sums, {})
-        store.backend.delete(target)
-    is_small = sum(size_in_memory(name, payload) for name, payload in files.items()) < MOST_ARCHIVED_BYTES
-    if one_of_many and is_small and isinstance(store.backend, ArchivingFolder):
-        return Staged(version, *_in_memory(target, files))
+def stage(store: Store, asset: str, drafts: Sequence[Draft], of_many: bool = False) -> list[Staged]:
+    """Small objects `of_many` partitions are left for `archive`."""
+    versions = _versions(drafts)
+    targets = [object_folder(asset, f"{draft.key}.{version}") for draft, version in zip(drafts, versions, strict=True)]
+    stored = store.backend.read_all([f"{target}/{SUMS}" for target in targets])
+    may_archive, staged = of_many and isinstance(store.backend, ArchivingFolder), []
+    for draft, version, target, text in zip(drafts, versions, targets, stored, strict=True):
+        if sums := _sums_in(text):
+            staged.append(Staged(version, sums, {}))
+            continue
+        if text is not None:
+            store.backend.delete(target)
+        if may_archive and draft.size < MOST_ARCHIVED_BYTES:
+            staged.append(Staged(version, *_in_memory(target, draft.files)))
+        else:
+            staged.append(Staged(version, _written(store, target, draft.files), {}))
+    return staged
+
+
+def _versions(drafts: Sequence[Draft]) -> list[str]:
+    found, versions = payload_hashes([payload for draft in drafts for payload in draft.files.values()]), []
+    for _, files, recipe in drafts:
+        # A file that a function writes may hold timestamps, as a model's does. Its recipe stands for it.
+        hashes = {name: next(found) or recipe.model_dump() for name in files}
+        # New code may change only the order of rows, which their hash ignores.
+        versions.append(fingerprint([recipe.code_version, hashes]))
+    return versions
+
+
+def _sums_in(text: bytes | None) -> dict[str, str]:
+    """Empty if their file is missing or damaged."""
+    with suppress(ValueError):
+        return json.loads(text or "{}")
+    return {}
+
+
+def _written(store: Store, target: str, files: Mapping[str, Payload]) -> dict[str, str]:
+    """The SHA-256 sums of the object that the store then holds."""
     (draft := draft_beside(store.root / target)).mkdir()
     try:
         for name, payload in files.items():
@@ -48,7 +81,7 @@ def stage(
         store.backend.adopt(draft, target, SUMS)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return Staged(version, store.read_json(f"{target}/{SUMS}"), {})
+    return store.read_json(f"{target}/{SUMS}")
 
 
 def archive(store: Store, objects: Sequence[tuple[Record, Mapping[str, bytes]]]) -> list[Record]:
@@ -61,7 +94,7 @@ def archive(store: Store, objects: Sequence[tuple[Record, Mapping[str, bytes]]])
     if not (unwritten and isinstance(store.backend, ArchivingFolder)):
         return records
     store.backend.archive(unwritten)
-    sums = [json.loads(text or "{}") for text in store.backend.read_all(names_of(records, SUMS))]
+    sums = map(_sums_in, store.backend.read_all(names_of(records, SUMS)))
     return [record.model_copy(update={"files": own}) for record, own in zip(records, sums, strict=True)]
 
 

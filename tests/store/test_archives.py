@@ -20,7 +20,7 @@ from fish_assets.quality.schema import Column, Schema
 from fish_assets.store import Store
 from fish_assets.store.hashing import file_sha256
 from fish_assets.store.lineage import trace, verify
-from fish_assets.store.staging import archive, stage
+from fish_assets.store.staging import Draft, archive, stage
 
 DAYS = span("2021-01-01", "2021-01-06")
 HOURS = Schema((Column("hours", pl.Float64, "", low=0),))
@@ -138,7 +138,7 @@ def test_a_damaged_archive_names_the_way_out(fleet):
 def test_of_two_runs_that_make_the_same_day_the_first_ones_files_stand(fleet):
     store, record = fleet.store, fleet.store.records("tables")[DAYS[0]]
     orders = [{"data.parquet": pl.DataFrame({"hours": hours})} for hours in ([1.0, 2.0], [2.0, 1.0])]
-    both = [stage(store, "tables", DAYS[0], files, record.recipe, one_of_many=True) for files in orders]
+    both = stage(store, "tables", [Draft(DAYS[0], files, record.recipe) for files in orders], of_many=True)
     for version, sums, unwritten in both:
         store.publish(*archive(store, [(record.model_copy(update={"version": version, "files": sums}), unwritten)]))
     assert fleet.read()[:2] == [1, 2] and fleet.faults(DAYS[0]) == []
