@@ -57,11 +57,12 @@ def _coded(texts: pl.Series) -> tuple[list[str], np.ndarray, np.ndarray | int]:
         coded = texts.cast(pl.String).rechunk().to_arrow().dictionary_encode()
         places = coded.indices.fill_null(-1) if coded.null_count else coded.indices
         return coded.dictionary.to_pylist(), places.to_numpy(), 1
+    if len(texts) <= _ROWS_WORTH_RUNS:
+        coded = texts.rechunk().to_arrow()  # its dictionary has only the texts in use
+        return coded.dictionary.to_pylist(), coded.indices.to_numpy(), 1
     codes = texts.to_physical().to_numpy()
-    lengths: np.ndarray | int = 1
-    if len(codes) > _ROWS_WORTH_RUNS:  # a track repeats its vessel and its gear
-        starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
-        codes, lengths = codes[starts], np.diff(starts, append=len(codes))
+    starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)  # a track repeats its vessel and its gear
+    codes, lengths = codes[starts], np.diff(starts, append=len(codes))
     is_used, categories = np.bincount(codes) > 0, dtype.categories
     names = [str(categories[code]) for code in np.flatnonzero(is_used).tolist()]
     return names, (is_used.cumsum() - 1)[codes], lengths

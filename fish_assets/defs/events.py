@@ -9,7 +9,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetC
 
 from fish_assets.defs import markdown
 from fish_assets.engine.asset import Asset
-from fish_assets.engine.compute import Built
+from fish_assets.engine.compute import Built, Preview
 from fish_assets.engine.scope import Scope
 from fish_assets.quality.checks import names_of
 from fish_assets.store.lineage import listed_files, trace
@@ -91,7 +91,7 @@ def metadata(one: Built, asset: Asset, scope: Scope) -> dict[str, Any]:
         "map": f"![](data:image/png;base64,{b64encode(one.picture).decode()})" if one.picture else "",
         "source files": _source_files(record, asset, scope),
         "inputs": _inputs(record, asset),
-        "preview": markdown.preview(one.preview),
+        "preview": markdown.preview(*one.preview),
     }
     return {
         **{export: dg.MetadataValue.path(address(f"results/{export}")) for export in record.exports},
@@ -156,7 +156,7 @@ def evaluations(
         for name, outcome in zip(own_names, one.outcomes, strict=True):
             details: dict[str, Any] = {"found": outcome.found}
             if outcome.sample.height:
-                details["failing rows"] = dg.MetadataValue.md(markdown.preview(outcome.sample))
+                details["failing rows"] = dg.MetadataValue.md(markdown.preview(*Preview.of(outcome.sample)))
             yield evaluation(
                 asset, name, key, outcome.check.is_blocking, passed=outcome.passed, metadata=details, **target
             )

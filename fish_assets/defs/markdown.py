@@ -4,8 +4,6 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-import polars as pl
-
 
 def escape(text: object) -> str:
     return re.sub(r"[\\`*_\[\]|!\n]", lambda mark: f"&#{ord(mark[0])};", html.escape(str(text), quote=False))
@@ -16,11 +14,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (headers, ["---"] * len(headers), *rows))
 
 
-def preview(rows: pl.DataFrame) -> str:
+def preview(columns: Sequence[str], rows: Iterable[tuple]) -> str:
     def cell(value: object) -> str:
         return "" if value is None else f"{value:.6g}" if isinstance(value, float) else escape(str(value)[:80])
 
-    return table(rows.columns, ([cell(value) for value in row] for row in rows.iter_rows()))
+    return table(columns, ([cell(value) for value in row] for row in rows))
 
 
 def bullets(lines: Iterable[str]) -> str:

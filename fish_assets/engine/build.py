@@ -74,11 +74,13 @@ def _all_staged(
         asset.grain == "day" and not asset.per_issue and max(len(keys), scope.store.count(asset.name)) >= MANY_DAYS
     )
     job = Job(run_id, set(keys[-MOST_PICTURES:]), is_long)
+    maker = Maker(asset, scope, job, use_device)
     if catalogue and THREADS > 1 and len(keys) >= helpers.LEAST_KEYS:
         view = scope.project, str(scope.store), scope.request
-        yield from helpers.in_helpers(partial(_stager_in_a_helper, catalogue, asset.name, *view, job), keys)
+        prepare = partial(_stager_in_a_helper, catalogue, asset.name, *view, job)
+        yield from helpers.with_helpers(maker.in_a_row, prepare, keys)
     else:
-        stage = Maker(asset, scope, job, use_device).one
+        stage = maker.one
         # The first goes alone, so that imports, compiling and shared look-ups happen once and in one thread.
         first = stage(keys[0])
         if catalogue and THREADS > 1 and _count_new_parts(asset, scope, first.record) >= helpers.LEAST_KEYS:

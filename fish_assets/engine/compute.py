@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 import xarray as xr
 
@@ -27,10 +26,21 @@ MOST_WAITING_BYTES = 2**22
 """Small partitions are written aside together, until they take this much memory."""
 
 
+class Preview(NamedTuple):
+    """Plain values, since a slice would keep its whole table in memory."""
+
+    columns: Sequence[str]
+    rows: Sequence[tuple]
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> "Preview":
+        return cls(table.columns, table.rows())
+
+
 @dataclass(frozen=True)
 class Built:
     record: Record
-    preview: pl.DataFrame
+    preview: Preview
     outcomes: Sequence[Outcome] = ()
     """Of the project's own checks."""
     picture: bytes | None = None
@@ -50,7 +60,7 @@ class _Computed(NamedTuple):
     step: Step
     output: Output
     draft: staging.Draft
-    preview: pl.DataFrame
+    preview: Preview
     seconds: float
 
 
@@ -135,16 +145,15 @@ def _refuse_missing_inputs(asset: Asset, scope: Scope, step: Step) -> None:
             raise UserError(f"{asset.name} needs {upstream.name}, which is not materialized. Run that first.")
 
 
-def _contents(asset: Asset, step: Step, output: Output) -> tuple[dict[str, Payload], pl.DataFrame]:
+def _contents(asset: Asset, step: Step, output: Output) -> tuple[dict[str, Payload], Preview]:
     """The files of a partition's object, its data first, and a preview of that."""
     files: dict[str, Payload]
     if isinstance(output.data, xr.Dataset):
         shapes = [(str(name), str(dict(values.sizes))) for name, values in output.data.data_vars.items()]
-        files, preview = {CUBE: output.data}, pl.DataFrame(shapes, ["variable", "shape"], orient="row")
+        files, preview = {CUBE: output.data}, Preview(["variable", "shape"], shapes)
     else:
         table = asset.schema.conform(output.data)
-        # A copy, since a slice would keep the whole table in memory.
-        files, preview = {TABLE: table}, table[np.arange(min(PREVIEW_ROWS, table.height))]
+        files, preview = {TABLE: table}, Preview.of(table.head(PREVIEW_ROWS))
     if isinstance(output.parts, pl.DataFrame):
         files[PARTS] = output.parts
     if output.summary is not None:

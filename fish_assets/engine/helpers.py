@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from importlib import import_module
-from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
@@ -24,7 +23,7 @@ R = TypeVar("R")
 Work = Callable[[Sequence[str]], Iterator[R]]
 LEAST_KEYS = 150
 """Starting the helpers costs about as much as this many small partitions."""
-_KEYS_IN_A_ROW, _IDLE_SECONDS = 16, 20
+_KEYS_IN_A_ROW, _ROWS_AHEAD, _IDLE_SECONDS = 16, 5, 20
 _prepared: dict[str, Work] = {}
 
 
@@ -45,20 +44,25 @@ def _load(modules: Sequence[str]) -> None:
     _set_libraries_aside()
 
 
-def _work_through(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str]) -> tuple[list[R], Exception | None]:
+def _attempt(work: Work[R], keys: Sequence[str]) -> tuple[list[R], Exception | None]:
     """What was done, and the error that stopped it, if one did."""
     done: list[R] = []
     try:
-        if job not in _prepared:
-            _prepared.clear()
-            _set_libraries_aside()
-            _prepared[job] = prepare()
-        done.extend(_prepared[job](keys))
+        done.extend(work(keys))
     except Exception as error:
-        if not isinstance(error, UserError):
-            error.add_note(traceback.format_exc())  # its own traceback stays behind in this process
         return done, error
     return done, None
+
+
+def _in_a_helper(job: str, prepare: Callable[[], Work[R]], keys: Sequence[str]) -> tuple[list[R], Exception | None]:
+    if job not in _prepared:
+        _prepared.clear()
+        _set_libraries_aside()
+        _prepared[job] = prepare()
+    done, error = _attempt(_prepared[job], keys)
+    if error and not isinstance(error, UserError):
+        error.add_note("".join(traceback.format_exception(error)))  # its own traceback stays behind in this process
+    return done, error
 
 
 def _pool() -> "ProcessPoolExecutor":
@@ -66,30 +70,34 @@ def _pool() -> "ProcessPoolExecutor":
     from loky.backend.context import ctx_loky  # by name, joblib's copy of loky would be taken
 
     environment = {**os.environ, "POLARS_MAX_THREADS": str(max(pl.thread_pool_size() // THREADS, 1))}
-    return get_reusable_executor(THREADS, ctx_loky, timeout=_IDLE_SECONDS, initializer=_set_up, env=environment)
+    return get_reusable_executor(THREADS - 1, ctx_loky, timeout=_IDLE_SECONDS, initializer=_set_up, env=environment)
 
 
 def start_early(*modules: str) -> None:
     """So that they load their libraries while this process does something else."""
-    for _ in range(THREADS):
+    for _ in range(THREADS - 1):
         _pool().submit(_load, modules)
 
 
-def in_helpers(prepare: Callable[[], Work[R]], keys: Sequence[str]) -> Iterator[R]:
-    """`prepare()(keys)`, with `prepare` called once in each helper. Helpers that stay idle end by themselves."""
-    pool = _pool()
-    job, firsts = uuid.uuid4().hex, range(0, len(keys), _KEYS_IN_A_ROW)
-    submitted = (pool.submit(_work_through, job, prepare, keys[first : first + _KEYS_IN_A_ROW]) for first in firsts)
-    # Far enough ahead that they go on while their results are published.
-    pending: deque[Future] = deque(islice(submitted, 16 * THREADS))
+def with_helpers(work: Work[R], prepare: Callable[[], Work[R]], keys: Sequence[str]) -> Iterator[R]:
+    """`work(keys)`, shared with helpers that each get their `work` from `prepare`. Idle ones end by themselves."""
+    pool, job = _pool(), uuid.uuid4().hex
+    rows = deque(keys[first : first + _KEYS_IN_A_ROW] for first in range(0, len(keys), _KEYS_IN_A_ROW))
+    pending: deque[Future] = deque()
     try:
-        while pending:
+        while rows or pending:
+            # Enough that the helpers go on while results are published, but never more than their share of the rest.
+            while sum(not row.done() for row in pending) < min(_ROWS_AHEAD, len(rows)) * (THREADS - 1) and rows:
+                pending.append(pool.submit(_in_a_helper, job, prepare, rows.popleft()))
+            if rows and not pending[0].done():
+                pending.append(own := Future())
+                own.set_result(_attempt(work, rows.popleft()))
+                continue
             done, error = pending[0].result()
             pending.popleft()
             yield from done
             if error:
                 raise error
-            pending.extend(islice(submitted, 1))
     finally:
         if pending:
             pool.shutdown(kill_workers=True)

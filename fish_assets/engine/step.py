@@ -12,6 +12,7 @@ import polars as pl
 from fish_assets.cubes import Cube
 from fish_assets.engine.asset import Asset
 from fish_assets.engine.manifest import Manifest
+from fish_assets.engine.neighbours import Neighbours
 from fish_assets.engine.scope import Memo, Scope
 from fish_assets.frames import TableFile, read_table
 from fish_assets.store.hashing import fingerprint
@@ -69,7 +70,23 @@ class Step(Generic[S]):
         [record] = self.__records(upstream).values()
         return json.loads(self.__store.file(record, SUMMARY).read_bytes())
 
+    def reads(self, upstream: Asset, key: str) -> bool:
+        return key in self.recipe.inputs.get(upstream.name, ())
+
+    def partition(self, upstream: Asset, key: str) -> pl.DataFrame:
+        """The table of one partition that this step reads."""
+
+        def neighbours() -> Neighbours:
+            records = self.__scope.records(upstream).items()
+            return Neighbours(self.__store, {key: one for key, one in records if self.__scope.is_usable(upstream, one)})
+
+        if not self.reads(upstream, key):
+            raise LookupError(f"{self.__asset.name} reads {key} of {upstream.name}, which it did not pick.")
+        return self.once((upstream, "neighbours"), neighbours)[key]
+
     def table(self, upstream: Asset, name: str = TABLE) -> pl.DataFrame:
+        if upstream.grain and name == TABLE and self.picked(upstream) == [self.key]:
+            return self.partition(upstream, self.key)
         files = list(self.files(upstream, name).values())
         return read_table(files) if files else upstream.schema.dtypes.to_frame()
 
@@ -77,14 +94,14 @@ class Step(Generic[S]):
         records = self.__records(upstream)
         return dict(zip(records, self.__store.cubes(records.values()), strict=True))
 
-    def parts(self, upstream: Asset) -> pl.DataFrame | None:
-        """The rows of the parts that this step reads. None if there are none."""
+    def parts(self, upstream: Asset, only: str | None = None) -> pl.DataFrame | None:
+        """The rows of the parts that this step reads, or `only` of one. None if there are none."""
 
         def split() -> dict[tuple, pl.DataFrame]:
             file = self.__store.file(self.__scope.records(upstream)[UNPARTITIONED], PARTS)
             return read_table(file).partition_by("part", as_dict=True, include_key=False)
 
-        if not (names := self.picked(upstream)):
+        if not (names := [name for name in self.picked(upstream) if only in (None, name)]):
             return None
         by_part = self.once((upstream, PARTS), split)
         return pl.concat(by_part[name,] for name in names)

@@ -4,7 +4,6 @@ The assets import their kernels when they run, which keeps Numba out of loading 
 """
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Annotated, Any
 
 import polars as pl
@@ -18,13 +17,12 @@ from fish_assets.engine.scope import Scope
 from fish_assets.engine.settings import AssetSettings, In, has
 from fish_assets.engine.step import Step
 from fish_assets.errors import UserError
-from fish_assets.frames import as_text, read_table
+from fish_assets.frames import as_text
 from fish_assets.periods import day_bounds, shift, span, today, with_short_gaps_filled
 from fish_assets.quality.schema import Rule, Schema
 from fish_assets.store.records import UNPARTITIONED
 from fish_assets.tables.formats.opening import TABLE_SUFFIXES
 from fish_assets.tables.settings import TableSource
-from fish_assets.threads import THREADS
 from fish_assets.tracks import reader, schemas
 from fish_assets.tracks.registers import read_ports, read_vessels
 from fish_assets.tracks.settings import Ports, TrackSource
@@ -124,13 +122,11 @@ def bounds_of(step: Step, day: str | None = None) -> tuple[int, int]:
 
 
 def around(step: Step, upstream: Asset, hours: float, rows: int | None = None, day: str | None = None) -> pl.DataFrame:
-    """A day's fixes with their margins. Consecutive days share their neighbours, so the last few are kept."""
+    """A day's fixes with their margins."""
     from fish_assets.tracks.fixes import with_margins
 
     day = day or step.key
-    read = step.once((upstream, "reader"), lambda: lru_cache(THREADS + 2)(read_table))
-    files = step.files(upstream)
-    near = [read(files[key]) for key in span(shift(day, -1), shift(day, 1)) if key in files]
+    near = [step.partition(upstream, key) for key in span(shift(day, -1), shift(day, 1)) if step.reads(upstream, key)]
     return with_margins(near, bounds_of(step, day), hours, rows)
 
 

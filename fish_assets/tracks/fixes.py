@@ -68,10 +68,10 @@ def with_margins(
         if len(time := fixes["time"].to_numpy().view(np.int64)) and not start <= time[0] < end:
             near = (start - margin <= time) & (time < end + margin)
             if rows:
-                vessel = fixes["vessel_id"].to_physical().to_numpy()
+                vessel = ranks(fixes["vessel_id"])
                 # Those with `rows` more of their vessel between them and the day go.
                 near[slice(-rows) if time[0] < start else slice(rows, None)] &= vessel[rows:] != vessel[:-rows]
-            fixes = fixes.filter(pl.Series(near))
+            fixes = fixes[np.flatnonzero(near)]
         kept.append(fixes)
     return in_order(pl.concat(kept, rechunk=True))
 

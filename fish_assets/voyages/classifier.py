@@ -12,6 +12,7 @@ from fish_assets.learning.scores import Group, Terms, as_scores, point_scores, p
 from fish_assets.learning.selection import best_candidate
 from fish_assets.learning.served import Saved
 from fish_assets.learning.splits import FOLDS
+from fish_assets.threads import in_parallel, own_cores
 from fish_assets.tracks.fixes import HOUR, during, speeds_of, track_of
 from fish_assets.voyages import movement
 from fish_assets.voyages.hours import half_legs, longest_of
@@ -63,14 +64,17 @@ def features(fixes: pl.DataFrame, by_rule: np.ndarray) -> pl.DataFrame:
         for side, window in {"before": (first, here), "after": (here, last), "around": (first, last)}.items():
             made_good, sailed = movement.knots_made_good_and_sailed(track, *window)
             columns |= {f"made_good_{side}_{minutes}": made_good, f"sailed_{side}_{minutes}": sailed}
-    return pl.DataFrame(columns).cast(pl.Float32)
+    return pl.DataFrame({name: values.astype(np.float32, copy=False) for name, values in columns.items()})
 
 
 def _fit(examples: pl.DataFrame, seed: int) -> Any:
     import xgboost
 
     inputs = examples["features"].struct.unnest().to_numpy()
-    return xgboost.train(_TREES | {"seed": seed}, xgboost.DMatrix(inputs, examples["label"].to_numpy()), _ROUNDS)
+    data = xgboost.DMatrix(inputs, examples["label"].to_numpy(), nthread=own_cores())
+    trees = xgboost.train(_TREES | {"seed": seed, "nthread": own_cores()}, data, _ROUNDS)
+    trees.set_param({"nthread": 0})  # all, for predicting
+    return trees
 
 
 def examples_of(fixes: pl.DataFrame, by_rule: np.ndarray, bounds: tuple[int, int], days: int) -> pl.DataFrame:
@@ -168,10 +172,13 @@ def learn(examples: pl.DataFrame, seed: int = 0) -> tuple[pl.DataFrame, ServedFi
         if by_vessel
         else (pl.col("time").rank("ordinal") - 1) * FOLDS // pl.len()
     )
-    fold = examples.select(group % FOLDS).to_series().to_numpy()
+    fold = examples.select(group % FOLDS).to_series().to_numpy().astype(int)
     probability = np.zeros(examples.height)
-    for left_out in np.unique(fold):
-        trees = _fit(examples.filter(pl.Series(fold != left_out), at_sea), seed)
+    # No row is of fold -1, so the first fit is on all of them.
+    served_trees, *trials = in_parallel(
+        lambda left_out: _fit(examples.filter(pl.Series(fold != left_out), at_sea), seed), [-1, *np.unique(fold)]
+    )
+    for left_out, trees in zip(np.unique(fold), trials, strict=True):
         probability[fold == left_out] = trees.inplace_predict(
             examples["features"].filter(fold == left_out).struct.unnest().to_numpy()
         )
@@ -183,5 +190,5 @@ def learn(examples: pl.DataFrame, seed: int = 0) -> tuple[pl.DataFrame, ServedFi
         choice = pl.col("gear").cast(pl.String).replace_strict(chosen, default=MODELS[0], return_dtype=pl.String)
         verdict = pl.coalesce(pl.when(choice == model).then(model) for model in MODELS)
         auto[fold == left_out] = tested.filter(fold == left_out).select(verdict).to_series()
-    served = ServedFishing(_best_models(tested), _fit(examples.filter(at_sea), seed))
+    served = ServedFishing(_best_models(tested), served_trees)
     return _by_model(tested.with_columns(auto=auto)), served

@@ -41,19 +41,20 @@ def test_helpers_make_what_one_process_makes_and_dagster_hears_of_each_month(sma
         assert sorted((one.partition, one.status.value) for one in checks) == [(one, "SUCCEEDED") for one in MONTHS]
 
 
-def test_a_fault_in_a_helper_is_raised_as_it_was_and_keeps_the_months_before_it(tmp_path):
+@pytest.mark.parametrize("spoilt", ["2018-06", "2020-12"], ids=["in a helper", "in the run"])
+def test_a_fault_is_raised_as_it_was_and_keeps_the_months_before_it(tmp_path, spoilt):
     def catalogue(_):
         @asset("test", Schema((MONTH,)), grain="month")
         def months(step):
-            if step.key == "2019-06":
-                raise UserError("June is spoilt.")
+            if step.key == spoilt:
+                raise UserError("It is spoilt.")
             return Output(pl.DataFrame({"month": [step.key]}), measures={"process": os.getpid()})
 
         return [months]
 
     scope = Scope(Project.model_construct(), Store(tmp_path))
-    with pytest.raises(UserError, match="June is spoilt"):
+    with pytest.raises(UserError, match="It is spoilt"):
         list(build.build(*catalogue(None), scope, MONTHS, "run", str, catalogue))
     records = scope.store.records("months")
-    assert list(records) == span("2018-01", "2019-05")
-    assert os.getpid() not in {record.measures["process"] for record in records.values()}
+    assert list(records) == MONTHS[: MONTHS.index(spoilt)]
+    assert records["2018-01"].measures["process"] != os.getpid()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from fish_assets.frames import factorize
-from fish_assets.store.hashing import content_hash, part_digests, row_digest, row_hashes
+from fish_assets.store.hashing import content_hash, fingerprint, part_digests, row_digest, row_hashes, table_hashes
 
 
 def long_track():
@@ -44,3 +44,14 @@ def test_a_column_of_arrays_is_hashed_by_row_and_by_place():
     tables = [[[1, 2], [3, 4]], [[2, 1], [3, 4]], [[1, 4], [3, 2]], [[3, 4], [1, 2]]]
     *different, reordered = (content_hash(pl.DataFrame({"hours": np.array(rows, np.float32)})) for rows in tables)
     assert len(set(different)) == 3 and reordered == different[0]
+
+
+def test_tables_that_are_hashed_together_get_the_hashes_that_they_have_alone():
+    track = long_track()
+    tables = [track[:300], track.clear(), track.select("n"), track[300:301], track.drop_nulls(), track.clear()]
+    assert table_hashes(tables) == [fingerprint([one.columns, one.height, row_digest(one)]) for one in tables]
+
+
+def test_a_short_column_names_only_the_categories_that_it_uses():
+    names, places = factorize(pl.Series(["z", "b", "a", "b"], dtype=pl.Categorical)[1:])
+    assert (names.to_list(), places.tolist()) == (["a", "b"], [1, 0, 1])

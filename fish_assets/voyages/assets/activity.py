@@ -83,8 +83,8 @@ def speed_bands(step: Step) -> Output:
 def _by_rule(step: Step, fixes: pl.DataFrame, day: str) -> np.ndarray:
     from fish_assets.voyages.bands import fishing_probability
 
-    bands = step.parts(speed_bands)
-    return fishing_probability(fixes, {} if bands is None else dict(bands.filter(date=day)["gear", "table"].rows()))
+    bands = step.parts(speed_bands, day)
+    return fishing_probability(fixes, {} if bands is None else dict(bands["gear", "table"].rows()))
 
 
 def _with_margins(step: Step, day: str) -> pl.DataFrame:
@@ -92,7 +92,7 @@ def _with_margins(step: Step, day: str) -> pl.DataFrame:
     from fish_assets.tracks.fixes import during
     from fish_assets.voyages.reporting import REACH_HOURS, with_longest_legs
 
-    fixes, stretches = around(step, clean_tracks, REACH_HOURS, day=day), read_table(step.files(port_events)[day])
+    fixes, stretches = around(step, clean_tracks, REACH_HOURS, day=day), step.partition(port_events, day)
     is_of_day = fixes.select(during(bounds_of(step, day))).to_series().to_numpy()
     if is_of_day.sum() != stretches["fixes"].sum():
         raise UserError("port_events is older than clean_tracks. Materialize it first.")
