@@ -96,10 +96,8 @@ def pair(step: Step, store: Store) -> None:
         )
     test, shares = test[spans[1]], np.bincount(classifier.labels_of(training.heads.filter(spans[0]), gears))
     truth = classifier.labels_of(test.heads, gears)
-    for view in ("no_position", "with_position"):
-        odds = classifier.fit_calibrated(view, training, learnt)[0].probabilities(test)[
-            :, [learnt.index(gear) for gear in gears]
-        ]
+    for model, _ in classifier.fit_calibrated(("no_position", "with_position"), training, learnt):
+        view, odds = model.view, model.probabilities(test)[:, [learnt.index(gear) for gear in gears]]
         balanced = balanced_accuracy_score(truth, (odds / shares).argmax(axis=1))
         print(f"{view}: balanced {balanced:.1%}, plain {np.mean(odds.argmax(axis=1) == truth):.1%}, of {len(truth)}")
 

@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute
 
 from fish_assets.errors import UserError
 
@@ -48,32 +50,32 @@ def read_table(files: TableFile | Sequence[TableFile]) -> pl.DataFrame:
         raise
 
 
-def _coded(texts: pl.Series) -> tuple[list[str], np.ndarray, np.ndarray | int]:
-    """The distinct texts, a place among them for each run of rows, and the runs' lengths. A null's place is -1.
+def _coded(texts: pl.Series) -> tuple[pa.Array, np.ndarray, np.ndarray | None]:
+    """The distinct texts, a place among them for each row or run of rows, and any runs' lengths. A null's is -1.
 
     In NumPy and Arrow, since each Polars operation has a fixed cost that is more than a small day's rows take.
     """
-    if not isinstance(dtype := texts.dtype, pl.Categorical) or texts.has_nulls():
-        coded = texts.cast(pl.String).rechunk().to_arrow().dictionary_encode()
-        places = coded.indices.fill_null(-1) if coded.null_count else coded.indices
-        return coded.dictionary.to_pylist(), places.to_numpy(), 1
-    if len(texts) <= _ROWS_WORTH_RUNS:
-        coded = texts.rechunk().to_arrow()  # its dictionary has only the texts in use
-        return coded.dictionary.to_pylist(), coded.indices.to_numpy(), 1
-    codes = texts.to_physical().to_numpy()
-    starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)  # a track repeats its vessel and its gear
-    codes, lengths = codes[starts], np.diff(starts, append=len(codes))
-    is_used, categories = np.bincount(codes) > 0, dtype.categories
-    names = [str(categories[code]) for code in np.flatnonzero(is_used).tolist()]
-    return names, (is_used.cumsum() - 1)[codes], lengths
+    lengths, is_categorical = None, texts.dtype == pl.Categorical
+    if is_categorical and len(texts) > _ROWS_WORTH_RUNS:  # a track repeats its vessel and its gear
+        starts = np.flatnonzero(np.diff(texts.to_physical().fill_null(2**32 - 1).to_numpy()) != 0) + 1
+        texts, lengths = texts.gather(np.append(0, starts)), np.diff(starts, prepend=0, append=len(texts))
+    if not is_categorical or texts.has_nulls():
+        texts = texts.cast(pl.String)
+    coded = texts.rechunk().to_arrow().dictionary_encode()  # of categories too, it names only those in use
+    places = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+    return coded.dictionary, places.to_numpy(), lengths
 
 
-def _ranked(texts: pl.Series) -> tuple[list[str], np.ndarray]:
+def _by_row(by_name: np.ndarray, codes: np.ndarray, lengths: np.ndarray | None) -> np.ndarray:
+    return by_name[codes] if lengths is None else by_name[codes].repeat(lengths)
+
+
+def _ranked(texts: pl.Series) -> tuple[pa.Array, np.ndarray]:
     names, codes, lengths = _coded(texts)
-    order = sorted(range(len(names)), key=names.__getitem__)
+    order = pyarrow.compute.array_sort_indices(names)
     places = np.full(len(names) + 1, -1, np.int32)
-    places[order] = np.arange(len(order))
-    return [names[place] for place in order], places[codes].repeat(lengths)
+    places[order.to_numpy()] = np.arange(len(order))
+    return names.take(order), _by_row(places, codes, lengths)
 
 
 def ranks(texts: pl.Series) -> np.ndarray:
@@ -105,8 +107,8 @@ def _digest(text: str) -> bytes:
 def text_hashes(texts: pl.Series) -> np.ndarray:
     """A 64-bit number for each text, and 0 for a null. No library's upgrade can change it."""
     names, codes, lengths = _coded(texts)
-    digests = b"".join(map(_digest, names))
-    return np.frombuffer(digests + bytes(8), "<u8")[codes].repeat(lengths)
+    digests = b"".join(map(_digest, names.to_pylist()))
+    return _by_row(np.frombuffer(digests + bytes(8), "<u8"), codes, lengths)
 
 
 def summed_hours(name: str) -> pl.Expr:

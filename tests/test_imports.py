@@ -19,7 +19,7 @@ ROOT = Path(fish_assets.__file__).parent
 SOURCES, SYSTEMS = {"catch", "ocean", "tracks"}, {"grounds", "habitat", "voyages", "gear", "effort", "weight"}
 SYSTEMS |= {"monitoring"}
 LAYERS = [
-    {"errors", "kernels", "periods", "progress", "settings", "sharing", "threads", "words"},
+    {"errors", "kernels", "memory", "periods", "progress", "settings", "sharing", "threads", "words"},
     {"cubes", "frames"},
     {"geo", "quality"},
     {"tables"},

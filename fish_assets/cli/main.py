@@ -14,6 +14,7 @@ import typer
 import fish_assets
 from fish_assets import progress
 from fish_assets.errors import UserError
+from fish_assets.memory import keep_freed_memory
 
 app = typer.Typer(
     help="Fisheries forecasts and analyses from raw files, as Dagster assets.",
@@ -266,6 +267,7 @@ def main() -> None:
     # The libraries make a million objects that live to the end. Searching those for garbage takes seconds.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    keep_freed_memory()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     progress.console.quiet = False

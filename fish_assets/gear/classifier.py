@@ -1,7 +1,9 @@
 """Boosted trees that tell gears apart, with calibrated probabilities."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
 from typing import Any, Literal
 
 import numpy as np
@@ -135,15 +137,24 @@ def fit_temperature(margins: np.ndarray, labels: np.ndarray) -> float:
     return round(float(np.exp(minimize_scalar(loss, bounds=(-1, 2), method="bounded").x)), 3)
 
 
-def fit_calibrated(view: View, samples: Samples, gears: list[str], seed: int = 0) -> tuple[GearModel, pl.DataFrame]:
-    """The model refitted on all samples, and its predictions of the newest fifth of vessels before that."""
+def fit_calibrated(
+    views: Sequence[View], samples: Samples, gears: list[str], seed: int = 0
+) -> Iterator[tuple[GearModel, pl.DataFrame]]:
+    """Each view's model refitted on all samples, and its predictions of the newest fifth of vessels before that."""
     samples = samples[labels_of(samples.heads, gears) >= 0]
     held_out = vessel_blocks(samples.heads, 5) == 4
-    trial, refitted = in_parallel(lambda some: fit(view, some, gears, seed), [samples[~held_out], samples])
-    checked = samples[held_out]
-    temperature = fit_temperature(trial.margins(checked), labels_of(checked.heads, gears))
-    validation = verdicts(checked.heads, replace(trial, temperature=temperature).probabilities(checked), gears)
-    return replace(refitted, temperature=temperature), validation
+    earlier, checked = samples[~held_out], samples[held_out]
+
+    def tried(view: View) -> tuple[float, pl.DataFrame]:
+        margins = fit(view, earlier, gears, seed).margins(checked)
+        temperature = fit_temperature(margins, labels_of(checked.heads, gears))
+        return temperature, verdicts(checked.heads, softmax(margins / temperature, axis=1), gears)
+
+    # Two fits with position seldom start together this way, and each takes much memory at its start.
+    refits = [partial(fit, view, samples, gears, seed) for view in views]
+    done: list[Any] = list(in_parallel(call, [*refits, *(partial(tried, view) for view in views)]))
+    for refitted, (temperature, validation) in zip(done, done[len(views) :], strict=False):
+        yield replace(refitted, temperature=temperature), validation
 
 
 def verdicts(

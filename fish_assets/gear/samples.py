@@ -32,7 +32,8 @@ class Samples:
     """Its hours by place: sample, in_port, lat, lon and hours."""
 
     def __getitem__(self, wanted: pl.Series | np.ndarray) -> "Samples":
-        wanted = pl.Series(wanted)
+        if (wanted := pl.Series(wanted)).all():
+            return self
         renumbered = pl.lit(wanted.cum_sum().cast(pl.Int64) - 1).gather("sample")
         places = self.places.filter(wanted.gather(self.places["sample"])).with_columns(sample=renumbered)
         return Samples(self.heads.filter(wanted), self.movement.filter(wanted), self.context.filter(wanted), places)
@@ -100,9 +101,9 @@ def make_samples(stretches: pl.DataFrame, places: pl.DataFrame, voyages: pl.Data
 
     def shares(in_port: bool, tables: list[tuple[str, ...]], prefix: str) -> pl.DataFrame:
         names = habits.columns_of(tables)
-        return pl.DataFrame(
-            all_shares(in_port)[:, habits.places_of(names)], [prefix + name for name in names], orient="row"
-        )
+        # By way of one column, since Polars takes in an array's hundreds of columns slowly.
+        together = pl.Series(all_shares(in_port).take(habits.places_of(names), axis=1))
+        return together.arr.to_struct([prefix + name for name in names]).struct.unnest()
 
     spots = _places_of(members, places)
     index = pl.DataFrame({"sample": np.arange(heads.height)})

@@ -83,9 +83,8 @@ class ServedGear(Saved):
 def choose(samples: Samples, gears: list[str], seed: int = 0) -> tuple[ServedGear, pl.DataFrame]:
     """The best probabilities on the newest fifth of the vessels win, unless the baseline is more often right."""
     models, checked, shares = {}, {}, gear_shares(samples.heads, gears)
-    for view in CANDIDATES:
-        models[str(view)], validation = fit_calibrated(view, samples, gears, seed)
-        checked[str(view)] = validation.filter(pl.col("voyage_id").is_null())
+    for model, validation in fit_calibrated(CANDIDATES, samples, gears, seed):
+        models[str(model.view)], checked[str(model.view)] = model, validation.filter(pl.col("voyage_id").is_null())
     heads = checked["no_position"].rename({"declared": "gear"})
     checked["majority"] = verdicts(heads, np.tile(shares, (heads.height, 1)), gears)
     table = pl.DataFrame([{"model": name, **overall_scores(rows, gears)} for name, rows in checked.items()])

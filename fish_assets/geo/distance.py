@@ -32,6 +32,17 @@ def km_between(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
 
 
 @kernel
+def is_within(lat1: float, lon1: float, lat2: float, lon2: float, km: float) -> bool:
+    """`km_between(...) <= km`. Bounds that need no cosine settle most cases."""
+    north = KM_PER_DEGREE * abs(lat2 - lat1)
+    if north > 1.001 * km:
+        return False
+    if north + KM_PER_DEGREE * abs(lon2 - lon1) < 0.999 * km:
+        return True
+    return km_between(lat1, lon1, lat2, lon2) <= km
+
+
+@kernel
 def bearing(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
     """Degrees clockwise from north, along the rhumb line."""
     east = degrees_east(lon1, lon2) * math.cos(math.radians(lat1 + lat2) / 2)

@@ -14,7 +14,7 @@ import keras
 import numpy as np
 
 from fish_assets.errors import UserError
-from fish_assets.learning.memory import keep_freed_memory
+from fish_assets.memory import keep_freed_memory
 from fish_assets.progress import track
 
 

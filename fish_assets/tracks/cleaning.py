@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, distances_km, km_between
+from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, bearing, distances_km, is_within, km_between
 from fish_assets.kernels import inner, kernel
 from fish_assets.tracks.fixes import HOUR, MOST_LEG_HOURS, Track, follows, in_order, track_of, vessel_and_time
 from fish_assets.tracks.gears import UNKNOWN
@@ -45,9 +45,9 @@ def merge_duplicates(fixes: pl.DataFrame) -> pl.DataFrame:
 @inner
 def reachable(track: Track, one: int, other: int, max_speed_kn: float) -> bool:
     """Whether a vessel can get from one fix to the other at `max_speed_kn` knots."""
-    km = km_between(track.lat[one], track.lon[one], track.lat[other], track.lon[other])
     hours = abs(track.time[one] - track.time[other]) / HOUR
-    return km <= POSITION_ERROR_KM + max_speed_kn * KM_PER_NAUTICAL_MILE * hours
+    km = POSITION_ERROR_KM + max_speed_kn * KM_PER_NAUTICAL_MILE * hours
+    return is_within(track.lat[one], track.lon[one], track.lat[other], track.lon[other], km)
 
 
 @inner

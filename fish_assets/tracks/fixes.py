@@ -71,7 +71,7 @@ def with_margins(
                 vessel = ranks(fixes["vessel_id"])
                 # Those with `rows` more of their vessel between them and the day go.
                 near[slice(-rows) if time[0] < start else slice(rows, None)] &= vessel[rows:] != vessel[:-rows]
-            fixes = fixes[np.flatnonzero(near)]
+            fixes = fixes.filter(pl.Series(near))
         kept.append(fixes)
     return in_order(pl.concat(kept, rechunk=True))
 

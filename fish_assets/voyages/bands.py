@@ -160,4 +160,4 @@ def fishing_probability(fixes: pl.DataFrame, tables: Mapping[str, str]) -> np.nd
     of_fix = by_gear[gear, _bins(track, speeds_of(fixes))]
     # Hauls and passages last longer than one fix, so the fixes around it get a say.
     nearby = movement.window_means(of_fix, *movement.windows(track, SMOOTHING_MINUTES, 0.5))
-    return with_patterns(fixes, (of_fix + 2 * nearby) / 3)
+    return with_patterns(fixes, track, (of_fix + 2 * nearby) / 3)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, distances_km, km_between
+from fish_assets.geo.distance import KM_PER_NAUTICAL_MILE, is_within
 from fish_assets.kernels import kernel
 from fish_assets.tracks.fixes import BREAK_HOURS, HOUR, MOST_LEG_HOURS, Track, follows, speeds_of, track_of
 from fish_assets.tracks.gears import UNKNOWN
@@ -40,16 +40,20 @@ def _spells(track: Track, holds: np.ndarray, hours: float, km: float) -> np.ndar
         ):
             end += 1
         is_long = track.time[end] - track.time[fix] >= hours * HOUR
-        if is_long and km_between(track.lat[fix], track.lon[fix], track.lat[end], track.lon[end]) <= km:
+        if is_long and is_within(track.lat[fix], track.lon[fix], track.lat[end], track.lon[end], km):
             found[max(fix, marked) : end + 1] = True
             marked = end + 1
     return found
 
 
+@kernel
 def stands_still(track: Track) -> np.ndarray:
     """Whether each fix lies where the one before it or the one after it does."""
-    is_still = distances_km(track.lat[:-1], track.lon[:-1], track.lat[1:], track.lon[1:]) <= FROZEN_KM
-    return (np.append(is_still, False) | np.append(False, is_still))[: len(track.time)]
+    is_still = np.zeros(len(track.time), np.bool_)
+    for fix in range(1, len(is_still)):
+        if is_within(track.lat[fix - 1], track.lon[fix - 1], track.lat[fix], track.lon[fix], FROZEN_KM):
+            is_still[fix - 1] = is_still[fix] = True
+    return is_still
 
 
 def is_frozen(track: Track, speed: np.ndarray) -> np.ndarray:
@@ -63,12 +67,11 @@ def is_resting(track: Track, speed: np.ndarray) -> np.ndarray:
     return _spells(track, speed < REST_KN, float(REST_HOURS), REST_DRIFT_KN * REST_HOURS * KM_PER_NAUTICAL_MILE)
 
 
-def with_patterns(fixes: pl.DataFrame, by_speed: np.ndarray) -> np.ndarray:
-    """The probability of fishing, where a gear's pattern overrules what its speed says."""
+def with_patterns(fixes: pl.DataFrame, whole: Track, by_speed: np.ndarray) -> np.ndarray:
+    """The probability of fishing, where a gear's pattern overrules what its speed says. `whole` is of `fixes`."""
     probability = by_speed.copy()
     if (rows := (fixes["gear"] == "purse_seine").to_numpy()).any():
-        seiners = fixes.filter(rows)
-        probability[rows] *= ~is_resting(track_of(seiners), speeds_of(seiners))
+        probability[rows] *= ~is_resting(Track(*(array[rows] for array in whole)), speeds_of(fixes)[rows])
     if (rows := fixes["gear"].is_in(["longline", UNKNOWN]).to_numpy()).any():
         boats = fixes.filter(rows)
         track, is_longliner = track_of(boats), (boats["gear"] == "longline").to_numpy()
@@ -79,4 +82,4 @@ def with_patterns(fixes: pl.DataFrame, by_speed: np.ndarray) -> np.ndarray:
             is_longliner, shore_km > OFFSHORE_KM, is_working & (shore_km > OCEAN_KM) & (longest > LEAST_LEG_HOURS)
         )
         probability[rows] = np.where(by_day, is_working, probability[rows])
-    return probability * ~is_frozen(track_of(fixes), speeds_of(fixes))
+    return probability * ~is_frozen(whole, speeds_of(fixes))
