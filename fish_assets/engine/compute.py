@@ -72,7 +72,7 @@ class Maker:
     use_device: Callable[[], str]
 
     def one(self, key: str) -> Built:
-        return self._staged([self._computed(key)])[0]
+        return next(self._staged([self._computed(key)]))
 
     def in_a_row(self, keys: Sequence[str]) -> Iterator[Built]:
         """Those before a fault come out before it is raised."""
@@ -97,11 +97,12 @@ class Maker:
         files, preview = _contents(self.asset, step, output)
         return _Computed(step, output, staging.Draft(key, files, step.recipe), preview, time.perf_counter() - started)
 
-    def _staged(self, computed: Sequence[_Computed]) -> list[Built]:
-        started, drafts = time.perf_counter(), [one.draft for one in computed]
+    def _staged(self, computed: Sequence[_Computed]) -> Iterator[Built]:
+        drafts = [one.draft for one in computed]
         staged = staging.stage(self.scope.store, self.asset.name, drafts, self.job.is_long_history)
-        seconds = time.perf_counter() - started
-        return [self._built(*both, seconds / len(computed)) for both in zip(computed, staged, strict=True)]
+        for one in computed:
+            started = time.perf_counter()
+            yield self._built(one, next(staged), time.perf_counter() - started)
 
     def _built(self, computed: _Computed, staged: staging.Staged, staging_seconds: float) -> Built:
         asset, (step, output, draft, preview, seconds) = self.asset, computed

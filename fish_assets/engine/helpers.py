@@ -84,16 +84,27 @@ def with_helpers(work: Work[R], prepare: Callable[[], Work[R]], keys: Sequence[s
     pool, job = _pool(), uuid.uuid4().hex
     rows = deque(keys[first : first + _KEYS_IN_A_ROW] for first in range(0, len(keys), _KEYS_IN_A_ROW))
     pending: deque[Future] = deque()
+
+    def next_row() -> tuple[list[R], Exception | None]:
+        while rows:
+            # Enough that the helpers go on while results are published, but never more than their share of the rest.
+            if sum(not row.done() for row in pending) < min(_ROWS_AHEAD, len(rows)) * (THREADS - 1):
+                pending.append(pool.submit(_in_a_helper, job, prepare, rows.popleft()))
+            elif pending[0].done():
+                break
+            else:
+                own: Future = Future()
+                own.set_result(_attempt(work, rows.popleft()))
+                pending.append(own)
+        return pending[0].result()
+
     try:
         while rows or pending:
-            # Enough that the helpers go on while results are published, but never more than their share of the rest.
-            while sum(not row.done() for row in pending) < min(_ROWS_AHEAD, len(rows)) * (THREADS - 1) and rows:
-                pending.append(pool.submit(_in_a_helper, job, prepare, rows.popleft()))
-            if rows and not pending[0].done():
-                pending.append(own := Future())
-                own.set_result(_attempt(work, rows.popleft()))
-                continue
-            done, error = pending[0].result()
+            try:
+                done, error = next_row()
+            except BaseException:  # after Ctrl-C, the rows that are ready are still published
+                yield from (one for row in pending if row.done() and not row.exception() for one in row.result()[0])
+                raise
             pending.popleft()
             yield from done
             if error:

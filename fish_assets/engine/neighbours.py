@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 
 import polars as pl
 
+from fish_assets.errors import UserError
 from fish_assets.frames import read_table
 from fish_assets.store import Store
 from fish_assets.store.records import Record
@@ -31,15 +32,21 @@ class Neighbours:
         self._read = lru_cache(THREADS + 2)(partial(_read_together, store, records))
 
     def __getitem__(self, key: str) -> pl.DataFrame:
-        return self._read(*self._group_of[key])[key]
+        tables = self._read(*self._group_of[key])
+        return tables[key] if tables else self._read(key)[key]
 
 
 def _read_together(store: Store, records: Mapping[str, Record], *keys: str) -> dict[str, pl.DataFrame]:
+    """Empty if one of several files is not as on record. That must not spoil or shift the others."""
     files = store.tables(records[key] for key in keys)
-    together, tables, first = read_table(files), {}, 0
+    if len(keys) == 1:
+        return {keys[0]: read_table(files)}
+    try:
+        together = read_table(files)
+    except (UserError, OSError, pl.exceptions.PolarsError):
+        return {}
+    tables, first = {}, 0
     for key in keys:
         rows = int(records[key].measures["rows"])
         tables[key], first = together.slice(first, rows), first + rows
-    if first != together.height:  # a file is not the one on record, which `lineage --verify` reports
-        return dict(zip(keys, map(read_table, files), strict=True))
-    return tables
+    return tables if first == together.height else {}

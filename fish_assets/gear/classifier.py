@@ -1,9 +1,8 @@
 """Boosted trees that tell gears apart, with calibrated probabilities."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import call
 from typing import Any, Literal
 
 import numpy as np
@@ -151,8 +150,9 @@ def fit_calibrated(
         return temperature, verdicts(checked.heads, softmax(margins / temperature, axis=1), gears)
 
     # Two fits with position seldom start together this way, and each takes much memory at its start.
-    refits = [partial(fit, view, samples, gears, seed) for view in views]
-    done: list[Any] = list(in_parallel(call, [*refits, *(partial(tried, view) for view in views)]))
+    jobs: list[Callable[[], Any]] = [partial(fit, view, samples, gears, seed) for view in views]
+    jobs += [partial(tried, view) for view in views]
+    done = list(in_parallel(lambda job: job(), jobs))
     for refitted, (temperature, validation) in zip(done, done[len(views) :], strict=False):
         yield replace(refitted, temperature=temperature), validation
 

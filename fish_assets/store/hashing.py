@@ -89,7 +89,7 @@ def table_hashes(tables: Sequence[pl.DataFrame]) -> list[str]:
     alike = defaultdict(list)
     for place, table in enumerate(tables):
         alike[tuple(table.dtypes), tuple(table.columns)].append(place)
-    digests = {}
+    digests: dict[int, int] = {}
     for places in alike.values():
         hashes = row_hashes(pl.concat(tables[place] for place in places))
         ends = np.cumsum([tables[place].height for place in places])

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -35,23 +35,22 @@ class Staged(NamedTuple):
     """The files of an object that waits for `archive`, by their names in the store."""
 
 
-def stage(store: Store, asset: str, drafts: Sequence[Draft], of_many: bool = False) -> list[Staged]:
+def stage(store: Store, asset: str, drafts: Sequence[Draft], of_many: bool = False) -> Iterator[Staged]:
     """Small objects `of_many` partitions are left for `archive`."""
     versions = _versions(drafts)
     targets = [object_folder(asset, f"{draft.key}.{version}") for draft, version in zip(drafts, versions, strict=True)]
     stored = store.backend.read_all([f"{target}/{SUMS}" for target in targets])
-    may_archive, staged = of_many and isinstance(store.backend, ArchivingFolder), []
+    may_archive = of_many and isinstance(store.backend, ArchivingFolder)
     for draft, version, target, text in zip(drafts, versions, targets, stored, strict=True):
         if sums := _sums_in(text):
-            staged.append(Staged(version, sums, {}))
+            yield Staged(version, sums, {})
             continue
         if text is not None:
             store.backend.delete(target)
         if may_archive and draft.size < MOST_ARCHIVED_BYTES:
-            staged.append(Staged(version, *_in_memory(target, draft.files)))
+            yield Staged(version, *_in_memory(target, draft.files))
         else:
-            staged.append(Staged(version, _written(store, target, draft.files), {}))
-    return staged
+            yield Staged(version, _written(store, target, draft.files), {})
 
 
 def _versions(drafts: Sequence[Draft]) -> list[str]:

@@ -7,7 +7,7 @@ import polars as pl
 
 _CHARACTERS, _BITS_EACH = 22, 6
 """Those that hold a report's id, position, speed and course."""
-_LONG_RANGE_UNKNOWN_SPEED = 63
+_LONG_RANGE_UNKNOWN_SPEED, _UNKNOWN_LAT = 63, 91
 
 
 class _Field(NamedTuple):
@@ -42,10 +42,11 @@ def _bytes_of(texts: pl.Series) -> np.ndarray:
     return np.frombuffer(texts.str.join().item().encode(), np.uint8)
 
 
-def checksums(bodies: pl.Series) -> np.ndarray:
-    """Of what lies between each sentence's `!` and `*`."""
+def passes_checksum(texts: pl.Series) -> pl.Series:
+    """Whether each, such as a sentence without its `!`, ends in `*` and the checksum of what is before that."""
+    bodies, stated = texts.str.head(-3), texts.str.tail(2).str.to_integer(base=16).to_numpy()
     lengths = bodies.str.len_bytes().to_numpy().astype(np.int64)
-    return np.bitwise_xor.reduceat(_bytes_of(bodies), lengths.cumsum() - lengths)
+    return pl.Series(np.bitwise_xor.reduceat(_bytes_of(bodies), lengths.cumsum() - lengths) == stated)
 
 
 def _read(sixes: np.ndarray, field: _Field) -> np.ndarray:
@@ -74,5 +75,6 @@ def position_reports(payloads: pl.Series) -> pl.DataFrame:
             if field is _LONG_RANGE["speed_kn"]:
                 is_known &= found != _LONG_RANGE_UNKNOWN_SPEED
             values[name][rows] = np.where(is_known, np.round(found / field.per_unit, 6), np.nan)
+    values["lat"][abs(values["lon"]) > 180] = _UNKNOWN_LAT  # or an unknown longitude, 181, would pass for 179 west
     mmsi = pl.Series("vessel_id", _read(sixes, _MMSI)).replace(0, None)
     return pl.DataFrame([mmsi.cast(pl.String).str.zfill(9)]).hstack(pl.DataFrame(values, nan_to_null=True))

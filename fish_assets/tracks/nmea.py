@@ -16,7 +16,7 @@ from fish_assets.tables import times
 from fish_assets.tables.files import Member, content_suffix, members, reporting_damage
 from fish_assets.tables.formats.text import encoding_of
 from fish_assets.tables.reading import ROW, Reading
-from fish_assets.tracks.ais import POSITION_REPORTS, checksums, position_reports
+from fish_assets.tracks.ais import POSITION_REPORTS, passes_checksum, position_reports
 from fish_assets.tracks.settings import TrackSource
 from fish_assets.tracks.ships import OTHER_SHIP, are_other_stations, is_other_type
 
@@ -25,9 +25,10 @@ LINES_PER_BATCH, LONGEST_LINE = 200_000, 2000
 _SAMPLE_BYTES, _LINES_SEARCHED = 4096, 200
 _TAG_BLOCK = r"a tag block, such as \c:1565218798*53\ before each"
 _SENTENCE = re.compile(r"![A-Z]{2}VD[MO],\d,\d,[^,]*,[^,]*,[^*]+\*[0-9A-Fa-f]{2}")
-_STATIC_REPORT = re.compile(r"![A-Z]{2}VD[MO],\d,1,[^,]*,[^,]*,([5H][^,]+),")
+_STATIC_REPORT = re.compile(r"![A-Z]{2}VD[MO],\d,1,[^,]*,[^,]*,[5CH][^,*]+,[^*]*\*[0-9A-Fa-f]{2}")
 _TAG_TIME = r"\\(?:[^\\]*,)?c:(\d+)"
-_TRAILING_TIME = r",\s*(\d{10}(?:\d{3}|\.\d+)?)\b"
+_TAGS = r"\\([^\\*]+\*[0-9A-Fa-f]{2})\\"
+_TRAILING_TIME = r"[,;\s](\d{10}(?:\d{3}|\.\d+)?\b|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]\d\d?:\d\d[^,;\t\r\n]*)"
 
 
 @contextmanager
@@ -79,13 +80,14 @@ def read_nmea(path: Path, reading: Reading, source: TrackSource) -> Iterator[tup
 
 
 def _other_ships(lines: Iterable[str]) -> list[str]:
-    """The ids whose static reports, of type 5 or 24, give a kind of ship that does not fish."""
+    """The ids whose static reports, of type 5, 19 or 24, give a kind of ship that does not fish."""
     import pyais
 
     # The ship's type lies in the first sentence of a report, which is enough for the decoder. Ships repeat it often.
-    last_seen = {match[1]: row for row, match in enumerate(map(_STATIC_REPORT.search, lines)) if match}
-    kinds = {}
-    for payload in sorted(last_seen, key=last_seen.__getitem__):
+    last_seen = {match[0][1:]: row for row, match in enumerate(map(_STATIC_REPORT.search, lines)) if match}
+    sentences = pl.Series(sorted(last_seen, key=last_seen.__getitem__), dtype=pl.String)
+    payloads, kinds = sentences.filter(passes_checksum(sentences)).str.split(",").list.get(5), {}
+    for payload in payloads.reverse().unique(maintain_order=True).reverse():
         with suppress(pyais.exceptions.AISBaseException):
             report: dict[str, Any] = pyais.decode(f"!AIVDM,1,1,,A,{payload},0*00").asdict()
             if report.get("ship_type") is not None:
@@ -93,18 +95,25 @@ def _other_ships(lines: Iterable[str]) -> list[str]:
     return [vessel for vessel, kind in kinds.items() if is_other_type(kind)]
 
 
+def _has_damaged_tags(lines: pl.Series) -> pl.Series:
+    """One wrong digit moves a fix by hours. Some loggers write any checksum, and then it says nothing."""
+    tags = lines.str.extract(_TAGS)
+    is_damaged = tags.is_not_null()
+    is_damaged.scatter(is_damaged.arg_true(), ~passes_checksum(tags.drop_nulls()))
+    return is_damaged & (2 * int(is_damaged.sum()) < tags.count())
+
+
 def _decode(lines: pl.DataFrame, file: str, reading: Reading) -> pl.DataFrame:
     line, sentence = pl.col("line"), pl.col("sentence")
     fields = sentence.str.split_exact(",", 5).struct
     found = lines.with_columns(pl.col(ROW).cast(pl.Int64), sentence=line.str.extract(_SENTENCE.pattern, 0))
-    sentences = found.drop_nulls("sentence").with_columns(count=fields[1], payload=fields[5])
-    reports = sentences.filter(pl.col("payload").str.contains(f"^[{POSITION_REPORTS}]"), count="1")
+    sentences = found.drop_nulls("sentence").with_columns(fragment=fields[2], payload=fields[5])
+    reports = sentences.filter(pl.col("payload").str.contains(f"^[{POSITION_REPORTS}]"), fragment="1")
     if others := sentences.height - reports.height:
         reading.skipped["sentences that are not position reports"] += others
 
-    stated = reports["sentence"].str.tail(2).str.to_integer(base=16).to_numpy()
-    is_sound = reports["payload"].str.contains("^[0-W`-w]+$")
-    is_sound &= pl.Series(checksums(reports["sentence"].str.slice(1).str.head(-3)) == stated)
+    is_sound = reports["payload"].str.contains("^[0-W`-w]+$") & passes_checksum(reports["sentence"].str.slice(1))
+    is_sound &= ~_has_damaged_tags(reports["line"])
     garbled = found.filter(sentence.is_null(), line.str.contains("VD[MO]"))
     if len(damaged := pl.concat([garbled[ROW], reports[ROW].filter(~is_sound)]).sort()):
         reading.reject(file, pl.DataFrame({ROW: damaged, "reason": "damaged sentence"}))

@@ -1,6 +1,7 @@
 """Long ranges, made by helper processes."""
 
 import os
+import time
 
 import dagster as dg
 import polars as pl
@@ -58,3 +59,20 @@ def test_a_fault_is_raised_as_it_was_and_keeps_the_months_before_it(tmp_path, sp
     records = scope.store.records("months")
     assert list(records) == MONTHS[: MONTHS.index(spoilt)]
     assert records["2018-01"].measures["process"] != os.getpid()
+
+
+def test_an_interrupt_keeps_the_rows_that_are_ready_behind_a_slow_helper():
+    def slow(keys):
+        time.sleep(60)
+        yield from keys
+
+    def own(keys):
+        own_keys.append(keys)
+        if len(own_keys) == 3:
+            raise KeyboardInterrupt
+        yield from keys
+
+    own_keys, handed_on = [], []
+    with pytest.raises(KeyboardInterrupt):
+        handed_on.extend(helpers.with_helpers(own, lambda: slow, span("2000-01", "2020-12")))
+    assert handed_on == own_keys[0] + own_keys[1]

@@ -7,6 +7,7 @@ from fish_assets.engine import build, neighbours
 from fish_assets.engine.asset import Output, asset, same
 from fish_assets.engine.scope import Scope
 from fish_assets.engine.step import Step
+from fish_assets.errors import UserError
 from fish_assets.periods import span
 from fish_assets.project import Project
 from fish_assets.quality.schema import Column, Schema
@@ -53,3 +54,11 @@ def test_a_step_cannot_read_a_day_that_it_did_not_pick(store):
     step = Step(copied, DAYS[0], Scope(Project.model_construct(), store), str)
     with pytest.raises(LookupError, match="did not pick"):
         step.partition(hours, DAYS[1])
+
+
+def test_a_damaged_file_fails_only_its_own_day(store):
+    store.file(store.records("hours")[DAYS[2]]).write_bytes(b"damaged beyond all repair")
+    scope = Scope(Project.model_construct(), store)
+    assert Step(copied, DAYS[1], scope, str).table(hours)["hours"].to_list() == HOURS[DAYS[1]]
+    with pytest.raises(UserError, match=f"{DAYS[2]}.* is damaged"):
+        Step(copied, DAYS[2], scope, str).table(hours)

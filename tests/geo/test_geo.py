@@ -6,6 +6,7 @@ from scipy.interpolate import RegularGridInterpolator
 
 from fish_assets.geo.box import Box, cell_index, wrap_longitude
 from fish_assets.geo.coast import is_land, land_in
+from fish_assets.geo.distance import is_within, km_between
 from fish_assets.geo.grid import Grid
 from fish_assets.geo.regrid import sample_centres
 
@@ -61,3 +62,13 @@ def test_land_is_where_it_should_be_on_both_sides_of_180():
 def test_a_frame_may_pass_greenwich_in_longitudes_to_360():
     frame = Grid(Box(west=300, east=20, south=-30, north=0), 5).frame
     assert (frame.west, frame.width, frame.south, frame.north) == (-60, 80, -30, 0)
+
+
+@given(
+    st.floats(-90, 90), st.floats(-180, 180), st.floats(-1, 1), st.sampled_from([1e-4, 0.01, 1, 100]), st.floats(0, 2)
+)
+def test_the_quick_test_of_a_distance_agrees_with_the_distance(lat, lon, slope, degrees, share):
+    points = lat, lon, float(np.clip(lat + slope * degrees, -90, 90)), float(wrap_longitude(lon + degrees))
+    km = km_between(*points)
+    for limit in (km, share * km, 0.9999 * km):
+        assert is_within(*points, limit) == (km <= limit)

@@ -138,7 +138,7 @@ def test_a_damaged_archive_names_the_way_out(fleet):
 def test_of_two_runs_that_make_the_same_day_the_first_ones_files_stand(fleet):
     store, record = fleet.store, fleet.store.records("tables")[DAYS[0]]
     orders = [{"data.parquet": pl.DataFrame({"hours": hours})} for hours in ([1.0, 2.0], [2.0, 1.0])]
-    both = stage(store, "tables", [Draft(DAYS[0], files, record.recipe) for files in orders], of_many=True)
+    both = list(stage(store, "tables", [Draft(DAYS[0], files, record.recipe) for files in orders], of_many=True))
     for version, sums, unwritten in both:
         store.publish(*archive(store, [(record.model_copy(update={"version": version, "files": sums}), unwritten)]))
     assert fleet.read()[:2] == [1, 2] and fleet.faults(DAYS[0]) == []

@@ -1,5 +1,7 @@
 import zipfile
 from datetime import UTC, datetime
+from functools import reduce
+from operator import xor
 
 import polars as pl
 import pytest
@@ -12,7 +14,7 @@ from fish_assets.errors import UserError
 from fish_assets.tables.reading import NO_FIX, Reading
 from fish_assets.tables.settings import TableSource
 from fish_assets.tracks import nmea
-from fish_assets.tracks.ais import checksums, position_reports
+from fish_assets.tracks.ais import passes_checksum, position_reports
 from fish_assets.tracks.cleaning import merge_duplicates, with_gear
 from fish_assets.tracks.reader import read_tracks
 from fish_assets.tracks.registers import read_vessels
@@ -112,6 +114,29 @@ def test_nmea_takes_its_time_from_a_tag_block_or_beside_the_sentence(tmp_path):
     assert reading.rejects.rows() == [("log.txt", 4, "damaged sentence")]
     with pytest.raises(UserError, match="no times"):
         tracks_of(write(tmp_path / "log.nmea", sentence))
+
+
+def test_noise_in_an_nmea_log_moves_no_fix_and_changes_no_ships_type(tmp_path):
+    import pyais
+
+    boat = {"mmsi": 257000001, "lat": 60.5, "lon": 4.25}
+    [sentence], [no_lon] = (pyais.encode_dict({"type": 1} | boat | other) for other in ({}, {"lon": 181}))
+    fishing, cargo = (pyais.encode_dict({"type": 5, "mmsi": 257000001, "ship_type": kind})[0] for kind in (30, 70))
+    tag = "\\c:1565218798*53\\"
+    lines = [fishing, cargo[:-2] + fishing[-2:], *[tag + sentence] * 3, tag.replace("218", "298") + sentence]
+    found, reading = tracks_of(write(tmp_path / "log.nmea", "\n".join([*lines, tag + no_lon])))
+    assert found.select(pl.col("time").dt.epoch("s"), "lon", "gear").rows() == [(1565218798, 4.25, None)] * 3
+    assert reading.rejects["row", "reason"].row(0) == (6, "damaged sentence")
+
+
+def test_a_date_may_follow_a_sentence_and_type_19_may_come_in_two_parts(tmp_path):
+    import pyais
+
+    [whole] = pyais.encode_dict({"type": 19, "mmsi": 257000001, "lat": 60.5, "lon": 4.25, "ship_type": 37})
+    body = f"AIVDM,2,1,3,A,{whole.split(',')[5][:48]},0"
+    first = f"!{body}*{reduce(xor, body.encode()):02X}"
+    found, _ = tracks_of(write(tmp_path / "log.nmea", f"{first},2020-01-02 03:04:05\n{whole} 1577934246"))
+    assert found["time", "lat", "gear"].rows() == [(utc(2020, 1, 2, 3, 4, s), 60.5, "other_ship") for s in (5, 6)]
 
 
 def test_an_nmea_log_in_local_dates_is_read_like_a_table(tmp_path):
@@ -233,7 +258,7 @@ def test_position_reports_are_decoded_as_pyais_decodes_them(kind, mmsi, motion):
     [sentence] = pyais.encode_dict({"type": kind, "mmsi": mmsi, **dict(zip(names, motion, strict=True))})
     theirs = pyais.decode(sentence).asdict()
     assert position_reports(pl.Series([sentence.split(",")[5]])).row(0) == (f"{mmsi:09}", *map(theirs.get, names))
-    assert checksums(pl.Series(["AB", sentence[1:-3]])).tolist() == [3, int(sentence[-2:], 16)]
+    assert passes_checksum(pl.Series(["AB*03", "AB*04", sentence[1:]])).to_list() == [True, False, True]
 
 
 def test_a_log_may_hold_no_position_report_in_a_batch_and_noise_in_a_payload(tmp_path, monkeypatch):
