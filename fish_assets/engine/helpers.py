@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 import polars as pl
 
 from fish_assets.errors import UserError
+from fish_assets.memory import keep_freed_memory
 from fish_assets.threads import THREADS
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ _prepared: dict[str, Work] = {}
 def _set_up() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     gc.set_threshold(100_000)
+    keep_freed_memory()
 
 
 def _set_libraries_aside() -> None:

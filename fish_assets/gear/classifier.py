@@ -149,11 +149,11 @@ def fit_calibrated(
         temperature = fit_temperature(margins, labels_of(checked.heads, gears))
         return temperature, verdicts(checked.heads, softmax(margins / temperature, axis=1), gears)
 
-    # Two fits with position seldom start together this way, and each takes much memory at its start.
+    # Views come quickest first. So the thread with the quickest refit takes the slowest trial, and all end together.
     jobs: list[Callable[[], Any]] = [partial(fit, view, samples, gears, seed) for view in views]
-    jobs += [partial(tried, view) for view in views]
+    jobs += [partial(tried, view) for view in reversed(views)]
     done = list(in_parallel(lambda job: job(), jobs))
-    for refitted, (temperature, validation) in zip(done, done[len(views) :], strict=False):
+    for refitted, (temperature, validation) in zip(done[: len(views)], reversed(done[len(views) :]), strict=True):
         yield replace(refitted, temperature=temperature), validation
 
 
