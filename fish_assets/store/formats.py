@@ -4,6 +4,7 @@ import io
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -46,6 +47,13 @@ def write_payload(payload: Payload, path: Path) -> None:
         path.write_text(payload, encoding="utf-8")
     else:
         payload(path)
+
+
+def json_in(text: bytes | None) -> dict[str, Any]:
+    """Empty if its file is missing or damaged."""
+    with suppress(ValueError):
+        return json.loads(text or "{}")
+    return {}
 
 
 def write_files(files: Mapping[str, bytes], folder: Path) -> None:

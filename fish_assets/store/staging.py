@@ -3,12 +3,11 @@
 import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from fish_assets.store.archives import ArchivingFolder, sha256_of
 from fish_assets.store.backends import draft_beside
-from fish_assets.store.formats import Payload, encoded, payload_hashes, size_in_memory, write_payload
+from fish_assets.store.formats import Payload, encoded, json_in, payload_hashes, size_in_memory, write_payload
 from fish_assets.store.hashing import file_sha256, fingerprint
 from fish_assets.store.records import Recipe, Record
 from fish_assets.store.store import SUMS, Store, names_of, object_folder
@@ -42,7 +41,7 @@ def stage(store: Store, asset: str, drafts: Sequence[Draft], of_many: bool = Fal
     stored = store.backend.read_all([f"{target}/{SUMS}" for target in targets])
     may_archive = of_many and isinstance(store.backend, ArchivingFolder)
     for draft, version, target, text in zip(drafts, versions, targets, stored, strict=True):
-        if sums := _sums_in(text):
+        if sums := json_in(text):
             yield Staged(version, sums, {})
             continue
         if text is not None:
@@ -61,13 +60,6 @@ def _versions(drafts: Sequence[Draft]) -> list[str]:
         # New code may change only the order of rows, which their hash ignores.
         versions.append(fingerprint([recipe.code_version, hashes]))
     return versions
-
-
-def _sums_in(text: bytes | None) -> dict[str, str]:
-    """Empty if their file is missing or damaged."""
-    with suppress(ValueError):
-        return json.loads(text or "{}")
-    return {}
 
 
 def _written(store: Store, target: str, files: Mapping[str, Payload]) -> dict[str, str]:
@@ -93,7 +85,7 @@ def archive(store: Store, objects: Sequence[tuple[Record, Mapping[str, bytes]]])
     if not (unwritten and isinstance(store.backend, ArchivingFolder)):
         return records
     store.backend.archive(unwritten)
-    sums = map(_sums_in, store.backend.read_all(names_of(records, SUMS)))
+    sums = map(json_in, store.backend.read_all(names_of(records, SUMS)))
     return [record.model_copy(update={"files": own}) for record, own in zip(records, sums, strict=True)]
 
 

@@ -28,7 +28,7 @@ from fish_assets.frames import TableFile, read_table, scan_table
 from fish_assets.settings import is_url, project_file
 from fish_assets.store.archives import ArchivingFolder
 from fish_assets.store.backends import Bucket, draft_beside
-from fish_assets.store.formats import write_payload
+from fish_assets.store.formats import json_in, write_payload
 from fish_assets.store.hashing import fingerprint
 from fish_assets.store.records import UNPARTITIONED, Record
 
@@ -77,10 +77,7 @@ class Store:
         return marker["format"]
 
     def read_json(self, name: str) -> dict[str, Any]:
-        """Empty if the file is missing or damaged."""
-        with suppress(ValueError):
-            return json.loads(self.backend.read_all([name])[0] or "{}")
-        return {}
+        return json_in(self.backend.read_all([name])[0])
 
     def create(self) -> None:
         """Make the store ready for writing: a new one, or one of an earlier format."""
